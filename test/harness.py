@@ -1,0 +1,203 @@
+"""Runs programs beside modelled NICs, the same way through every attachment."""
+
+import itertools
+import json
+import os
+import re
+import select
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import frames
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("QPMD_BUILD", ROOT / "build")).resolve()
+SIM = BUILD / "app/sim/qpmd-sim"
+PCI = ("0000:00:10.0", "0000:00:11.0")
+PATIENCE = 120  # seconds; only a hung program takes this long, even under emulation
+
+# The driver is loaded by name: EAL refuses a path below a world-writable folder.
+ENV = {
+    **os.environ,
+    "LD_LIBRARY_PATH": str(BUILD / "drivers/net/qpmd"),
+    "PATH": f"{SIM.parent}:{os.environ['PATH']}:/usr/sbin:/sbin",
+}
+
+
+def until(condition, what):
+    """Polls until condition() is true, and returns its value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Machine:
+    """A shell under qpmd-sim. Leaving the `with` block asserts a run free of violations."""
+
+    def __init__(self, folder, *options, attach="verbs", profile="cx5"):
+        self.folder, self.attach, self.profile = Path(folder), attach, profile
+        self.serial = itertools.count()
+        self.tx_pcap = self.new_path("tx.pcap")
+        self.report_file = self.new_path("report.json")
+        self.sent_before = 0
+        self.log = self.unread = ""
+        self.process = subprocess.Popen(
+            [SIM, "--attach", attach, "--profile", profile, "--tx-pcap", self.tx_pcap,
+             "--report", self.report_file, *map(str, options), "--", "bash", "--norc"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            env=ENV, cwd=self.folder, start_new_session=True, bufsize=0)
+        self.run('export RUNTIME_DIRECTORY=$(mktemp -d); trap \'rm -rf "$RUNTIME_DIRECTORY"\' EXIT')
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, error, *_):
+        try:
+            if error is None:
+                status = self.finish()
+                assert status == 0, f"qpmd-sim ended with {status}:\n{self.log[-4000:]}"
+        finally:
+            if self.process.poll() is None:
+                os.killpg(self.process.pid, signal.SIGKILL)
+                self.process.wait()
+                print(self.log[-8000:])
+
+    def finish(self):
+        """Ends the shell and returns qpmd-sim's exit status."""
+        rest, _ = self.process.communicate(b"exit 0\n", timeout=PATIENCE)
+        self.log += rest.decode(errors="replace")
+        return self.process.returncode
+
+    def new_path(self, name):
+        return self.folder / f"{id(self):x}-{next(self.serial)}-{name}"
+
+    def send(self, line):
+        self.process.stdin.write(f"{line}\n".encode())
+
+    def expect(self, pattern):
+        """Consumes output up to the first match; returns the text before it, and the match."""
+        deadline = time.monotonic() + PATIENCE
+        while not (match := re.search(pattern, self.unread)):
+            wait = max(0, deadline - time.monotonic())
+            ready = select.select([self.process.stdout], [], [], wait)[0]
+            data = self.process.stdout.read(1 << 16) if ready else b""
+            assert data, f"expected {pattern!r} after:\n{self.log[-4000:]}"
+            text = data.decode(errors="replace").replace("\r", "")
+            self.unread += text
+            self.log += text
+        before, self.unread = self.unread[:match.start()], self.unread[match.end():]
+        return before, match
+
+    def attempt(self, command):
+        """Runs a shell line or an argument list; returns its exit status and output."""
+        if not isinstance(command, str):
+            command = shlex.join(map(str, command))
+        self.send(f'{{ {command}\n}} </dev/null; echo "<status $?>"')
+        output, match = self.expect(r"<status (\d+)>\n")
+        return int(match[1]), output
+
+    def run(self, command):
+        status, output = self.attempt(command)
+        assert status == 0, f"{command} ended with {status}:\n{output}"
+        return output
+
+    def ctl(self, *words):
+        return self.run([SIM, "ctl", *words])
+
+    def report(self):
+        output = self.ctl("report")
+        return json.JSONDecoder().raw_decode(output, output.index("{"))[0]
+
+    def replay(self, packets):
+        """Puts frames on the wire; returns the output so far once the NIC has dealt with all."""
+        path = self.new_path("rx.pcap")
+        frames.write(path, packets)
+        return self.ctl("replay", path) + self.ctl("wait")
+
+    def sent(self, count):
+        """Waits for at least `count` frames to leave; returns all that left since the last call."""
+        def fresh():
+            return frames.read(self.tx_pcap)[self.sent_before:]
+
+        until(lambda: len(fresh()) >= count, f"{count} frames to leave")
+        packets = fresh()
+        self.sent_before += len(packets)
+        return packets
+
+    def eal(self, driver="qpmd", devargs="", lcores="(0,1)@(0,1)"):
+        """EAL options that open the first NIC with qpmd or with stock net_mlx5."""
+        devargs = devargs and f",{devargs}"
+        memory = ["--no-huge", "-m", "256", "--no-shconf"] if self.attach == "verbs" else []
+        port = {"mlx5": ["-a", PCI[0] + devargs],
+                "qpmd": ["-d", "librte_net_qpmd.so", "--no-pci",
+                         "--vdev", f"net_qpmd0,dev={PCI[0]}{devargs}"]}[driver]
+        return ["--lcores", lcores, "--iova-mode=va", *memory, *port]
+
+
+class Testpmd:
+    """Debian's dpdk-testpmd at its prompt, on a Machine."""
+
+    __test__ = False
+
+    def __init__(self, machine, *options, driver="qpmd", devargs="", eal=None):
+        self.machine = machine
+        self.name = f"testpmd{next(machine.serial)}"
+        command = ["stdbuf", "-oL", "dpdk-testpmd", *(eal or machine.eal(driver, devargs)), "--",
+                   "-i", "--no-flush-rx", "--total-num-mbufs=16384", "--port-topology=loop",
+                   *map(str, options)]
+        machine.send(f"exec {{{self.name}}}> >({shlex.join(command)} <&0 & "
+                     'echo "<pid $!>"; wait $!; echo "<testpmd $?>")')
+        self.pid = int(machine.expect(r"<pid (\d+)>\n")[1][1])
+        self.banner = self.prompt()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, error, *_):
+        if self.pid is None:
+            return
+        if error is not None:
+            self.kill()
+            return
+        self.type("quit")
+        status = self.ended()
+        assert status == 0, f"testpmd ended with {status}:\n{self.machine.log[-4000:]}"
+
+    def ended(self):
+        status = int(self.machine.expect(r"<testpmd (\d+)>\n")[1][1])
+        self.machine.run(f"exec {{{self.name}}}>&-")
+        self.pid = None
+        return status
+
+    def kill(self):
+        self.machine.send(f"kill -KILL {self.pid}")
+        self.ended()
+
+    def type(self, line):
+        self.machine.send(f"echo {shlex.quote(line)} >&${self.name}")
+
+    def prompt(self):
+        output, match = self.machine.expect(r"testpmd> |<testpmd \d+>")
+        if match[0] != "testpmd> ":
+            self.pid = None
+            raise AssertionError(f"testpmd ended early:\n{output}")
+        return output
+
+    def __call__(self, *lines):
+        """Types each line and returns what testpmd answered."""
+        output = ""
+        for line in lines:
+            self.type(line)
+            output += self.prompt()
+        assert not re.search("Command not found|Bad arguments", output), output
+        return output
+
+    def stats(self, port=0):
+        """`show port stats` as a dictionary, such as {"RX-packets": 2, ...}."""
+        output = self(f"show port stats {port}")
+        return {name: int(n) for name, n in re.findall(r"([RT]X-\w+): +(\d+)", output)}
