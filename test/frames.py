@@ -1,5 +1,6 @@
 """Frames for the tests, built by Scapy, and a Toeplitz hash written from its definition."""
 
+import contextlib
 import ipaddress
 import random
 from pathlib import Path
@@ -25,7 +26,7 @@ def write(path, packets):
 def read(path):
     """The whole frames of a capture, which may still be growing."""
     try:
-        with RawPcapReader(str(Path(path))) as reader:
+        with contextlib.closing(RawPcapReader(str(Path(path)))) as reader:
             return [data for data, about in reader if len(data) == about.wirelen]
     except Scapy_Exception:  # not even the file's header has been written
         return []

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Fault specs. Those of the device strike the first NIC; those of the system, every NIC. */
+#include "launcher.h"
+#include "model/descriptors.h"
+
+static bool read_number(const char *text, uint64_t least, uint64_t most, uint64_t *value)
+{
+	bool hexadecimal = text && g_str_has_prefix(text, "0x");
+
+	return text && g_ascii_string_to_unsigned(hexadecimal ? text + 2 : text,
+						  hexadecimal ? 16 : 10, least, most, value, NULL);
+}
+
+static char *set_syndrome(_Atomic uint8_t *fault, const char *text)
+{
+	uint64_t syndrome = SYNDROME_LOCAL_PROTECTION;
+
+	if (text && !read_number(text, 1, UINT8_MAX, &syndrome))
+		return g_strdup_printf("'%s' is not a syndrome; use 1 to 0xff", text);
+	*fault = syndrome;
+	return NULL;
+}
+
+static void clear_all(struct rig *rig)
+{
+	struct nic_faults *faults = &rig->ports[0].faults;
+
+	faults->fail_command = faults->tx_error = faults->rx_error = 0;
+	faults->health = HEALTHY;
+	if (rig->settings.attachment != ATTACH_VERBS)
+		return;
+	rig->no_net_raw = false;
+	rig->memlock = NO_MEMLOCK_LIMIT;
+	for (int i = 0; i < MAX_PORTS; i++)
+		rig->ports[i].faults.no_devx = false;
+}
+
+static char *inject_in_system(struct rig *rig, const char *name, const char *value)
+{
+	uint64_t bytes;
+
+	if (!strcmp(name, "memlock")) {
+		if (!read_number(value, 0, INT64_MAX, &bytes))
+			return g_strdup("memlock needs a limit; use memlock=BYTES");
+		rig->memlock = bytes;
+	} else if (!strcmp(name, "no-net-raw")) {
+		rig->no_net_raw = true;
+	} else {
+		for (int i = 0; i < MAX_PORTS; i++)
+			rig->ports[i].faults.no_devx = true;
+	}
+	return NULL;
+}
+
+char *fault_inject(struct rig *rig, const char *spec, bool at_launch)
+{
+	struct nic_faults *faults = &rig->ports[0].faults;
+	bool in_guest = rig->settings.attachment != ATTACH_VERBS;
+	g_autofree char *name = g_strndup(spec, strcspn(spec, "="));
+	const char *value = spec[strlen(name)] ? spec + strlen(name) + 1 : NULL;
+	uint64_t count;
+
+	if (!strcmp(name, "memlock") || !strcmp(spec, "no-net-raw") || !strcmp(spec, "no-devx"))
+		return in_guest && !at_launch
+			       ? g_strdup_printf("a guest takes %s only at boot; use --fault", name)
+			       : inject_in_system(rig, name, value);
+	if (!strcmp(name, "tx-error") || !strcmp(name, "rx-error"))
+		return set_syndrome(*name == 't' ? &faults->tx_error : &faults->rx_error, value);
+	if (!strcmp(name, "fail-command")) {
+		if (!read_number(value, 0, UINT32_MAX, &count))
+			return g_strdup("fail-command needs a count; use fail-command=N");
+		faults->fail_command = count;
+	} else if (!strcmp(spec, "fatal")) {
+		faults->health = HEALTH_FATAL;
+	} else if (!strcmp(spec, "remove")) {
+		faults->health = HEALTH_REMOVED;
+	} else if (!strcmp(spec, "hang")) {
+		if (!in_guest)
+			return g_strdup(
+				"the shim has no command queue to hang; use --attach vm or vfio");
+		faults->health = HEALTH_HUNG;
+	} else if (!strcmp(spec, "none")) {
+		clear_all(rig);
+	} else if (!strcmp(spec, "refuse-overlay")) {
+		return g_strdup(
+			"refuse-overlay concerns InfiniBand, which is not modelled; drop it");
+	} else {
+		return g_strdup_printf("unknown fault '%s'; qpmd-sim --help lists them", spec);
+	}
+	return NULL;
+}

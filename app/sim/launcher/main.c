@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <errno.h>
+#include <ftw.h>
+#include <locale.h>
+#include <stdio.h>
+
+#include "launcher.h"
+
+static char *folder;
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+	(void)status, (void)type, (void)walk;
+	remove(path);
+	return 0;
+}
+
+void remove_tree(const char *path)
+{
+	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+}
+
+static void remove_folder(void)
+{
+	remove_tree(folder);
+}
+
+static struct rig *make_rig(const struct options *options)
+{
+	g_autofree char *base = g_canonicalize_filename(g_get_tmp_dir(), NULL);
+
+	folder = g_build_filename(base, "qpmd-sim-XXXXXX", NULL);
+	bool made = g_mkdtemp(folder) && !atexit(remove_folder);
+	struct rig *rig = made ? rig_map(folder, true) : NULL;
+
+	if (!rig)
+		die("cannot make a folder in %s: %s; set TMPDIR to one that can be written", base,
+		    g_strerror(errno));
+	rig->settings = options->settings;
+	for (char **spec = options->faults; spec && *spec; spec++) {
+		const char *objection = fault_inject(rig, *spec, true);
+
+		if (objection)
+			die("%s", objection);
+	}
+	return rig;
+}
+
+static FILE *open_report(const char *path)
+{
+	FILE *file = path ? fopen(path, "we") : NULL;
+
+	if (path && !file)
+		die("cannot create %s: %s; name a file that can be written", path,
+		    g_strerror(errno));
+	return file;
+}
+
+static void write_report(const struct control *control, FILE *file, const char *path)
+{
+	g_autofree char *text = report_json(control);
+
+	if (fputs(text, file) == EOF || fclose(file))
+		die("cannot write %s: %s; name a file that can be written", path,
+		    g_strerror(errno));
+}
+
+int main(int argc, char **argv)
+{
+	static struct options options;
+	static struct control control;
+
+	setlocale(LC_CTYPE, "");
+	if (argc > 1 && !strcmp(argv[1], "ctl"))
+		return ctl_main(argc - 2, argv + 2);
+	options_parse(&options, argc, argv);
+	signals_block();
+	struct rig *rig = make_rig(&options);
+
+	control_init(&control, rig, &options);
+	if (*rig->settings.tx_pcap)
+		capture_create(rig->settings.tx_pcap);
+	FILE *report = open_report(options.report);
+
+	if (rig->settings.attachment != ATTACH_VERBS)
+		die("this build has no guest; use --attach verbs");
+	int status = run_on_shim(&control, options.command);
+
+	if (report)
+		write_report(&control, report, options.report);
+	if (!rig->violation_count)
+		return status;
+	fprintf(stderr, "qpmd-sim: %u violation%s; the first: %s\n", rig->violation_count,
+		rig->violation_count == 1 ? "" : "s", rig->violations[0].text);
+	return status ? status : EXIT_VIOLATION;
+}

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The command line. */
+#include <stdio.h>
+
+#include "launcher.h"
+
+enum {
+	DEFAULT_FRAME = 60,
+	LARGEST_FRAME = 9996,
+	LARGEST_VLAN = 4094
+};
+
+static const char *const attachments[] = {"verbs", "vm", "vfio"};
+
+static const char summary[] =
+	"Runs COMMAND beside modelled ConnectX NICs. The first is mlx5_0 at 0000:00:10.0.\n"
+	"The exit status is the command's, or 70 after a violation or a leak.";
+
+static const char description[] =
+	"Faults: tx-error[=SYNDROME], rx-error[=SYNDROME], fail-command=N, fatal, hang, remove,\n"
+	"no-devx, no-net-raw, memlock=BYTES, and none to clear them all.\n\n"
+	"Inside COMMAND:\n"
+	"  qpmd-sim ctl replay FILE      queue a capture's frames for the first NIC\n"
+	"  qpmd-sim ctl wait [SECONDS]   wait until they, and all rung sends, are dealt with\n"
+	"  qpmd-sim ctl link up|down\n"
+	"  qpmd-sim ctl fault SPEC\n"
+	"  qpmd-sim ctl report           print counters, objects and violations as JSON\n";
+
+/* The options as typed. */
+static struct {
+	char *attach, *profile, *link, *ports, *tx_pcap, *unkind, *generate;
+	gboolean repeat, loopback, lossy, lockstep, no_payload, trace, version;
+} typed;
+
+const char *attachment_name(enum attachment attachment)
+{
+	return attachments[attachment];
+}
+
+static uint64_t number(const char *what, const char *text, uint64_t least, uint64_t most)
+{
+	guint64 value;
+
+	if (!g_ascii_string_to_unsigned(text, 10, least, most, &value, NULL))
+		die("%s takes a number from %lu to %lu, not '%s'", what, least, most, text);
+	return value;
+}
+
+static enum attachment attachment_named(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(attachments); i++)
+		if (!strcmp(name, attachments[i]))
+			return i;
+	die("unknown attachment '%s'; use verbs, vm or vfio", name);
+}
+
+static struct generator generator_from(const char *spec)
+{
+	struct generator generator = {.on = true, .size = DEFAULT_FRAME};
+	g_auto(GStrv) items = g_strsplit(spec, ",", 0);
+
+	for (char **item = items; *item; item++) {
+		if (!strcmp(*item, "size=imix"))
+			generator.size = 0;
+		else if (g_str_has_prefix(*item, "size="))
+			generator.size = number("--generate's size", *item + strlen("size="),
+						DEFAULT_FRAME, LARGEST_FRAME);
+		else if (g_str_has_prefix(*item, "vlan="))
+			generator.vlan = number("--generate's vlan", *item + strlen("vlan="), 1,
+						LARGEST_VLAN);
+		else if (!strcmp(*item, "kinds=one") || !strcmp(*item, "kinds=mixed"))
+			generator.mixed = !strcmp(*item, "kinds=mixed");
+		else
+			die("--generate knows no '%s'; use size=N|imix, kinds=one|mixed or vlan=ID",
+			    *item);
+	}
+	return generator;
+}
+
+static gboolean note_generate(const char *name, const char *spec, void *unused, GError **error)
+{
+	(void)name, (void)unused, (void)error;
+	typed.generate = g_strdup(spec ? spec : "");
+	return true;
+}
+
+#define TEXT(name, to, help, value)                                \
+	{                                                          \
+		name, 0, 0, G_OPTION_ARG_FILENAME, to, help, value \
+	}
+#define FLAG(name, to, help)                                  \
+	{                                                     \
+		name, 0, 0, G_OPTION_ARG_NONE, to, help, NULL \
+	}
+
+static void read_words(struct options *options, int argc, char **argv)
+{
+	const GOptionEntry entries[] = {
+		TEXT("attach", &typed.attach,
+		     "A preloaded shim (default), a guest, or a guest with vfio-pci",
+		     "verbs|vm|vfio"),
+		TEXT("profile", &typed.profile, "The card; cx5 by default", "cx4lx|cx5|cx6dx"),
+		TEXT("link", &typed.link, "The link layer", "eth"),
+		TEXT("ports", &typed.ports, "How many NICs share the cable", "N"),
+		TEXT("rx-pcap", &options->rx_pcap, "The first NIC receives this capture", "FILE"),
+		FLAG("repeat", &typed.repeat, "...over and over"),
+		{"generate", 0, G_OPTION_FLAG_OPTIONAL_ARG, G_OPTION_ARG_CALLBACK, note_generate,
+		 "It receives endless flows: size=N|imix,kinds=one|mixed,vlan=ID", "SPEC"},
+		FLAG("loopback", &typed.loopback, "It receives what it sends"),
+		TEXT("tap", &options->tap, "It is cabled to this tap interface", "IF"),
+		FLAG("lossy", &typed.lossy, "Captures and the generator do not wait for buffers"),
+		TEXT("tx-pcap", &typed.tx_pcap, "Save what the first NIC sends", "FILE"),
+		FLAG("lockstep", &typed.lockstep, "The model runs only in qpmd_sim_step()"),
+		FLAG("no-payload", &typed.no_payload, "The model touches no packet buffer"),
+		TEXT("unkind", &typed.unkind, "Be late, uneven and close to wrapping", "SEED"),
+		{"fault", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->faults,
+		 "Inject a fault; may be repeated", "SPEC"},
+		TEXT("report", &options->report, "Write counters and violations as JSON", "FILE"),
+		FLAG("trace", &typed.trace,
+		     "Print each firmware command, and each verbs call that fails"),
+		FLAG("version", &typed.version, "Print the version"),
+		G_OPTION_ENTRY_NULL,
+	};
+	g_autoptr(GOptionContext) context = g_option_context_new("-- COMMAND...");
+	GError *error = NULL;
+
+	g_option_context_set_summary(context, summary);
+	g_option_context_set_description(context, description);
+	g_option_context_add_main_entries(context, entries, NULL);
+	if (!g_option_context_parse(context, &argc, &argv, &error))
+		die("%s; see qpmd-sim --help", error->message);
+	if (argc > 1)
+		die("unexpected '%s'; put -- before the command", argv[1]);
+}
+
+static void check_combination(const struct options *options)
+{
+	const struct settings *settings = &options->settings;
+
+	if (typed.link && !strcmp(typed.link, "ib"))
+		die("InfiniBand is not modelled; use --link eth");
+	if (typed.link && strcmp(typed.link, "eth") != 0)
+		die("unknown link '%s'; use --link eth", typed.link);
+	if (settings->repeat && !options->rx_pcap)
+		die("--repeat has nothing to repeat; add --rx-pcap FILE");
+	if (!!options->rx_pcap + settings->generator.on + settings->loopback + settings->tap > 1)
+		die("the first NIC has one source; choose --rx-pcap, --generate, --loopback or "
+		    "--tap");
+	if (settings->lockstep && settings->attachment != ATTACH_VERBS)
+		die("--lockstep needs the model inside the command; use --attach verbs");
+	if (settings->no_payload && (typed.tx_pcap || settings->loopback || settings->tap ||
+				     settings->attachment != ATTACH_VERBS))
+		die("--no-payload leaves no frames for a capture, a tap, a loop or a guest; drop "
+		    "it");
+	if (!options->command || !*options->command)
+		die("no command; use qpmd-sim [OPTIONS] -- COMMAND...");
+}
+
+static struct settings settings_from(const struct options *options)
+{
+	const char *profile = typed.profile ? typed.profile : "cx5";
+	struct settings settings = {
+		.attachment = typed.attach ? attachment_named(typed.attach) : ATTACH_VERBS,
+		.ports = typed.ports ? number("--ports", typed.ports, 1, MAX_PORTS) : 1,
+		.lockstep = typed.lockstep,
+		.no_payload = typed.no_payload,
+		.lossy = typed.lossy,
+		.loopback = typed.loopback,
+		.repeat = typed.repeat,
+		.tap = options->tap,
+		.trace = typed.trace,
+		.unkind = typed.unkind,
+		.seed = typed.unkind ? number("--unkind", typed.unkind, 0, UINT32_MAX) : 0,
+	};
+
+	if (!profile_named(profile))
+		die("unknown profile '%s'; use cx4lx, cx5 or cx6dx", profile);
+	g_strlcpy(settings.profile, profile, sizeof(settings.profile));
+	if (typed.generate)
+		settings.generator = generator_from(typed.generate);
+	if (typed.tx_pcap) {
+		g_autofree char *path = g_canonicalize_filename(typed.tx_pcap, NULL);
+
+		g_strlcpy(settings.tx_pcap, path, sizeof(settings.tx_pcap));
+	}
+	return settings;
+}
+
+void options_parse(struct options *options, int argc, char **argv)
+{
+	int end = 1;
+
+	while (end < argc && strcmp(argv[end], "--") != 0)
+		end++;
+	*options = (struct options){.command = end < argc ? argv + end + 1 : NULL};
+	read_words(options, end, argv);
+	if (typed.version) {
+		puts("qpmd-sim " QPMD_VERSION);
+		exit(0);
+	}
+	options->settings = settings_from(options);
+	check_combination(options);
+}

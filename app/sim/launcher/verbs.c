@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* --attach verbs: a sysfs tree of plain files, and the command with the shim preloaded. */
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "launcher.h"
+#include "verbs/sysfs.h"
+
+#define SHIM "libqpmd-sim-verbs.so"
+
+struct child {
+	GPid pid;
+	int status;
+	bool ended;
+};
+
+static char *prepare_path(const char *folder, const char *name)
+{
+	char *path = g_build_filename(folder, name, NULL);
+	g_autofree char *parent = g_path_get_dirname(path);
+
+	g_mkdir_with_parents(parent, 0755);
+	return path;
+}
+
+__attribute__((format(printf, 3, 4))) static void put(const char *folder, const char *name,
+						      const char *format, ...)
+{
+	g_autofree char *path = prepare_path(folder, name);
+	GError *error = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0644, &error))
+		die("%s; set TMPDIR to a folder with room", error->message);
+}
+
+static void link_to(const char *folder, const char *name, const char *target)
+{
+	g_autofree char *path = prepare_path(folder, name);
+
+	if (symlink(target, path))
+		die("cannot create %s: %s; set TMPDIR to a local folder", path, g_strerror(errno));
+}
+
+static void put_function(const char *folder, const char *address, const struct profile *profile)
+{
+	put(folder, "vendor", "0x%04x\n", NIC_VENDOR);
+	put(folder, "device", "0x%04x\n", profile->device_id);
+	put(folder, "subsystem_vendor", "0x%04x\n", NIC_VENDOR);
+	put(folder, "subsystem_device", "0x0001\n");
+	put(folder, "class", "0x020000\n");
+	put(folder, "numa_node", "0\n");
+	put(folder, "uevent", "DRIVER=mlx5_core\nPCI_SLOT_NAME=%s\n", address);
+	put(folder, "modalias", "pci:v%08Xd%08Xsv%08Xsd00000001bc02sc00i00\n", NIC_VENDOR,
+	    profile->device_id, NIC_VENDOR);
+	put(folder, "resource",
+	    "0x0 0x0 0x0\n0x0 0x0 0x0\n0x0 0x0 0x0\n0x0 0x0 0x0\n0x0 0x0 0x0\n0x0 0x0 0x0\n");
+	link_to(folder, "driver", "../../drivers/mlx5_core");
+}
+
+/* Makes function/class/name, and the two links between it and the rest of the tree. */
+static char *put_class_device(const char *sys, const char *function, const char *class,
+			      const char *format, unsigned port)
+{
+	g_autofree char *name = g_strdup_printf("%s/%s%u", class, format, port);
+	g_autofree char *entry = g_build_filename("class", name, NULL);
+	char *folder = g_build_filename(function, name, NULL);
+
+	link_to(folder, "device", function);
+	link_to(sys, entry, folder);
+	return folder;
+}
+
+static void put_nic(const char *sys, unsigned port, const struct profile *profile)
+{
+	g_autofree char *address = g_strdup_printf(NIC_ADDRESS_FORMAT, NIC_FIRST_SLOT + port);
+	g_autofree char *function = g_build_filename(sys, "bus/pci/devices", address, NULL);
+	g_autofree char *net = put_class_device(sys, function, "net", "eth", port);
+	g_autofree char *rdma = put_class_device(sys, function, "infiniband", "mlx5_", port);
+	g_autofree char *verbs =
+		put_class_device(sys, function, "infiniband_verbs", "uverbs", port);
+	uint64_t guid = nic_guid(port);
+
+	put_function(function, address, profile);
+	put(net, "dev_port", "0\n");
+	put(rdma, "node_type", "1: CA\n");
+	put(rdma, "node_guid", "%04lx:0000:0000:%04lx\n", guid >> 48, guid & 0xffff);
+	put(rdma, "fw_ver", "%u.%u.%04u\n", profile->firmware[0], profile->firmware[1],
+	    profile->firmware[2]);
+	put(verbs, "abi_version", "1\n");
+	put(verbs, "ibdev", "mlx5_%u\n", port);
+	put(verbs, "dev", "%d:%u\n", UVERBS_MAJOR, UVERBS_FIRST_MINOR + port);
+}
+
+static void make_sysfs(const struct rig *rig)
+{
+	g_autofree char *sys = rig_path(rig, "sys");
+	g_autofree char *devices = rig_path(rig, "sys/bus/pci/devices");
+
+	for (unsigned port = 0; port < rig->settings.ports; port++)
+		put_nic(sys, port, profile_named(rig->settings.profile));
+	put(sys, "class/infiniband_verbs/abi_version", "6\n");
+	put(sys, "bus/pci/drivers/mlx5_core/uevent", "\n");
+	g_setenv("SYSFS_PATH", sys, true);
+	g_setenv("SYSFS_PCI_DEVICES", devices, true);
+}
+
+/* It lies beside the program in the build tree, and under the library folder once installed. */
+static char *find_shim(void)
+{
+	g_autofree char *program = own_path();
+	g_autofree char *folder = g_path_get_dirname(program);
+	g_autofree char *built = g_build_filename(folder, SHIM, NULL);
+	g_autofree char *installed = g_canonicalize_filename(SHIM_FROM_BINDIR "/" SHIM, folder);
+
+	if (!access(built, R_OK))
+		return g_steal_pointer(&built);
+	if (access(installed, R_OK))
+		die("%s is missing; install qpmd again", installed);
+	return g_steal_pointer(&installed);
+}
+
+/* The user's libraries stay first, as a sanitizer's must. */
+static void preload_shim(const struct rig *rig)
+{
+	g_autofree char *shim = find_shim();
+	const char *theirs = g_getenv("LD_PRELOAD");
+
+	/* LD_PRELOAD has no way to quote these. */
+	if (strpbrk(shim, " :")) {
+		link_to(rig->folder, SHIM, shim);
+		g_free(shim);
+		shim = rig_path(rig, SHIM);
+	}
+	g_autofree char *all = g_strjoin(theirs ? ":" : "", theirs ? theirs : "", shim, NULL);
+
+	if (!theirs || !strstr(theirs, SHIM))
+		g_setenv("LD_PRELOAD", all, true);
+}
+
+/* The shim enforces the limit; this lets the command's own diagnosis see it. */
+static void prepare_command(void *opaque)
+{
+	const struct rig *rig = opaque;
+	struct rlimit limit;
+
+	child_prepare(NULL);
+	if (rig->memlock != NO_MEMLOCK_LIMIT && !getrlimit(RLIMIT_MEMLOCK, &limit)) {
+		limit.rlim_cur = MIN(limit.rlim_max, (rlim_t)rig->memlock);
+		setrlimit(RLIMIT_MEMLOCK, &limit);
+	}
+}
+
+/* The terminal signals the whole process group, so the command has had that one. */
+static void forward_signal(int signal, bool from_terminal, void *opaque)
+{
+	if (!from_terminal)
+		kill(((const struct child *)opaque)->pid, signal);
+}
+
+static void note_end(GPid pid, int wait_status, void *opaque)
+{
+	*(struct child *)opaque = (struct child){pid, exit_status_of(wait_status), true};
+}
+
+int run_on_shim(struct control *control, char **command)
+{
+	const GSpawnFlags flags = G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
+				  G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
+	g_autoptr(GError) error = NULL;
+	struct child child = {0};
+
+	make_sysfs(control->rig);
+	preload_shim(control->rig);
+	g_setenv(RIG_VARIABLE, control->rig->folder, true);
+	control_listen(control);
+	if (!g_spawn_async(NULL, command, NULL, flags, prepare_command, control->rig, &child.pid,
+			   &error))
+		return spawn_failure(*command, error);
+	signals_watch(forward_signal, &child);
+	g_child_watch_add(child.pid, note_end, &child);
+	while (!child.ended)
+		g_main_context_iteration(NULL, true);
+	return child.status;
+}

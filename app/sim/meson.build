@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: BSD-3-Clause
+
+fs = import('fs')
+ifc = run_command('find-ifc.sh', check: true).stdout().strip()
+if not fs.exists(ifc / 'mlx5_ifc.h')
+  error('qpmd-sim needs Linux 6.1\'s mlx5_ifc.h: install linux-headers-amd64, or use -Dsim=disabled')
+endif
+
+reserved_h = custom_target(
+  input: [ifc / 'mlx5_ifc.h', ifc / 'mlx5_ifc_fpga.h', 'model/ifc.h'],
+  output: 'reserved.h',
+  command: [find_program('model/reserved.py'), '@OUTPUT@', '@INPUT@'])
+
+sim_headers = declare_dependency(
+  compile_args: ['-isystem', ifc],
+  include_directories: '.',
+  sources: reserved_h,
+  dependencies: dependency('glib-2.0', version: '>= 2.74', include_type: 'system'))
+
+sim_model_sources = files(
+  'model/command.c', 'model/cq.c', 'model/eq.c', 'model/flow.c', 'model/hca.c', 'model/match.c',
+  'model/memory.c', 'model/nic.c', 'model/object.c', 'model/packet.c', 'model/port.c',
+  'model/profile.c', 'model/receive.c', 'model/rq.c', 'model/rss.c', 'model/send.c', 'model/sq.c',
+  'model/steer.c', 'model/wq.c')
+
+# The shim is loaded into programs that have no sanitizer's runtime, such as the shell.
+plain = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']
+
+sim_core = static_library('qpmd-sim-core',
+  sim_model_sources, 'rig/generate.c', 'rig/message.c', 'rig/rig.c', 'rig/wire.c',
+  dependencies: sim_headers,
+  gnu_symbol_visibility: 'hidden',
+  override_options: plain,
+  pic: true)
+
+shim_dir = get_option('libdir') / 'qpmd'
+sim_shim = shared_module('qpmd-sim-verbs',
+  'verbs/call.c', 'verbs/context.c', 'verbs/device.c', 'verbs/devx.c', 'verbs/engine.c',
+  'verbs/event.c', 'verbs/flow.c', 'verbs/hooks.c', 'verbs/memory.c', 'verbs/netdev.c',
+  'verbs/object.c', 'verbs/qp.c', 'verbs/queues.c', 'verbs/steering.c',
+  dependencies: [sim_headers, threads],
+  link_with: sim_core,
+  link_args: '-Wl,--no-undefined',
+  gnu_symbol_visibility: 'hidden',
+  override_options: plain,
+  install: true,
+  install_dir: shim_dir)
+
+prefix = get_option('prefix')
+shim_from_bindir = run_command('realpath', '--canonicalize-missing', '--no-symlinks',
+  '--relative-to', prefix / get_option('bindir'), prefix / shim_dir, check: true).stdout().strip()
+
+qpmd_sim = executable('qpmd-sim',
+  'launcher/control.c', 'launcher/ctl.c', 'launcher/fault.c', 'launcher/main.c',
+  'launcher/options.c', 'launcher/ports.c', 'launcher/process.c', 'launcher/report.c',
+  'launcher/verbs.c',
+  c_args: '-DSHIM_FROM_BINDIR="@0@"'.format(shim_from_bindir),
+  dependencies: [sim_headers, dependency('jansson'), dependency('libpcap', include_type: 'system')],
+  link_with: sim_core,
+  override_options: plain,
+  install: true)

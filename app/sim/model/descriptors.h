@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What crosses rings and the UAR, in the notation of mlx5_ifc.h, which does not cover these. */
+#pragma once
+
+#include "ifc.h"
+
+enum {
+	WQE_BLOCK = 64,   /* a send WQE is a whole number of these */
+	WQE_SEGMENT = 16, /* and its size is counted in these */
+	WQE_MAX_BYTES = 1024,
+	CQE_BYTES = 64,
+	EQE_BYTES = 64,
+	MINI_CQES_PER_SLOT = 8,
+	TERMINATOR_LKEY = 0x100, /* ends a short scatter list */
+	INDEX_MASK = 0xffffff,   /* of a CQ's or an EQ's counters */
+};
+
+/* Byte offsets in a UAR page and in a doorbell record. */
+enum {
+	UAR_CQ_ARM = 0x20,
+	UAR_EQ_ARM = 0x40,
+	UAR_EQ_UPDATE = 0x48,
+	UAR_SEND = 0x800,
+	UAR_SEND_STRIDE = 0x100,
+	RECORD_RECEIVE = 0,
+	RECORD_SEND = 4,
+	RECORD_CQ_CONSUMER = 0,
+	RECORD_CQ_ARM = 4,
+	RECORD_BYTES = 8,
+};
+
+enum wqe_opcode {
+	WQE_NOP = 0x00,
+	WQE_SEND = 0x0a,
+	WQE_LSO = 0x0e,
+	WQE_ENHANCED_MPSW = 0x29,
+};
+
+enum completion_mode {
+	COMPLETE_ON_ERROR,
+	COMPLETE_ON_FIRST_ERROR,
+	COMPLETE_ALWAYS,
+};
+
+/* Its first eight bytes are also the send doorbell. */
+struct mlx5_ifc_control_segment_bits {
+	u8 opcode_modifier[0x8];
+	u8 wqe_index[0x10];
+	u8 opcode[0x8];
+	u8 sqn[0x18];
+	u8 reserved_at_38[0x2];
+	u8 segments[0x6];
+	u8 signature[0x8];
+	u8 reserved_at_48[0x10];
+	u8 fence[0x3];
+	u8 reserved_at_5b[0x1];
+	u8 completion_mode[0x2];
+	u8 solicited[0x1];
+	u8 reserved_at_5f[0x1];
+	u8 immediate[0x20];
+};
+
+struct mlx5_ifc_ethernet_segment_bits {
+	u8 swp_offsets[0x20];
+	u8 l4_checksum[0x1];
+	u8 l3_checksum[0x1];
+	u8 inner_checksums[0x2];
+	u8 reserved_at_24[0x4];
+	u8 swp_flags[0x8];
+	u8 mss[0x10];
+	u8 metadata[0x20];
+	u8 insert_vlan[0x1];
+	u8 reserved_at_61[0x5];
+	u8 inline_size[0xa];   /* with insert_vlan, 1 asks for a service tag */
+	u8 inline_start[0x10]; /* with insert_vlan, the tag */
+};
+
+struct mlx5_ifc_data_segment_bits {
+	u8 is_inline[0x1];
+	u8 byte_count[0x1f];
+	u8 lkey[0x20]; /* inline data starts here */
+	u8 address[0x40];
+};
+
+enum cqe_opcode {
+	CQE_SENT = 0x0,
+	CQE_RECEIVED = 0x2,
+	CQE_SEND_ERROR = 0xd,
+	CQE_RECEIVE_ERROR = 0xe,
+};
+
+enum syndrome {
+	SYNDROME_NONE = 0x0,
+	SYNDROME_LOCAL_LENGTH = 0x1,
+	SYNDROME_LOCAL_OPERATION = 0x2,
+	SYNDROME_LOCAL_PROTECTION = 0x4,
+	SYNDROME_FLUSHED = 0x5,
+};
+
+enum {
+	CQE_FORMAT_COMPRESSED = 3,
+	CQE_L3_IPV6 = 1,
+	CQE_L3_IPV4 = 2,
+	CQE_L4_TCP = 1,
+	CQE_L4_UDP = 2,
+	CQE_L4_TCP_EMPTY_ACK = 3,
+	CQE_L4_TCP_DATA_ACK = 4,
+	CQE_HASHED_IPV4 = 1,
+	CQE_HASHED_IPV6 = 2,
+	CQE_HASHED_TCP = 1,
+	CQE_HASHED_UDP = 2,
+};
+
+struct mlx5_ifc_cqe_bits {
+	u8 reserved_at_0[0x60];
+	u8 rss_hash[0x20];
+	u8 hashed_l4[0x2];
+	u8 reserved_at_82[0x2];
+	u8 hashed_l3[0x2];
+	u8 reserved_at_86[0x1a];
+	u8 checksum[0x10];
+	u8 reserved_at_b0[0x35];
+	u8 l4_ok[0x1];
+	u8 l3_ok[0x1];
+	u8 l2_ok[0x1];
+	union {
+		u8 header_types[0x8];
+		struct {
+			u8 ip_fragment[0x1];
+			u8 l4_type[0x3];
+			u8 l3_type[0x2];
+			u8 ip_options[0x1];
+			u8 vlan_stripped[0x1];
+		};
+	};
+	u8 vlan_tci[0x10];
+	u8 reserved_at_100[0x8];
+	u8 user_index[0x18];
+	u8 reserved_at_120[0x40];
+	u8 byte_count[0x20]; /* in a title, the length of the session */
+	union {
+		u8 timestamp[0x40];
+		struct {
+			u8 reserved_at_180[0x30];
+			u8 vendor_syndrome[0x8];
+			u8 syndrome[0x8];
+		};
+	};
+	u8 wqe_opcode[0x8];
+	union {
+		u8 queue_number[0x18];
+		u8 flow_tag[0x18];
+	};
+	u8 wqe_counter[0x10];
+	u8 signature[0x8];
+	u8 opcode[0x4];
+	u8 format[0x2];
+	u8 solicited[0x1];
+	u8 owner[0x1];
+};
+
+enum mini_cqe_format {
+	MINI_HASH,
+	MINI_CHECKSUM,
+	MINI_FLOW_TAG,
+	MINI_CHECKSUM_INDEX,
+	MINI_HEADER_TYPES,
+};
+
+struct mlx5_ifc_mini_cqe_bits {
+	union {
+		u8 rss_hash[0x20];
+		struct {
+			union {
+				u8 checksum[0x10];
+				u8 flow_tag_low[0x10];
+				u8 header_types[0x8];
+			};
+			u8 wqe_counter[0x10];
+		};
+	};
+	u8 flow_tag_high[0x8];
+	u8 byte_count[0x18];
+};
+
+/* The first word is also the CQ's arm record. */
+struct mlx5_ifc_cq_doorbell_bits {
+	u8 reserved_at_0[0x2];
+	u8 sequence[0x2];
+	u8 reserved_at_4[0x3];
+	u8 solicited_only[0x1];
+	u8 consumer_index[0x18];
+	u8 reserved_at_20[0x8];
+	u8 cqn[0x18];
+};
+
+struct mlx5_ifc_eq_doorbell_bits {
+	u8 eqn[0x8];
+	u8 consumer_index[0x18];
+};
+
+enum event_type {
+	EVENT_COMPLETION = 0x00,
+	EVENT_CQ_ERROR = 0x04,
+	EVENT_PORT_CHANGE = 0x09,
+	EVENT_COMMAND = 0x0a,
+};
+
+enum {
+	PORT_CHANGE_DOWN = 1,
+	PORT_CHANGE_ACTIVE = 4,
+	CQ_ERROR_OVERRUN = 1,
+};
+
+struct mlx5_ifc_event_bits {
+	u8 reserved_at_0[0x8];
+	u8 type[0x8];
+	u8 reserved_at_10[0x8];
+	u8 subtype[0x8];
+	u8 reserved_at_20[0xe0];
+	union {
+		u8 command_slots[0x20];
+		u8 failed_cqn[0x20];
+	};
+	u8 reserved_at_120[0x20];
+	u8 port[0x4];
+	u8 reserved_at_144[0x14];
+	u8 cq_syndrome[0x8];
+	u8 reserved_at_160[0x60];
+	u8 cqn[0x20];
+	u8 reserved_at_1e0[0x1f];
+	u8 owner[0x1];
+};

@@ -1,0 +1,350 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The state of the function, and what the parts of the model offer each other. */
+#pragma once
+
+#include <glib.h>
+
+#include "descriptors.h"
+#include "nic.h"
+
+#define CAP(nic, field) GET(cmd_hca_cap, (nic)->current[CAPS_GENERAL], field)
+#define ETH_CAP(nic, field) \
+	GET(per_protocol_networking_offload_caps, (nic)->current[CAPS_ETHERNET], field)
+#define FLOW_CAP(nic, field)                                     \
+	GET(flow_table_nic_cap, (nic)->current[CAPS_FLOW_TABLE], \
+	    flow_table_properties_nic_receive.field)
+
+#define COUNT(nic, counter, n) ((nic)->config.counters->counter += (n))
+
+enum {
+	CAPS_BYTES = 4096,
+	MAX_LSO_BYTES = 1 << 18,
+	VLAN_BYTES = 4,
+};
+
+enum phase {
+	PHASE_DISABLED,
+	PHASE_ENABLED,
+	PHASE_RUNNING
+};
+
+struct port {
+	bool enabled;
+	bool reported_up;
+	uint16_t mtu;
+	uint8_t pause[BYTES(pfcc_reg)];
+	uint8_t description[64];
+	uint8_t vport[BYTES(nic_vport_context)];
+	GBytes *address_lists[3]; /* unicast, multicast, VLAN */
+	GHashTable *l2_table;     /* the indexes in use */
+};
+
+struct nic {
+	struct nic_config config;
+	enum phase phase;
+	uint64_t now, clock; /* in nanoseconds, and in ticks of the device */
+	GRand *whim;         /* only when unkind */
+	uint16_t issi;
+	uint8_t maximum[CAPS_PAGES][CAPS_BYTES], current[CAPS_PAGES][CAPS_BYTES];
+	GArray *pages; /* the bus addresses that firmware was given */
+	GHashTable *objects[KINDS];
+	uint32_t next_number[KINDS];
+	GPtrArray *sqs, *rqs;
+	GPtrArray *gathering; /* CQs with completions still to write */
+	struct flow_table *root;
+	uint64_t steering_changed;
+	struct port port;
+	uint8_t outgoing[MAX_LSO_BYTES + ADAPTER_PAGE];
+};
+
+/* nic.c */
+
+/* True once in `odds` calls when the NIC is unkind, and otherwise never. */
+static inline bool on_a_whim(struct nic *nic, int odds)
+{
+	return nic->whim && g_rand_int_range(nic->whim, 0, odds) == 0;
+}
+
+static inline bool nic_alive(const struct nic *nic)
+{
+	enum health health = nic->config.faults->health;
+
+	return nic->phase == PHASE_RUNNING && (health == HEALTHY || health == HEALTH_HUNG);
+}
+
+/* command.c */
+
+struct command {
+	struct nic *nic;
+	const uint8_t *in; /* zero-padded to its layout at least */
+	size_t in_size;
+	uint8_t *out; /* zeroed, and likewise large enough */
+	size_t out_size;
+	uint16_t opcode, uid, op_mod;
+	enum object_kind kind;
+	enum command_status status;
+	struct object *created; /* kept if the command succeeds */
+};
+
+/* Unless `condition` holds, fails the command as a violation. Returns whether all is well so far.
+ */
+__attribute__((format(printf, 4, 5))) bool require(struct command *cmd, bool condition,
+						   enum violation kind, const char *format, ...);
+bool require_capability(struct command *cmd, bool wanted, bool present, const char *name);
+bool require_at_most(struct command *cmd, const char *field, uint64_t value, uint64_t limit);
+bool require_input(struct command *cmd, const uint8_t *array, uint64_t size);
+
+#define REQUIRE_CAP(cmd, wanted, PAGE, field) \
+	require_capability(cmd, wanted, PAGE((cmd)->nic, field), #field)
+
+/* object.c */
+
+struct object {
+	enum object_kind kind;
+	uint32_t number;
+	uint16_t uid;
+	unsigned users;  /* other objects that hold this one */
+	GPtrArray *held; /* the objects that this one holds */
+	uint8_t *input;  /* the command that made it, as later ones have changed it */
+	size_t input_size;
+	void (*release)(struct nic *nic, struct object *object);
+};
+
+struct pd {
+	struct object object;
+	bool physical; /* it has a key for physical addresses, so it is the kernel's */
+};
+
+void *object_new(struct command *cmd, size_t size);
+void object_commit(struct command *cmd);
+void object_free(struct nic *nic, struct object *object);
+void *object_lookup(const struct nic *nic, enum object_kind kind, uint32_t number);
+void *object_find(struct command *cmd, enum object_kind kind, uint32_t number);
+void *object_named(struct command *cmd);
+void *object_hold(struct command *cmd, struct object *holder, enum object_kind kind,
+		  uint32_t number);
+void object_drop(struct object *holder, void *held);
+void object_destroy(struct command *cmd, struct object *object);
+void objects_report_leaks(struct nic *nic, int uid);
+void objects_free_all(struct nic *nic);
+void create_plain(struct command *cmd);
+void create_pd(struct command *cmd);
+void destroy_named(struct command *cmd);
+void query_named(struct command *cmd);
+
+enum {
+	ANY_UID = -1
+};
+
+/* memory.c */
+
+/* Host memory as firmware knows it: a list of pages, or one physical range. */
+struct area {
+	uint64_t *pages; /* counted references; NULL when `offset` is a bus address */
+	unsigned page_shift;
+	uint64_t offset, size;
+};
+
+/* A queue gives the offset of its ring in 64ths of a page. */
+#define PAGE_64THS(count, page_shift) ((uint64_t)(count) << ((page_shift)-6))
+
+bool area_from_pages(struct command *cmd, struct area *area, const uint8_t *list,
+		     unsigned page_shift, uint64_t offset, uint64_t size);
+bool area_from_umem(struct command *cmd, struct area *area, uint32_t umem, uint64_t offset,
+		    uint64_t size);
+bool area_for_record(struct command *cmd, struct area *area, bool in_umem, uint32_t umem,
+		     uint64_t address);
+void area_clear(struct area *area);
+bool area_read(struct nic *nic, const struct area *area, uint64_t offset, void *to, size_t size);
+bool area_write(struct nic *nic, const struct area *area, uint64_t offset, const void *from,
+		size_t size);
+bool area_publish(struct nic *nic, const struct area *area, uint64_t offset, const uint8_t *entry);
+bool record_peek(struct nic *nic, const struct area *record, unsigned offset, uint32_t *value);
+void count_read(struct nic *nic, size_t size);
+void count_write(struct nic *nic, size_t size);
+bool key_transfer(struct nic *nic, const struct pd *pd, const uint8_t *segment, void *data,
+		  size_t size, bool write);
+void create_umem(struct command *cmd);
+void create_mkey(struct command *cmd);
+
+/* hca.c, profile.c */
+
+void hca_reset(struct nic *nic);
+void profile_defaults(uint8_t *general);
+void enable_hca(struct command *cmd);
+void disable_hca(struct command *cmd);
+void init_hca(struct command *cmd);
+void teardown_hca(struct command *cmd);
+void query_issi(struct command *cmd);
+void set_issi(struct command *cmd);
+void query_pages(struct command *cmd);
+void manage_pages(struct command *cmd);
+void query_hca_cap(struct command *cmd);
+void set_hca_cap(struct command *cmd);
+void query_adapter(struct command *cmd);
+void query_special_contexts(struct command *cmd);
+void create_uctx(struct command *cmd);
+void destroy_uctx(struct command *cmd);
+
+/* port.c */
+
+struct q_counter {
+	struct object object;
+	uint32_t out_of_buffer;
+};
+
+void port_reset(struct nic *nic);
+void port_clear(struct port *port);
+bool port_is_up(const struct nic *nic);
+void port_watch(struct nic *nic);
+bool port_fits(const struct nic *nic, size_t size);
+size_t port_min_inline(const struct nic *nic);
+void port_count(struct traffic by_cast[CASTS], const uint8_t *frame, size_t size);
+void access_register(struct command *cmd);
+void query_vport_state(struct command *cmd);
+void query_nic_vport_context(struct command *cmd);
+void modify_nic_vport_context(struct command *cmd);
+void query_vport_counter(struct command *cmd);
+void set_l2_table_entry(struct command *cmd);
+void delete_l2_table_entry(struct command *cmd);
+void alloc_q_counter(struct command *cmd);
+void query_q_counter(struct command *cmd);
+
+/* eq.c */
+
+struct eq;
+
+void eq_post(struct nic *nic, struct eq *eq, uint8_t *event);
+void eq_broadcast(struct nic *nic, uint8_t *event);
+void eq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell, bool arm);
+void create_eq(struct command *cmd);
+
+/* cq.c */
+
+struct cq;
+
+uint8_t *cq_add(struct nic *nic, struct cq *cq);
+bool cq_has_room(struct nic *nic, struct cq *cq);
+void cq_write(struct nic *nic, struct cq *cq);
+void cq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell);
+void cq_rearm_all(struct nic *nic, uint32_t uar);
+void cqe_set_error(uint8_t *cqe, enum cqe_opcode opcode, enum syndrome syndrome);
+void create_cq(struct command *cmd);
+void modify_cq(struct command *cmd);
+void query_cq(struct command *cmd);
+
+/* wq.c */
+
+enum wq_state {
+	WQ_RESET = MLX5_RQC_STATE_RST,
+	WQ_READY = MLX5_RQC_STATE_RDY,
+	WQ_ERROR = MLX5_RQC_STATE_ERR,
+};
+
+/* What a receive queue and a send queue have in common. */
+struct wq {
+	struct object object;
+	enum wq_state state;
+	struct area ring, record;
+	unsigned log_size, log_stride;
+	uint16_t producer, consumer;
+	uint32_t user_index;
+	bool flush_in_error;
+	struct cq *cq;
+	struct pd *pd;
+};
+
+bool wq_init(struct command *cmd, struct wq *wq, const uint8_t *context, uint32_t cqn);
+void wq_clear(struct nic *nic, struct wq *wq);
+bool wq_may_change(struct command *cmd, const struct wq *wq, unsigned from, unsigned to);
+void wq_enter(struct nic *nic, struct wq *wq, enum wq_state state);
+bool wq_read_record(struct nic *nic, struct wq *wq, unsigned offset);
+bool wq_fetch(struct nic *nic, const struct wq *wq, uint16_t index, void *to, size_t size);
+uint8_t *wq_complete(struct nic *nic, const struct wq *wq);
+
+/* rq.c */
+
+struct rq {
+	struct wq wq;
+	bool strip_vlan, scatter_fcs;
+	bool ever_posted;
+	uint64_t failed_at; /* zero unless it is recovering from an error */
+	struct q_counter *counter;
+};
+
+bool rq_has_buffer(struct nic *nic, struct rq *rq);
+void rq_flush(struct nic *nic, struct rq *rq);
+void create_rq(struct command *cmd);
+void modify_rq(struct command *cmd);
+void query_rq(struct command *cmd);
+
+/* sq.c, send.c */
+
+struct sq {
+	struct wq wq;
+	uint32_t uar;
+	bool has_tis;
+};
+
+void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell);
+void sq_ring_all(struct nic *nic, uint32_t uar);
+bool sq_work(struct nic *nic, struct sq *sq);
+enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe);
+void create_tis(struct command *cmd);
+void modify_tis(struct command *cmd);
+void create_sq(struct command *cmd);
+void modify_sq(struct command *cmd);
+void query_sq(struct command *cmd);
+void destroy_sq(struct command *cmd);
+
+/* rss.c */
+
+struct packet;
+struct tir;
+
+/* The queue that a TIR picks for a packet, and why. */
+struct spread {
+	struct rq *rq;
+	uint32_t hash;
+	uint8_t hashed_l3, hashed_l4;
+};
+
+struct spread tir_spread(const struct tir *tir, const struct packet *packet);
+void create_rqt(struct command *cmd);
+void modify_rqt(struct command *cmd);
+void create_tir(struct command *cmd);
+void modify_tir(struct command *cmd);
+
+/* flow.c, match.c */
+
+enum {
+	MAX_TARGETS = 64
+};
+
+/* The outer headers and the miscellaneous parameters: all that the model can match. */
+struct match {
+	uint64_t words[OFFSET(fte_match_param, inner_headers) / 64];
+};
+
+struct verdict {
+	bool matched;
+	uint32_t flow_tag;
+	unsigned tir_count, counter_count;
+	const struct tir *tirs[MAX_TARGETS];
+	struct traffic *counters[MAX_TARGETS];
+};
+
+void match_packet(struct match *match, const struct packet *packet);
+bool match_is_modelled(const uint8_t *mask);
+bool match_needs_l4(const struct match *mask);
+void steer(const struct nic *nic, const struct packet *packet, struct verdict *verdict);
+void create_flow_table(struct command *cmd);
+void modify_flow_table(struct command *cmd);
+void destroy_flow_table(struct command *cmd);
+void set_flow_table_root(struct command *cmd);
+void create_flow_group(struct command *cmd);
+void destroy_flow_group(struct command *cmd);
+void set_fte(struct command *cmd);
+void delete_fte(struct command *cmd);
+void alloc_flow_counter(struct command *cmd);
+void query_flow_counter(struct command *cmd);

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Field access for the layouts of Linux's mlx5_ifc.h, and the DevX fields that it leaves out. */
+#pragma once
+
+#include <endian.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+/* What mlx5_ifc.h expects of the kernel around it. */
+typedef uint8_t u8;
+#define BIT(n)     (1UL << (n))
+#define BIT_ULL(n) (1ULL << (n))
+#include <mlx5_ifc.h>
+
+/* A layout spends one byte per bit, so offsetof and sizeof give bit positions. */
+#define OFFSET(layout, field) offsetof(struct mlx5_ifc_##layout##_bits, field)
+#define WIDTH(layout, field)  sizeof(((struct mlx5_ifc_##layout##_bits *)0)->field)
+#define BYTES(layout)         (sizeof(struct mlx5_ifc_##layout##_bits) / 8)
+
+#define AT(layout, p, field)          ((uint8_t *)(p) + OFFSET(layout, field) / 8)
+#define GET(layout, p, field)         ((uint32_t)ifc_get(p, OFFSET(layout, field), WIDTH(layout, field)))
+#define GET64(layout, p, field)       ifc_get(p, OFFSET(layout, field), WIDTH(layout, field))
+#define SET(layout, p, field, v)      ifc_set(p, OFFSET(layout, field), WIDTH(layout, field), v)
+#define COPY(layout, to, from, field) SET(layout, to, field, GET64(layout, from, field))
+
+#define OP(name) MLX5_CMD_OP_##name
+
+static inline uint16_t load16(const void *p)
+{
+	uint16_t value;
+
+	memcpy(&value, p, sizeof(value));
+	return be16toh(value);
+}
+
+static inline uint32_t load32(const void *p)
+{
+	uint32_t value;
+
+	memcpy(&value, p, sizeof(value));
+	return be32toh(value);
+}
+
+static inline uint64_t load64(const void *p)
+{
+	uint64_t value;
+
+	memcpy(&value, p, sizeof(value));
+	return be64toh(value);
+}
+
+static inline void store16(void *p, uint16_t value)
+{
+	memcpy(p, &(uint16_t){htobe16(value)}, sizeof(value));
+}
+
+static inline void store32(void *p, uint32_t value)
+{
+	memcpy(p, &(uint32_t){htobe32(value)}, sizeof(value));
+}
+
+static inline void store64(void *p, uint64_t value)
+{
+	memcpy(p, &(uint64_t){htobe64(value)}, sizeof(value));
+}
+
+/* A field is 64 bits wide, or lies within one big-endian word of 32. */
+static inline uint64_t ifc_get(const void *p, size_t offset, size_t width)
+{
+	const uint8_t *word = (const uint8_t *)p + offset / 32 * 4;
+
+	if (width == 64)
+		return load64(word);
+	return load32(word) >> (32 - offset % 32 - width) & (BIT_ULL(width) - 1);
+}
+
+static inline void ifc_set(void *p, size_t offset, size_t width, uint64_t value)
+{
+	uint8_t *word = (uint8_t *)p + offset / 32 * 4;
+
+	if (width == 64) {
+		store64(word, value);
+		return;
+	}
+	unsigned shift = 32 - offset % 32 - width;
+	uint32_t mask = (BIT_ULL(width) - 1) << shift;
+
+	store32(word, (load32(word) & ~mask) | (value << shift & mask));
+}
+
+/* Most commands name their object, and return a new one, in the same place. */
+struct mlx5_ifc_command_in_bits {
+	u8 opcode[0x10];
+	u8 uid[0x10];
+	u8 reserved_at_20[0x10];
+	u8 op_mod[0x10];
+	u8 reserved_at_40[0x8];
+	u8 number[0x18];
+	u8 reserved_at_60[0x20];
+};
+
+struct mlx5_ifc_command_out_bits {
+	u8 status[0x8];
+	u8 reserved_at_8[0x18];
+	u8 syndrome[0x20];
+	u8 reserved_at_40[0x8];
+	u8 number[0x18];
+	u8 reserved_at_60[0x20];
+};
+
+/*
+ * X_devx names bits that are reserved in Linux's X because only user space sets them, as rdma-core
+ * and DPDK do. reserved.py reads these too.
+ */
+struct mlx5_ifc_wq_devx_bits {
+	u8 reserved_at_0[0x140];
+	u8 dbr_umem_id[0x20];
+	u8 wq_umem_id[0x20];
+	u8 wq_umem_offset[0x40];
+};
+
+struct mlx5_ifc_cqc_devx_bits {
+	u8 reserved_at_0[0x20];
+	u8 dbr_umem_id[0x20];
+	u8 reserved_at_40[0x1c];
+	u8 mini_cqe_res_format_ext[0x2];
+	u8 cq_timestamp_format[0x2];
+};
+
+struct mlx5_ifc_create_cq_in_devx_bits {
+	u8 reserved_at_0[0x280];
+	u8 cq_umem_offset[0x40];
+	u8 cq_umem_id[0x20];
+};
+
+struct mlx5_ifc_create_mkey_in_devx_bits {
+	u8 reserved_at_0[0x320];
+	u8 mkey_umem_id[0x20];
+	u8 mkey_umem_offset[0x40];
+};
+
+enum command_status {
+	STATUS_OK = 0x0,
+	STATUS_INTERNAL_ERROR = 0x1,
+	STATUS_BAD_OPCODE = 0x2,
+	STATUS_BAD_PARAMETER = 0x3,
+	STATUS_BAD_SYSTEM_STATE = 0x4,
+	STATUS_BAD_RESOURCE = 0x5,
+	STATUS_RESOURCE_BUSY = 0x6,
+	STATUS_LIMIT_EXCEEDED = 0x8,
+	STATUS_BAD_RESOURCE_STATE = 0x9,
+	STATUS_BAD_INPUT_LENGTH = 0x50,
+};
+
+/* The op_mod of QUERY_HCA_CAP is one of these, doubled, plus 1 for the current values. */
+enum capability_page {
+	CAPS_GENERAL = 0,
+	CAPS_ETHERNET = 1,
+	CAPS_ATOMIC = 3,
+	CAPS_ROCE = 4,
+	CAPS_FLOW_TABLE = 7,
+	CAPS_PAGES,
+};
+
+enum register_id {
+	REG_PMTU = 0x5003,
+	REG_PTYS = 0x5004,
+	REG_PAOS = 0x5006,
+	REG_PFCC = 0x5007,
+	REG_PPCNT = 0x5008,
+	REG_NODE_DESCRIPTION = 0x6001,
+	REG_HOST_ENDIANNESS = 0x7004,
+};
+
+enum {
+	PAOS_UP = 1,
+	PAOS_DOWN = 2,
+	/* A port's MTU counts the Ethernet header, one VLAN tag and the FCS. */
+	PORT_MTU_OVERHEAD = 22,
+	PORT_MAX_MTU = 10000,
+	ADAPTER_PAGE_SHIFT = 12,
+	ADAPTER_PAGE = 1 << ADAPTER_PAGE_SHIFT,
+};

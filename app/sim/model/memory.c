@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* DMA: page lists, umems and memory keys, and the count of what would cross PCIe. */
+#include "device.h"
+
+/* The usual limits of one PCIe transaction. */
+enum {
+	MAX_READ_REQUEST = 512,
+	MAX_WRITE_PAYLOAD = 256
+};
+
+struct umem {
+	struct object object;
+	struct area area;
+};
+
+struct mkey {
+	struct object object;
+	struct area area;
+	uint64_t start;
+	uint8_t variant;
+	bool writable;
+	const struct pd *pd;
+};
+
+void count_read(struct nic *nic, size_t size)
+{
+	COUNT(nic, pcie_bytes, size);
+	COUNT(nic, pcie_reads, (size + MAX_READ_REQUEST - 1) / MAX_READ_REQUEST);
+}
+
+void count_write(struct nic *nic, size_t size)
+{
+	COUNT(nic, pcie_bytes, size);
+	COUNT(nic, pcie_writes, (size + MAX_WRITE_PAYLOAD - 1) / MAX_WRITE_PAYLOAD);
+}
+
+bool area_from_pages(struct command *cmd, struct area *area, const uint8_t *list,
+		     unsigned page_shift, uint64_t offset, uint64_t size)
+{
+	uint64_t count = ((offset + size - 1) >> page_shift) + 1;
+
+	if (!require(cmd, size && page_shift >= ADAPTER_PAGE_SHIFT, VIOLATION_PARAMETER,
+		     "%lu bytes in pages of 2^%u", size, page_shift) ||
+	    !require_input(cmd, list, count * sizeof(uint64_t)))
+		return false;
+	*area = (struct area){g_rc_box_alloc(count * sizeof(uint64_t)), page_shift, offset, size};
+	/* The low bits of an entry are permissions. */
+	for (uint64_t i = 0; i < count; i++)
+		area->pages[i] = load64(list + i * sizeof(uint64_t)) & -(uint64_t)ADAPTER_PAGE;
+	return true;
+}
+
+bool area_from_umem(struct command *cmd, struct area *area, uint32_t number, uint64_t offset,
+		    uint64_t size)
+{
+	const struct umem *umem = object_hold(cmd, cmd->created, KIND_UMEM, number);
+
+	if (!umem || !require(cmd, offset <= umem->area.size && size <= umem->area.size - offset,
+			      VIOLATION_DMA, "%lu bytes at offset %lu do not fit in umem %#x", size,
+			      offset, number))
+		return false;
+	*area = (struct area){g_rc_box_acquire(umem->area.pages), umem->area.page_shift,
+			      umem->area.offset + offset, size};
+	return true;
+}
+
+bool area_for_record(struct command *cmd, struct area *area, bool in_umem, uint32_t umem,
+		     uint64_t address)
+{
+	if (in_umem)
+		area_from_umem(cmd, area, umem, address, RECORD_BYTES);
+	else
+		*area = (struct area){.offset = address, .size = RECORD_BYTES};
+	return require(cmd, area->offset % sizeof(uint32_t) == 0, VIOLATION_PARAMETER,
+		       "the doorbell record is not aligned");
+}
+
+void area_clear(struct area *area)
+{
+	if (area->pages)
+		g_rc_box_release(area->pages);
+	area->pages = NULL;
+}
+
+/* Shortens *size to what lies in one page. */
+static void *area_map(struct nic *nic, const struct area *area, uint64_t offset, size_t *size,
+		      bool write)
+{
+	uint64_t address = area->offset + offset;
+
+	if (area->pages)
+		address = area->pages[address >> area->page_shift] +
+			  (address & (BIT_ULL(area->page_shift) - 1));
+	*size = MIN(*size, ADAPTER_PAGE - address % ADAPTER_PAGE);
+	return nic->config.host.map(nic->config.host.opaque, address, *size, write);
+}
+
+static bool area_copy(struct nic *nic, const struct area *area, uint64_t offset, uint8_t *data,
+		      size_t size, bool write)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		part = size - done;
+		void *host = area_map(nic, area, offset + done, &part, write);
+
+		if (!host)
+			return false;
+		if (write)
+			memcpy(host, data + done, part);
+		else
+			memcpy(data + done, host, part);
+	}
+	return true;
+}
+
+bool area_read(struct nic *nic, const struct area *area, uint64_t offset, void *to, size_t size)
+{
+	count_read(nic, size);
+	return area_copy(nic, area, offset, to, size, false);
+}
+
+bool area_write(struct nic *nic, const struct area *area, uint64_t offset, const void *from,
+		size_t size)
+{
+	count_write(nic, size);
+	return area_copy(nic, area, offset, (void *)from, size, true);
+}
+
+/* Writes an aligned entry of 64 bytes whose last byte hands it to the driver. */
+bool area_publish(struct nic *nic, const struct area *area, uint64_t offset, const uint8_t *entry)
+{
+	size_t size = CQE_BYTES;
+	uint8_t *host = area_map(nic, area, offset, &size, true);
+
+	count_write(nic, size);
+	if (!host)
+		return false;
+	memcpy(host, entry, size - 1);
+	__atomic_store_n(host + size - 1, entry[size - 1], __ATOMIC_RELEASE);
+	return true;
+}
+
+/* Not counted: the model polls where a card would not. The caller counts a value that it uses. */
+bool record_peek(struct nic *nic, const struct area *record, unsigned offset, uint32_t *value)
+{
+	size_t size = sizeof(*value);
+	const uint32_t *host = area_map(nic, record, offset, &size, false);
+
+	if (host)
+		*value = be32toh(__atomic_load_n(host, __ATOMIC_ACQUIRE));
+	return host;
+}
+
+static const char *key_objection(const struct mkey *key, uint32_t lkey, const struct pd *pd,
+				 uint64_t address, size_t size, bool write)
+{
+	if (!key || key->variant != (uint8_t)lkey)
+		return "does not exist";
+	if (key->pd != pd)
+		return "is in another protection domain than the queue";
+	if (write && !key->writable)
+		return "does not allow local writes";
+	if (address < key->start || size > key->area.size ||
+	    address - key->start > key->area.size - size)
+		return "does not cover them";
+	return NULL;
+}
+
+/* Moves packet data to or from the buffer that a data segment names. */
+bool key_transfer(struct nic *nic, const struct pd *pd, const uint8_t *segment, void *data,
+		  size_t size, bool write)
+{
+	uint32_t lkey = GET(data_segment, segment, lkey);
+	uint64_t address = GET64(data_segment, segment, address);
+	const struct mkey *key = object_lookup(nic, KIND_MKEY, lkey >> 8);
+	const char *objection = key_objection(key, lkey, pd, address, size, write);
+
+	if (objection) {
+		nic_violation(nic, VIOLATION_DMA, "%s of %zu bytes at %#lx: key %#x %s",
+			      write ? "write" : "read", size, address, lkey, objection);
+		return false;
+	}
+	(write ? count_write : count_read)(nic, size);
+	return nic->config.no_payload ||
+	       area_copy(nic, &key->area, address - key->start, data, size, write);
+}
+
+static void release_umem(struct nic *nic, struct object *object)
+{
+	(void)nic;
+	area_clear(&((struct umem *)object)->area);
+}
+
+void create_umem(struct command *cmd)
+{
+	struct umem *umem = object_new(cmd, sizeof(*umem));
+	const uint8_t *context = AT(create_umem_in, cmd->in, umem);
+	unsigned shift = ADAPTER_PAGE_SHIFT + GET(umem, context, log_page_size);
+	uint64_t offset = GET(umem, context, page_offset);
+	uint64_t size = GET64(umem, context, num_of_mtt) << shift;
+
+	umem->object.release = release_umem;
+	REQUIRE_CAP(cmd, !cmd->uid, CAP, umem_uid_0);
+	if (require(cmd, offset < size, VIOLATION_PARAMETER, "page_offset is beyond the last page"))
+		area_from_pages(cmd, &umem->area, AT(umem, context, mtt), shift, offset,
+				size - offset);
+}
+
+static void release_mkey(struct nic *nic, struct object *object)
+{
+	(void)nic;
+	area_clear(&((struct mkey *)object)->area);
+}
+
+static void translate_mkey(struct command *cmd, struct mkey *key, const uint8_t *context)
+{
+	uint64_t size = GET64(mkc, context, len);
+	unsigned shift = GET(mkc, context, log_page_size);
+
+	if (GET(create_mkey_in, cmd->in, mkey_umem_valid))
+		area_from_umem(cmd, &key->area, GET(create_mkey_in_devx, cmd->in, mkey_umem_id),
+			       GET64(create_mkey_in_devx, cmd->in, mkey_umem_offset), size);
+	else
+		area_from_pages(cmd, &key->area, AT(create_mkey_in, cmd->in, klm_pas_mtt), shift,
+				key->start & (BIT_ULL(shift) - 1), size);
+}
+
+void create_mkey(struct command *cmd)
+{
+	struct mkey *key = object_new(cmd, sizeof(*key));
+	const uint8_t *context = AT(create_mkey_in, cmd->in, memory_key_mkey_entry);
+	unsigned mode =
+		GET(mkc, context, access_mode_4_2) << 2 | GET(mkc, context, access_mode_1_0);
+	struct pd *pd = object_hold(cmd, &key->object, KIND_PD, GET(mkc, context, pd));
+
+	key->object.release = release_mkey;
+	key->pd = pd;
+	key->start = GET64(mkc, context, start_addr);
+	key->variant = GET(mkc, context, mkey_7_0);
+	key->writable = GET(mkc, context, lw);
+	REQUIRE_CAP(cmd, GET(mkc, context, relaxed_ordering_write), CAP, relaxed_ordering_write);
+	REQUIRE_CAP(cmd, GET(mkc, context, relaxed_ordering_read), CAP, relaxed_ordering_read);
+	if (!require(cmd, mode <= MLX5_MKC_ACCESS_MODE_MTT && !GET(mkc, context, free),
+		     VIOLATION_UNMODELLED, "indirect keys and UMR are not modelled"))
+		return;
+	if (mode == MLX5_MKC_ACCESS_MODE_MTT) {
+		translate_mkey(cmd, key, context);
+	} else if (require(cmd, !cmd->uid, VIOLATION_PARAMETER,
+			   "a user context may not use physical addresses")) {
+		key->area.offset = key->start;
+		key->area.size =
+			GET(mkc, context, length64) ? UINT64_MAX : GET64(mkc, context, len);
+		pd->physical = true;
+	}
+}

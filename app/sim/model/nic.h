@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The modelled PCI function, as its attachments see it. The caller serialises all calls. */
+#pragma once
+
+#include <net/ethernet.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	NIC_VENDOR = 0x15b3,
+	NIC_FIRST_SLOT = 0x10,
+	NIC_UARS = 1024,
+	NIC_VECTORS = 16,
+	NIC_OPCODES = 0x1000,
+	NIC_MAX_FRAME = 0xffff,
+};
+
+#define NIC_ADDRESS_FORMAT "0000:00:%02x.0" /* of a slot */
+#define MILLISECOND        1000000ULL       /* time is in nanoseconds */
+
+enum object_kind {
+	KIND_UCTX,
+	KIND_UAR,
+	KIND_PD,
+	KIND_TRANSPORT_DOMAIN,
+	KIND_UMEM,
+	KIND_MKEY,
+	KIND_EQ,
+	KIND_CQ,
+	KIND_RQ,
+	KIND_SQ,
+	KIND_TIS,
+	KIND_RQT,
+	KIND_TIR,
+	KIND_Q_COUNTER,
+	KIND_FLOW_TABLE,
+	KIND_FLOW_GROUP,
+	KIND_FLOW_ENTRY,
+	KIND_FLOW_COUNTER,
+	KIND_XRCD,
+	KIND_SRQ,
+	KIND_QP,
+	KINDS,
+};
+
+enum violation {
+	VIOLATION_UNKNOWN_COMMAND,
+	VIOLATION_RESERVED_BIT,
+	VIOLATION_CAPABILITY,
+	VIOLATION_PARAMETER,
+	VIOLATION_OBJECT,
+	VIOLATION_STATE,
+	VIOLATION_DMA,
+	VIOLATION_OVERRUN,
+	VIOLATION_DOORBELL,
+	VIOLATION_WQE,
+	VIOLATION_INLINE,
+	VIOLATION_LEAK,
+	VIOLATION_UNMODELLED,
+	VIOLATION_KERNEL,
+	VIOLATIONS,
+};
+
+#define NIC_COUNTERS(X)     \
+	X(commands)         \
+	X(doorbells)        \
+	X(interrupts)       \
+	X(pcie_bytes)       \
+	X(pcie_reads)       \
+	X(pcie_writes)      \
+	X(rx_packets)       \
+	X(rx_bytes)         \
+	X(rx_compressed)    \
+	X(rx_out_of_buffer) \
+	X(rx_unsteered)     \
+	X(rx_dropped)       \
+	X(rx_oversize)      \
+	X(rx_errors)        \
+	X(tx_packets)       \
+	X(tx_bytes)         \
+	X(tx_wqes)          \
+	X(tx_empw_wqes)     \
+	X(tx_dropped)       \
+	X(tx_oversize)      \
+	X(tx_errors)
+
+enum cast {
+	UNICAST,
+	MULTICAST,
+	BROADCAST,
+	CASTS
+};
+
+struct traffic {
+	uint64_t packets, octets;
+};
+
+/* These outlive the function: several processes may model the same NIC in turn. */
+struct nic_counters {
+#define X(name) uint64_t name;
+	NIC_COUNTERS(X)
+#undef X
+	struct traffic received[CASTS], sent[CASTS];
+	uint64_t by_opcode[NIC_OPCODES];
+};
+
+enum health {
+	HEALTHY,
+	HEALTH_FATAL,
+	HEALTH_HUNG,
+	HEALTH_REMOVED
+};
+
+/* Another process may change these at any time. */
+struct nic_faults {
+	_Atomic uint32_t fail_command;      /* counts down to the command that fails */
+	_Atomic uint8_t tx_error, rx_error; /* the syndrome for the next WQE or frame */
+	_Atomic enum health health;
+	_Atomic bool unplugged;
+	_Atomic bool no_devx;
+};
+
+struct profile {
+	const char *name;
+	uint16_t device_id;
+	uint16_t firmware[3];
+	uint32_t megabits;
+	uint32_t boot_pages, init_pages;
+	void (*describe)(uint8_t (*maximum)[4096]);
+};
+
+/* What surrounds the function. Each call gets `opaque` first. */
+struct nic_host {
+	void *opaque;
+	/* Where a bus address lies, or NULL. The range stays within one page of 4 KiB. */
+	void *(*map)(void *opaque, uint64_t address, size_t size, bool write);
+	void (*interrupt)(void *opaque, unsigned vector);
+	void (*transmit)(void *opaque, const uint8_t *frame, size_t size);
+	void (*violation)(void *opaque, enum violation kind, const char *text);
+};
+
+struct nic_config {
+	unsigned index;
+	const struct profile *profile;
+	bool no_payload;
+	bool trace;
+	bool unkind;
+	uint32_t seed;
+	struct nic_host host;
+	struct nic_counters *counters;
+	struct nic_faults *faults;
+	uint32_t *live; /* objects, by kind */
+};
+
+const struct profile *profile_named(const char *name);
+const char *kind_name(enum object_kind kind);
+const char *violation_name(enum violation kind);
+const char *opcode_name(unsigned opcode);
+uint64_t nic_guid(unsigned index);
+/* The sum of all casts, with the FCS. */
+struct traffic traffic_on_the_wire(const struct traffic by_cast[CASTS]);
+void nic_mac(unsigned index, uint8_t mac[ETH_ALEN]);
+
+struct nic *nic_new(const struct nic_config *config);
+void nic_free(struct nic *nic);
+void nic_reset(struct nic *nic);
+const struct nic_config *nic_config(const struct nic *nic);
+__attribute__((format(printf, 3, 4))) void nic_violation(struct nic *nic, enum violation kind,
+							 const char *format, ...);
+
+/* Runs a firmware command and returns its status. */
+uint8_t nic_command(struct nic *nic, const void *in, size_t in_size, void *out, size_t out_size);
+/* The same, but neither counted nor open to injected failure. */
+uint8_t nic_execute(struct nic *nic, const void *in, size_t in_size, void *out, size_t out_size);
+
+/* A store to a UAR page: eight bytes as they lie in memory, of which an EQ's doorbell uses four. */
+void nic_uar_write(struct nic *nic, uint32_t uar, unsigned offset, const uint8_t *value);
+/* The same for a value found by polling, which may have overwritten other queues' doorbells. */
+void nic_uar_sample(struct nic *nic, uint32_t uar, unsigned offset, const uint8_t *value);
+
+void nic_set_time(struct nic *nic, uint64_t now);
+uint64_t nic_clock(const struct nic *nic);
+
+/* Raises due events and executes rung WQEs. Returns whether there were any. */
+bool nic_work(struct nic *nic);
+/* Writes the completions that nic_work() and nic_receive() have gathered. */
+void nic_complete(struct nic *nic);
+/* Whether rung WQEs or gathered completions remain. */
+bool nic_busy(const struct nic *nic);
+
+/* When nic_receive() should leave a frame with the caller rather than lose it. */
+enum patience {
+	WAIT_FOR_BUFFER = 1 << 0,
+	WAIT_FOR_RULE = 1 << 1, /* that leads to an application's queue */
+};
+
+/* Returns false if the frame should be offered again later. */
+bool nic_receive(struct nic *nic, const uint8_t *frame, size_t size, enum patience patience);
+
+bool nic_has_rules(const struct nic *nic);
+/* Whether there are rules, and a queue with buffers; the kernel's own may be left out. */
+bool nic_listens(struct nic *nic, bool kernel_too);
+/* The time since rules or receive queues last changed. */
+uint64_t nic_steering_age(const struct nic *nic);

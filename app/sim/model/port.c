@@ -1,0 +1,339 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The physical port and the function's vport: link, MTU, addresses and counters. */
+#include "device.h"
+
+enum {
+	MIN_MTU = 64,
+	VPORT_INLINE_L2 = 1,
+	L2_INLINE_BYTES = ETH_HLEN + VLAN_BYTES,
+	MAC_PADDING = 2, /* before an address in mac_address_layout */
+	PTYS_25GBASE_CR = 1 << 27,
+	PTYS_100GBASE_CR4 = 1 << 20,
+	PPCNT_IEEE_802_3 = 0,
+	PPCNT_RFC_2819 = 2,
+};
+
+uint64_t nic_guid(unsigned index)
+{
+	return 0x0200000000000001 + index;
+}
+
+void nic_mac(unsigned index, uint8_t mac[ETH_ALEN])
+{
+	memcpy(mac, (uint8_t[ETH_ALEN]){2, 0, 0, 0, 0, index + 1}, ETH_ALEN);
+}
+
+void port_clear(struct port *port)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(port->address_lists); i++)
+		g_bytes_unref(port->address_lists[i]);
+	if (port->l2_table)
+		g_hash_table_unref(port->l2_table);
+	*port = (struct port){0};
+}
+
+void port_reset(struct nic *nic)
+{
+	struct port *port = &nic->port;
+	uint64_t guid = nic_guid(nic->config.index);
+
+	port_clear(port);
+	port->mtu = ETH_DATA_LEN + PORT_MTU_OVERHEAD;
+	port->l2_table = g_hash_table_new(NULL, NULL);
+	nic_mac(nic->config.index,
+		AT(nic_vport_context, port->vport, permanent_address) + MAC_PADDING);
+	SET(nic_vport_context, port->vport, mtu, port->mtu);
+	SET(nic_vport_context, port->vport, node_guid, guid);
+	SET(nic_vport_context, port->vport, port_guid, guid);
+	SET(nic_vport_context, port->vport, system_image_guid, guid);
+	if (!ETH_CAP(nic, enhanced_multi_pkt_send_wqe))
+		SET(nic_vport_context, port->vport, min_wqe_inline_mode, VPORT_INLINE_L2);
+}
+
+bool port_is_up(const struct nic *nic)
+{
+	return nic->port.enabled && !nic->config.faults->unplugged;
+}
+
+void port_watch(struct nic *nic)
+{
+	bool up = port_is_up(nic);
+
+	if (up == nic->port.reported_up)
+		return;
+	uint8_t event[EQE_BYTES] = {0};
+
+	nic->port.reported_up = up;
+	SET(event, event, type, EVENT_PORT_CHANGE);
+	SET(event, event, subtype, up ? PORT_CHANGE_ACTIVE : PORT_CHANGE_DOWN);
+	SET(event, event, port, 1);
+	eq_broadcast(nic, event);
+}
+
+bool port_fits(const struct nic *nic, size_t size)
+{
+	return size + ETH_FCS_LEN <= nic->port.mtu;
+}
+
+size_t port_min_inline(const struct nic *nic)
+{
+	return GET(nic_vport_context, nic->port.vport, min_wqe_inline_mode) ? L2_INLINE_BYTES : 0;
+}
+
+void port_count(struct traffic by_cast[CASTS], const uint8_t *frame, size_t size)
+{
+	static const uint8_t broadcast[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
+	enum cast cast = UNICAST;
+
+	if (frame[0] & 1)
+		cast = memcmp(frame, broadcast, ETH_ALEN) ? MULTICAST : BROADCAST;
+	by_cast[cast].packets++;
+	by_cast[cast].octets += size;
+}
+
+static void access_mtu(struct command *cmd, uint8_t *reg, bool write)
+{
+	struct port *port = &cmd->nic->port;
+	unsigned mtu = GET(pmtu_reg, reg, admin_mtu);
+
+	if (write && require(cmd, mtu >= MIN_MTU && mtu <= PORT_MAX_MTU, VIOLATION_PARAMETER,
+			     "an MTU of %u is outside %d to %d", mtu, MIN_MTU, PORT_MAX_MTU))
+		port->mtu = mtu;
+	SET(pmtu_reg, reg, max_mtu, PORT_MAX_MTU);
+	SET(pmtu_reg, reg, admin_mtu, port->mtu);
+	SET(pmtu_reg, reg, oper_mtu, port->mtu);
+}
+
+static void access_status(struct command *cmd, uint8_t *reg, bool write)
+{
+	struct port *port = &cmd->nic->port;
+
+	if (write && GET(paos_reg, reg, ase))
+		port->enabled = GET(paos_reg, reg, admin_status) != PAOS_DOWN;
+	SET(paos_reg, reg, admin_status, port->enabled ? PAOS_UP : PAOS_DOWN);
+	SET(paos_reg, reg, oper_status, port_is_up(cmd->nic) ? PAOS_UP : PAOS_DOWN);
+}
+
+static void access_speed(struct command *cmd, uint8_t *reg, bool write)
+{
+	uint32_t mode =
+		cmd->nic->config.profile->megabits == 25000 ? PTYS_25GBASE_CR : PTYS_100GBASE_CR4;
+
+	require(cmd, !write || GET(ptys_reg, reg, eth_proto_admin) & mode, VIOLATION_CAPABILITY,
+		"the port has none of those link modes");
+	SET(ptys_reg, reg, eth_proto_capability, mode);
+	SET(ptys_reg, reg, eth_proto_admin, mode);
+	SET(ptys_reg, reg, eth_proto_oper, port_is_up(cmd->nic) ? mode : 0);
+}
+
+struct traffic traffic_on_the_wire(const struct traffic by_cast[CASTS])
+{
+	struct traffic sum = {0};
+
+	for (int cast = 0; cast < CASTS; cast++) {
+		sum.packets += by_cast[cast].packets;
+		sum.octets += by_cast[cast].octets + by_cast[cast].packets * ETH_FCS_LEN;
+	}
+	return sum;
+}
+
+#define SET_802_3(name, value) store64(AT(eth_802_3_cntrs_grp_data_layout, set, name##_high), value)
+
+/* The other groups count things that never happen on this cable. */
+static void access_counters(struct command *cmd, uint8_t *reg)
+{
+	const struct nic_counters *counters = cmd->nic->config.counters;
+	uint8_t *set = AT(ppcnt_reg, reg, counter_set);
+
+	memset(set, 0, WIDTH(ppcnt_reg, counter_set) / 8);
+	if (GET(ppcnt_reg, reg, grp) == PPCNT_RFC_2819)
+		store64(AT(eth_2819_cntrs_grp_data_layout, set, ether_stats_oversize_pkts_high),
+			counters->rx_oversize);
+	if (GET(ppcnt_reg, reg, grp) != PPCNT_IEEE_802_3)
+		return;
+	SET_802_3(a_frames_transmitted_ok, traffic_on_the_wire(counters->sent).packets);
+	SET_802_3(a_octets_transmitted_ok, traffic_on_the_wire(counters->sent).octets);
+	SET_802_3(a_frames_received_ok, traffic_on_the_wire(counters->received).packets);
+	SET_802_3(a_octets_received_ok, traffic_on_the_wire(counters->received).octets);
+	SET_802_3(a_multicast_frames_xmitted_ok, counters->sent[MULTICAST].packets);
+	SET_802_3(a_broadcast_frames_xmitted_ok, counters->sent[BROADCAST].packets);
+	SET_802_3(a_multicast_frames_received_ok, counters->received[MULTICAST].packets);
+	SET_802_3(a_broadcast_frames_received_ok, counters->received[BROADCAST].packets);
+	SET_802_3(a_frame_too_long_errors, counters->rx_oversize);
+}
+
+static void access_stored(uint8_t *reg, uint8_t *stored, size_t size, bool write)
+{
+	memcpy(write ? stored : reg, write ? reg : stored, size);
+}
+
+static void require_first_port(struct command *cmd, const uint8_t *reg)
+{
+	/* Every port register has the port's number in the same place. */
+	require(cmd, GET(pmtu_reg, reg, local_port) == 1, VIOLATION_PARAMETER,
+		"local_port must be 1");
+}
+
+void access_register(struct command *cmd)
+{
+	struct port *port = &cmd->nic->port;
+	unsigned id = GET(access_register_in, cmd->in, register_id);
+	bool write = cmd->op_mod == MLX5_ACCESS_REGISTER_IN_OP_MOD_WRITE;
+	uint8_t reg[BYTES(ppcnt_reg)] = {0};
+
+	memcpy(reg, AT(access_register_in, cmd->in, register_data),
+	       MIN(sizeof(reg), cmd->in_size - BYTES(access_register_in)));
+	if (id >= REG_PMTU && id <= REG_PPCNT)
+		require_first_port(cmd, reg);
+	if (cmd->status)
+		return;
+	if (id == REG_PMTU)
+		access_mtu(cmd, reg, write);
+	else if (id == REG_PAOS)
+		access_status(cmd, reg, write);
+	else if (id == REG_PTYS)
+		access_speed(cmd, reg, write);
+	else if (id == REG_PPCNT)
+		access_counters(cmd, reg);
+	else if (id == REG_PFCC)
+		access_stored(reg, port->pause, sizeof(port->pause), write);
+	else if (id == REG_NODE_DESCRIPTION)
+		access_stored(reg, port->description, sizeof(port->description), write);
+	else if (id != REG_HOST_ENDIANNESS)
+		cmd->status = STATUS_BAD_PARAMETER; /* Linux finds optional registers by trying */
+	memcpy(AT(access_register_out, cmd->out, register_data), reg,
+	       MIN(sizeof(reg), cmd->out_size - BYTES(access_register_out)));
+}
+
+void query_vport_state(struct command *cmd)
+{
+	SET(query_vport_state_out, cmd->out, admin_state, MLX5_QUERY_VPORT_STATE_OUT_STATE_UP);
+	SET(query_vport_state_out, cmd->out, state, port_is_up(cmd->nic));
+}
+
+static bool require_list_type(struct command *cmd, unsigned type)
+{
+	return require(cmd, type < G_N_ELEMENTS(cmd->nic->port.address_lists), VIOLATION_PARAMETER,
+		       "there is no allowed_list_type %u", type);
+}
+
+void query_nic_vport_context(struct command *cmd)
+{
+	const struct port *port = &cmd->nic->port;
+	uint8_t *context = AT(query_nic_vport_context_out, cmd->out, nic_vport_context);
+	unsigned type = GET(query_nic_vport_context_in, cmd->in, allowed_list_type);
+	size_t size;
+
+	memcpy(context, port->vport, sizeof(port->vport));
+	if (!require_list_type(cmd, type) || !port->address_lists[type])
+		return;
+	const void *list = g_bytes_get_data(port->address_lists[type], &size);
+
+	SET(nic_vport_context, context, allowed_list_type, type);
+	SET(nic_vport_context, context, allowed_list_size, size / sizeof(uint64_t));
+	if (list)
+		memcpy(AT(nic_vport_context, context, current_uc_mac_address), list,
+		       MIN(size, cmd->out_size - BYTES(query_nic_vport_context_out)));
+}
+
+/* The lists are kept but filter nothing: a physical function gets what its flow tables take. */
+static void set_address_list(struct command *cmd, const uint8_t *context)
+{
+	struct nic *nic = cmd->nic;
+	const unsigned log_limits[] = {CAP(nic, log_max_current_uc_list),
+				       CAP(nic, log_max_current_mc_list),
+				       CAP(nic, log_max_vlan_list)};
+	unsigned type = GET(nic_vport_context, context, allowed_list_type);
+	size_t count = GET(nic_vport_context, context, allowed_list_size);
+	const uint8_t *list = AT(nic_vport_context, context, current_uc_mac_address);
+
+	if (!require_list_type(cmd, type) ||
+	    !require_at_most(cmd, "allowed_list_size", count, BIT(log_limits[type])) ||
+	    !require_input(cmd, list, count * sizeof(uint64_t)))
+		return;
+	g_bytes_unref(nic->port.address_lists[type]);
+	nic->port.address_lists[type] = g_bytes_new(list, count * sizeof(uint64_t));
+}
+
+#define SELECTED(flag) GET(modify_nic_vport_context_in, cmd->in, field_select.flag)
+#define MODIFY(flag, field) \
+	if (SELECTED(flag)) \
+	COPY(nic_vport_context, vport, context, field)
+
+void modify_nic_vport_context(struct command *cmd)
+{
+	const uint8_t *context = AT(modify_nic_vport_context_in, cmd->in, nic_vport_context);
+	uint8_t *vport = cmd->nic->port.vport;
+
+	if (SELECTED(addresses_list))
+		set_address_list(cmd, context);
+	if (cmd->status)
+		return;
+	MODIFY(mtu, mtu);
+	MODIFY(promisc, promisc_uc);
+	MODIFY(promisc, promisc_mc);
+	MODIFY(promisc, promisc_all);
+	MODIFY(roce_en, roce_en);
+	MODIFY(disable_uc_local_lb, disable_uc_local_lb);
+	MODIFY(disable_mc_local_lb, disable_mc_local_lb);
+	MODIFY(permanent_address, permanent_address);
+}
+
+static void put_traffic(uint8_t *counter, const struct traffic *traffic)
+{
+	SET(traffic_counter, counter, packets, traffic->packets);
+	SET(traffic_counter, counter, octets, traffic->octets);
+}
+
+#define PUT_TRAFFIC(name, from) put_traffic(AT(query_vport_counter_out, cmd->out, name), from)
+
+void query_vport_counter(struct command *cmd)
+{
+	const struct nic_counters *counters = cmd->nic->config.counters;
+
+	require(cmd, !GET(query_vport_counter_in, cmd->in, clear), VIOLATION_UNMODELLED,
+		"clearing the vport's counters is not modelled");
+	PUT_TRAFFIC(received_eth_unicast, &counters->received[UNICAST]);
+	PUT_TRAFFIC(received_eth_multicast, &counters->received[MULTICAST]);
+	PUT_TRAFFIC(received_eth_broadcast, &counters->received[BROADCAST]);
+	PUT_TRAFFIC(transmitted_eth_unicast, &counters->sent[UNICAST]);
+	PUT_TRAFFIC(transmitted_eth_multicast, &counters->sent[MULTICAST]);
+	PUT_TRAFFIC(transmitted_eth_broadcast, &counters->sent[BROADCAST]);
+	SET(query_vport_counter_out, cmd->out, transmit_errors.packets, counters->tx_oversize);
+}
+
+void set_l2_table_entry(struct command *cmd)
+{
+	uint32_t index = GET(set_l2_table_entry_in, cmd->in, table_index);
+
+	if (require_at_most(cmd, "table_index", index, BIT(CAP(cmd->nic, log_max_l2_table)) - 1))
+		g_hash_table_add(cmd->nic->port.l2_table, GUINT_TO_POINTER(index));
+}
+
+void delete_l2_table_entry(struct command *cmd)
+{
+	uint32_t index = GET(delete_l2_table_entry_in, cmd->in, table_index);
+
+	require(cmd, g_hash_table_remove(cmd->nic->port.l2_table, GUINT_TO_POINTER(index)),
+		VIOLATION_OBJECT, "entry %u is not set", index);
+}
+
+void alloc_q_counter(struct command *cmd)
+{
+	struct q_counter *counter = object_new(cmd, sizeof(*counter));
+
+	if (cmd->nic->whim)
+		counter->out_of_buffer = UINT32_MAX - 9;
+}
+
+void query_q_counter(struct command *cmd)
+{
+	struct q_counter *counter =
+		object_find(cmd, KIND_Q_COUNTER, GET(query_q_counter_in, cmd->in, counter_set_id));
+
+	if (!counter)
+		return;
+	SET(query_q_counter_out, cmd->out, out_of_buffer, counter->out_of_buffer);
+	if (GET(query_q_counter_in, cmd->in, clear))
+		counter->out_of_buffer = 0;
+}

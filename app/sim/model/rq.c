@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Receive queues: their commands, their buffers and their flushing. */
+#include "device.h"
+
+bool rq_has_buffer(struct nic *nic, struct rq *rq)
+{
+	struct wq *wq = &rq->wq;
+
+	if (wq->consumer == wq->producer)
+		rq->ever_posted |= wq_read_record(nic, wq, RECORD_RECEIVE);
+	return wq->consumer != wq->producer;
+}
+
+/* A failed queue gives back each buffer in an error CQE, as fast as its CQ is polled. */
+void rq_flush(struct nic *nic, struct rq *rq)
+{
+	struct wq *wq = &rq->wq;
+
+	while (wq->state == WQ_ERROR && wq->flush_in_error && rq_has_buffer(nic, rq) &&
+	       cq_has_room(nic, wq->cq)) {
+		uint8_t *cqe = wq_complete(nic, wq);
+
+		if (cqe)
+			cqe_set_error(cqe, CQE_RECEIVE_ERROR, SYNDROME_FLUSHED);
+		wq->consumer++;
+	}
+}
+
+static void release_rq(struct nic *nic, struct object *object)
+{
+	g_ptr_array_remove(nic->rqs, object);
+	wq_clear(nic, (struct wq *)object);
+}
+
+static void set_counter(struct command *cmd, struct rq *rq, unsigned number)
+{
+	struct q_counter *counter =
+		number ? object_hold(cmd, &rq->wq.object, KIND_Q_COUNTER, number) : NULL;
+
+	if (cmd->status)
+		return;
+	object_drop(&rq->wq.object, rq->counter);
+	rq->counter = counter;
+}
+
+void create_rq(struct command *cmd)
+{
+	struct nic *nic = cmd->nic;
+	struct rq *rq = object_new(cmd, sizeof(*rq));
+	const uint8_t *context = AT(create_rq_in, cmd->in, ctx);
+	unsigned log_stride = GET(rqc, context, wq.log_wq_stride);
+
+	rq->wq.object.release = release_rq;
+	rq->wq.user_index = GET(rqc, context, user_index);
+	rq->wq.flush_in_error = GET(rqc, context, flush_in_error_en);
+	rq->strip_vlan = !GET(rqc, context, vsd);
+	rq->scatter_fcs = GET(rqc, context, scatter_fcs);
+	require(cmd, GET(rqc, context, state) == WQ_RESET, VIOLATION_STATE, "an RQ starts in RST");
+	require(cmd, GET(rqc, context, mem_rq_type) == MLX5_RQC_MEM_RQ_TYPE_MEMORY_RQ_INLINE,
+		VIOLATION_UNMODELLED, "shared receive queues are not modelled");
+	REQUIRE_CAP(cmd, rq->scatter_fcs, ETH_CAP, scatter_fcs);
+	REQUIRE_CAP(cmd, GET(rqc, context, hairpin), CAP, hairpin);
+	REQUIRE_CAP(cmd, GET(rqc, context, delay_drop_en), CAP, rq_delay_drop);
+	REQUIRE_CAP(cmd, GET(rqc, context, ts_format) == MLX5_TIMESTAMP_FORMAT_REAL_TIME, CAP,
+		    rq_ts_format);
+	require(cmd,
+		log_stride >= CAP(nic, log_min_stride_sz_rq) &&
+			log_stride <= CAP(nic, log_max_stride_sz_rq),
+		VIOLATION_CAPABILITY, "log_wq_stride cannot be %u", log_stride);
+	set_counter(cmd, rq, GET(rqc, context, counter_set_id));
+	if (wq_init(cmd, &rq->wq, AT(rqc, context, wq), GET(rqc, context, cqn)))
+		g_ptr_array_add(nic->rqs, rq);
+}
+
+void modify_rq(struct command *cmd)
+{
+	struct rq *rq = object_named(cmd);
+	const uint8_t *context = AT(modify_rq_in, cmd->in, ctx);
+	uint64_t fields = GET64(modify_rq_in, cmd->in, modify_bitmask);
+	bool vlan = fields & MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_VSD;
+	bool fcs = fields & MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_SCATTER_FCS;
+	bool counter = fields & MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID;
+	unsigned state = GET(rqc, context, state);
+
+	REQUIRE_CAP(cmd, fcs, ETH_CAP, scatter_fcs);
+	REQUIRE_CAP(cmd, counter, CAP, modify_rq_counter_set_id);
+	if (!rq || !wq_may_change(cmd, &rq->wq, GET(modify_rq_in, cmd->in, rq_state), state))
+		return;
+	if (counter)
+		set_counter(cmd, rq, GET(rqc, context, counter_set_id));
+	if (cmd->status)
+		return;
+	if (vlan)
+		rq->strip_vlan = !GET(rqc, context, vsd);
+	if (fcs)
+		rq->scatter_fcs = GET(rqc, context, scatter_fcs);
+	if (state == WQ_READY)
+		rq->failed_at = 0;
+	wq_enter(cmd->nic, &rq->wq, state);
+	cmd->nic->steering_changed = cmd->nic->now;
+}
+
+void query_rq(struct command *cmd)
+{
+	const struct rq *rq = object_named(cmd);
+	uint8_t *context = AT(query_rq_out, cmd->out, rq_context);
+
+	if (!rq)
+		return;
+	query_named(cmd);
+	SET(rqc, context, state, rq->wq.state);
+	SET(rqc, context, vsd, !rq->strip_vlan);
+	SET(rqc, context, scatter_fcs, rq->scatter_fcs);
+	SET(rqc, context, counter_set_id, rq->counter ? rq->counter->object.number : 0);
+	SET(rqc, context, wq.hw_counter, rq->wq.consumer);
+	SET(rqc, context, wq.sw_counter, rq->wq.producer);
+}

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From a send WQE to frames on the wire. */
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+#include <netinet/tcp.h>
+
+#include "device.h"
+#include "packet.h"
+
+enum {
+	TCP_CWR = 0x80,
+	INSERT_SERVICE_TAG = 1
+};
+
+/* A WQE being read, and the frame being gathered from it. */
+struct send {
+	struct nic *nic;
+	const struct sq *sq;
+	const uint8_t *wqe, *ethernet;
+	size_t next, end; /* offsets in the WQE */
+	uint8_t *frame;
+	size_t size, inlined;
+};
+
+static enum syndrome reject(const struct send *send, enum violation kind, const char *reason)
+{
+	nic_violation(send->nic, kind, "SQ %#x: WQE %u %s", send->sq->wq.object.number,
+		      send->sq->wq.consumer, reason);
+	return SYNDROME_LOCAL_OPERATION;
+}
+
+static void emit(const struct send *send, uint8_t *frame, size_t size)
+{
+	struct nic *nic = send->nic;
+	bool l3 = GET(ethernet_segment, send->ethernet, l3_checksum);
+	bool l4 = GET(ethernet_segment, send->ethernet, l4_checksum);
+
+	if (!port_fits(nic, size)) {
+		COUNT(nic, tx_oversize, 1);
+		return;
+	}
+	if (size < ETH_HLEN || !port_is_up(nic)) {
+		COUNT(nic, tx_dropped, 1);
+		return;
+	}
+	COUNT(nic, tx_packets, 1);
+	COUNT(nic, tx_bytes, size);
+	if (nic->config.no_payload)
+		return;
+	if (l3 || l4)
+		frame_fill_checksums(frame, size, l3, l4);
+	port_count(nic->config.counters->sent, frame, size);
+	nic->config.host.transmit(nic->config.host.opaque, frame, size);
+}
+
+static enum syndrome gather_inline(struct send *send, size_t offset, size_t size)
+{
+	if (size > send->end - offset)
+		return reject(send, VIOLATION_WQE, "has inline data beyond its end");
+	memcpy(send->frame + send->size, send->wqe + offset, size);
+	send->size += size;
+	send->next = (offset + size + WQE_SEGMENT - 1) / WQE_SEGMENT * WQE_SEGMENT;
+	return SYNDROME_NONE;
+}
+
+static enum syndrome gather_segment(struct send *send)
+{
+	const uint8_t *segment = send->wqe + send->next;
+	size_t size = GET(data_segment, segment, byte_count);
+
+	if (GET(data_segment, segment, is_inline))
+		return gather_inline(send, send->next + OFFSET(data_segment, lkey) / 8, size);
+	if (!size || send->size + size > MAX_LSO_BYTES) {
+		reject(send, VIOLATION_WQE,
+		       size ? "is longer than any message"
+			    : "has a byte count of 0, meaning 2 GiB");
+		return SYNDROME_LOCAL_LENGTH;
+	}
+	if (!key_transfer(send->nic, send->sq->wq.pd, segment, send->frame + send->size, size,
+			  false))
+		return SYNDROME_LOCAL_PROTECTION;
+	send->size += size;
+	send->next += WQE_SEGMENT;
+	return SYNDROME_NONE;
+}
+
+/* The frame was gathered with room for the tag before it. */
+static void insert_vlan(struct send *send)
+{
+	bool service = GET(ethernet_segment, send->ethernet, inline_size) == INSERT_SERVICE_TAG;
+	uint8_t *tag = send->frame - VLAN_BYTES + 2L * ETH_ALEN;
+
+	send->frame = memmove(send->frame - VLAN_BYTES, send->frame, 2UL * ETH_ALEN);
+	send->size += VLAN_BYTES;
+	store16(tag, service ? ETH_P_8021AD : ETH_P_8021Q);
+	store16(tag + ETH_TLEN, GET(ethernet_segment, send->ethernet, inline_start));
+}
+
+static enum syndrome gather_frame(struct send *send)
+{
+	bool tagged = GET(ethernet_segment, send->ethernet, insert_vlan);
+	enum syndrome syndrome = SYNDROME_NONE;
+
+	if (tagged && !ETH_CAP(send->nic, wqe_vlan_insert))
+		return reject(send, VIOLATION_CAPABILITY, "inserts a tag without wqe_vlan_insert");
+	if (!tagged) {
+		send->inlined = GET(ethernet_segment, send->ethernet, inline_size);
+		syndrome = gather_inline(
+			send, AT(ethernet_segment, send->ethernet, inline_start) - send->wqe,
+			send->inlined);
+	}
+	while (!syndrome && send->next < send->end)
+		syndrome = gather_segment(send);
+	if (!syndrome && send->inlined < MIN(send->size, port_min_inline(send->nic)))
+		return reject(send, VIOLATION_INLINE,
+			      "lacks the inline L2 header that the vport asks for");
+	if (!syndrome && tagged && send->size >= ETH_HLEN)
+		insert_vlan(send);
+	return syndrome;
+}
+
+static enum syndrome send_one(struct send *send)
+{
+	enum syndrome syndrome = gather_frame(send);
+
+	if (!syndrome)
+		emit(send, send->frame, send->size);
+	return syndrome;
+}
+
+/* Makes the headers of a large send fit its segment number `index`, of `size` bytes in all. */
+static void adjust_headers(uint8_t *frame, const struct packet *whole, size_t size, size_t index,
+			   size_t mss)
+{
+	uint8_t *ip = frame + whole->l3, *tcp = frame + whole->l4;
+	uint8_t *id = ip + offsetof(struct iphdr, id);
+	uint8_t *sequence = tcp + offsetof(struct tcphdr, seq);
+	uint8_t *flags = tcp + offsetof(struct tcphdr, th_flags);
+
+	if (whole->ip_version == 4) {
+		store16(ip + offsetof(struct iphdr, tot_len), size - whole->l3);
+		store16(id, load16(id) + index);
+	} else {
+		store16(ip + offsetof(struct ip6_hdr, ip6_plen),
+			size - whole->l3 - sizeof(struct ip6_hdr));
+	}
+	store32(sequence, load32(sequence) + index * mss);
+	if (index)
+		*flags &= ~TCP_CWR;
+	if (index * mss + size < whole->size)
+		*flags &= ~(TH_FIN | TH_PUSH);
+}
+
+static enum syndrome send_large(struct send *send)
+{
+	size_t mss = GET(ethernet_segment, send->ethernet, mss);
+	enum syndrome syndrome = gather_frame(send);
+	struct packet whole = {0};
+	uint8_t frame[PORT_MAX_MTU];
+
+	if (syndrome)
+		return syndrome;
+	if (send->size >= ETH_HLEN)
+		packet_parse(&whole, send->frame, send->size);
+	if (!mss || !whole.has_ports || whole.protocol != IPPROTO_TCP)
+		return reject(send, VIOLATION_WQE, "is an LSO without an MSS or a TCP header");
+	if (send->inlined < whole.payload)
+		return reject(send, VIOLATION_INLINE, "is an LSO whose headers are not all inline");
+	for (size_t i = 0, at = whole.payload; i == 0 || at < whole.size; i++, at += mss) {
+		size_t size = whole.payload + MIN(mss, whole.size - at);
+
+		if (port_fits(send->nic, size)) {
+			memcpy(frame, whole.data, whole.payload);
+			memcpy(frame + whole.payload, whole.data + at, size - whole.payload);
+			adjust_headers(frame, &whole, size, i, mss);
+		}
+		emit(send, frame, size);
+	}
+	return SYNDROME_NONE;
+}
+
+/* Each data segment is a frame of its own. */
+static enum syndrome send_many(struct send *send)
+{
+	if (!ETH_CAP(send->nic, enhanced_multi_pkt_send_wqe))
+		return reject(send, VIOLATION_CAPABILITY, "needs enhanced_multi_pkt_send_wqe");
+	if (GET(ethernet_segment, send->ethernet, inline_size) ||
+	    GET(ethernet_segment, send->ethernet, insert_vlan))
+		return reject(send, VIOLATION_WQE, "is an enhanced MPW with a header or a tag");
+	COUNT(send->nic, tx_empw_wqes, 1);
+	while (send->next < send->end) {
+		send->size = 0;
+		enum syndrome syndrome = gather_segment(send);
+
+		if (syndrome)
+			return syndrome;
+		emit(send, send->frame, send->size);
+	}
+	return SYNDROME_NONE;
+}
+
+enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
+{
+	enum wqe_opcode opcode = GET(control_segment, wqe, opcode);
+	struct send send = {
+		.nic = nic,
+		.sq = sq,
+		.wqe = wqe,
+		.ethernet = wqe + BYTES(control_segment),
+		.next = BYTES(control_segment) + BYTES(ethernet_segment),
+		.end = (size_t)GET(control_segment, wqe, segments) * WQE_SEGMENT,
+		.frame = nic->outgoing + VLAN_BYTES,
+	};
+
+	if (opcode == WQE_NOP)
+		return SYNDROME_NONE;
+	if (opcode != WQE_SEND && opcode != WQE_LSO && opcode != WQE_ENHANCED_MPSW)
+		return reject(&send, VIOLATION_WQE, "has an unknown opcode");
+	if (GET(control_segment, wqe, opcode_modifier))
+		return reject(&send, VIOLATION_UNMODELLED,
+			      "has an opcode modifier, as legacy MPW does");
+	if (!sq->has_tis || send.end < send.next)
+		return reject(&send, VIOLATION_WQE, "lacks an Ethernet segment, or its SQ a TIS");
+	if (GET(ethernet_segment, send.ethernet, reserved_at_24) ||
+	    GET(ethernet_segment, send.ethernet, reserved_at_61))
+		return reject(&send, VIOLATION_RESERVED_BIT, "sets a reserved bit");
+	if (GET(ethernet_segment, send.ethernet, inner_checksums) ||
+	    GET(ethernet_segment, send.ethernet, swp_offsets))
+		return reject(&send, VIOLATION_CAPABILITY,
+			      "asks for a tunnel offload, which is off");
+	if (opcode == WQE_ENHANCED_MPSW)
+		return send_many(&send);
+	return opcode == WQE_LSO ? send_large(&send) : send_one(&send);
+}

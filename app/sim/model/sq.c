@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Send queues: their commands, their doorbells, and the walk over their WQEs. */
+#include "device.h"
+
+enum {
+	DOORBELL_BYTES = 8
+};
+
+static void count_doorbell(struct nic *nic)
+{
+	COUNT(nic, doorbells, 1);
+	count_write(nic, DOORBELL_BYTES);
+}
+
+void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell)
+{
+	uint32_t sqn = GET(control_segment, doorbell, sqn);
+	struct sq *sq = object_lookup(nic, KIND_SQ, sqn);
+
+	count_doorbell(nic);
+	if (!sq || sq->uar != uar)
+		nic_violation(nic, VIOLATION_DOORBELL, "UAR %#x has no SQ %#x", uar, sqn);
+	else if (sq->wq.state == WQ_RESET)
+		nic_violation(nic, VIOLATION_STATE, "SQ %#x was rung in RST", sqn);
+	else
+		wq_read_record(nic, &sq->wq, RECORD_SEND);
+}
+
+/* Takes each moved doorbell record on this UAR for a doorbell that a later one overwrote. */
+void sq_ring_all(struct nic *nic, uint32_t uar)
+{
+	for (unsigned i = 0; i < nic->sqs->len; i++) {
+		struct sq *sq = nic->sqs->pdata[i];
+
+		if (sq->uar == uar && sq->wq.state != WQ_RESET &&
+		    wq_read_record(nic, &sq->wq, RECORD_SEND))
+			count_doorbell(nic);
+	}
+}
+
+static unsigned blocks_of(const uint8_t *wqe)
+{
+	return (GET(control_segment, wqe, segments) * WQE_SEGMENT + WQE_BLOCK - 1) / WQE_BLOCK;
+}
+
+static const char *control_objection(const struct wq *wq, const uint8_t *wqe)
+{
+	if (GET(control_segment, wqe, sqn) != wq->object.number)
+		return "names another queue";
+	if (GET(control_segment, wqe, wqe_index) != wq->consumer)
+		return "carries another index";
+	if (!blocks_of(wqe))
+		return "has a size of zero";
+	if (blocks_of(wqe) > (uint16_t)(wq->producer - wq->consumer))
+		return "reaches beyond the doorbell record";
+	return NULL;
+}
+
+static enum syndrome execute(struct nic *nic, struct sq *sq, uint8_t *wqe)
+{
+	struct wq *wq = &sq->wq;
+	struct nic_faults *faults = nic->config.faults;
+	const char *objection = control_objection(wq, wqe);
+
+	if (objection) {
+		nic_violation(nic, VIOLATION_WQE, "SQ %#x: WQE %u %s", wq->object.number,
+			      wq->consumer, objection);
+		return SYNDROME_LOCAL_OPERATION;
+	}
+	if (!wq_fetch(nic, wq, wq->consumer + 1, wqe + WQE_BLOCK, (blocks_of(wqe) - 1) * WQE_BLOCK))
+		return SYNDROME_LOCAL_PROTECTION;
+	if (faults->tx_error && GET(control_segment, wqe, opcode) != WQE_NOP)
+		return atomic_exchange(&faults->tx_error, 0);
+	COUNT(nic, tx_wqes, 1);
+	return send_wqe(nic, sq, wqe);
+}
+
+static void complete(struct nic *nic, const struct wq *wq, const uint8_t *wqe,
+		     enum syndrome syndrome)
+{
+	uint8_t *cqe = wq_complete(nic, wq);
+
+	if (!cqe)
+		return;
+	SET(cqe, cqe, wqe_opcode, GET(control_segment, wqe, opcode));
+	if (syndrome)
+		cqe_set_error(cqe, CQE_SEND_ERROR, syndrome);
+}
+
+/* Executes one WQE, or flushes it if the queue has failed. Returns false if it has to wait. */
+static bool advance(struct nic *nic, struct sq *sq)
+{
+	struct wq *wq = &sq->wq;
+	uint8_t wqe[WQE_MAX_BYTES] = {0};
+
+	if (wq->state == WQ_ERROR && (!wq->flush_in_error || !cq_has_room(nic, wq->cq)))
+		return false;
+	if (!wq_fetch(nic, wq, wq->consumer, wqe, WQE_BLOCK)) {
+		wq->consumer = wq->producer;
+		return false;
+	}
+	enum completion_mode mode = GET(control_segment, wqe, completion_mode);
+
+	if (wq->state == WQ_ERROR) {
+		if (mode != COMPLETE_ON_FIRST_ERROR)
+			complete(nic, wq, wqe, SYNDROME_FLUSHED);
+	} else {
+		enum syndrome syndrome = execute(nic, sq, wqe);
+
+		if (syndrome || mode >= COMPLETE_ALWAYS)
+			complete(nic, wq, wqe, syndrome);
+		if (syndrome) {
+			COUNT(nic, tx_errors, 1);
+			wq->state = WQ_ERROR;
+		}
+	}
+	wq->consumer += CLAMP(blocks_of(wqe), 1, (uint16_t)(wq->producer - wq->consumer));
+	return true;
+}
+
+bool sq_work(struct nic *nic, struct sq *sq)
+{
+	bool worked = false;
+
+	while (sq->wq.consumer != sq->wq.producer && !on_a_whim(nic, worked ? 8 : 2) &&
+	       advance(nic, sq))
+		worked = true;
+	return worked;
+}
+
+/* A card would long since have sent what was rung. What is left then was never rung. */
+static void finish_sending(struct nic *nic, struct sq *sq)
+{
+	struct wq *wq = &sq->wq;
+	uint32_t record;
+
+	if (!nic_alive(nic))
+		return;
+	while (wq->state == WQ_READY && wq->consumer != wq->producer)
+		advance(nic, sq);
+	if (wq->state != WQ_READY || !record_peek(nic, &wq->record, RECORD_SEND, &record))
+		return;
+	/*
+	 * A record of zero is being readied for the next start. A process that is killed may have
+	 * come as far as the record, and the kernel then takes its UAR away first.
+	 */
+	if (record && (uint16_t)record != wq->producer && object_lookup(nic, KIND_UAR, sq->uar))
+		nic_violation(nic, VIOLATION_DOORBELL,
+			      "SQ %#x: WQEs %u to %u were posted but never rung on the UAR",
+			      wq->object.number, wq->producer, (uint16_t)record);
+}
+
+void create_tis(struct command *cmd)
+{
+	struct object *tis = object_new(cmd, sizeof(*tis));
+	const uint8_t *context = AT(create_tis_in, cmd->in, ctx);
+
+	object_hold(cmd, tis, KIND_TRANSPORT_DOMAIN, GET(tisc, context, transport_domain));
+	REQUIRE_CAP(cmd, GET(tisc, context, underlay_qpn), CAP, ipoib_enhanced_offloads);
+	REQUIRE_CAP(cmd, GET(tisc, context, tls_en), CAP, tls_tx);
+}
+
+void modify_tis(struct command *cmd)
+{
+	struct object *tis = object_named(cmd);
+
+	if (tis && GET(modify_tis_in, cmd->in, bitmask.prio))
+		SET(create_tis_in, tis->input, ctx.prio, GET(modify_tis_in, cmd->in, ctx.prio));
+}
+
+static void release_sq(struct nic *nic, struct object *object)
+{
+	g_ptr_array_remove(nic->sqs, object);
+	wq_clear(nic, (struct wq *)object);
+}
+
+void create_sq(struct command *cmd)
+{
+	struct sq *sq = object_new(cmd, sizeof(*sq));
+	const uint8_t *context = AT(create_sq_in, cmd->in, ctx);
+
+	sq->wq.object.release = release_sq;
+	sq->wq.user_index = GET(sqc, context, user_index);
+	sq->wq.flush_in_error = GET(sqc, context, flush_in_error_en);
+	sq->uar = GET(sqc, context, wq.uar_page);
+	sq->has_tis = GET(sqc, context, tis_lst_sz);
+	require(cmd, GET(sqc, context, state) == WQ_RESET, VIOLATION_STATE, "an SQ starts in RST");
+	require(cmd, BIT(GET(sqc, context, wq.log_wq_stride)) == WQE_BLOCK, VIOLATION_CAPABILITY,
+		"an SQ's stride is %d bytes", WQE_BLOCK);
+	require_at_most(cmd, "tis_lst_sz", GET(sqc, context, tis_lst_sz), 1);
+	REQUIRE_CAP(cmd, GET(sqc, context, hairpin), CAP, hairpin);
+	REQUIRE_CAP(cmd, GET(sqc, context, allow_swp), ETH_CAP, swp);
+	REQUIRE_CAP(cmd, GET(sqc, context, ts_format) == MLX5_TIMESTAMP_FORMAT_REAL_TIME, CAP,
+		    sq_ts_format);
+	object_find(cmd, KIND_UAR, sq->uar);
+	if (sq->has_tis)
+		object_hold(cmd, &sq->wq.object, KIND_TIS, GET(sqc, context, tis_num_0));
+	if (wq_init(cmd, &sq->wq, AT(sqc, context, wq), GET(sqc, context, cqn)))
+		g_ptr_array_add(cmd->nic->sqs, sq);
+}
+
+void modify_sq(struct command *cmd)
+{
+	struct sq *sq = object_named(cmd);
+	unsigned state = GET(modify_sq_in, cmd->in, ctx.state);
+
+	if (!sq || !REQUIRE_CAP(cmd, GET64(modify_sq_in, cmd->in, modify_bitmask), CAP, qos))
+		return;
+	if (state != WQ_READY)
+		finish_sending(cmd->nic, sq);
+	if (wq_may_change(cmd, &sq->wq, GET(modify_sq_in, cmd->in, sq_state), state))
+		wq_enter(cmd->nic, &sq->wq, state);
+}
+
+void query_sq(struct command *cmd)
+{
+	const struct sq *sq = object_named(cmd);
+	uint8_t *context = AT(query_sq_out, cmd->out, sq_context);
+
+	if (!sq)
+		return;
+	query_named(cmd);
+	SET(sqc, context, state, sq->wq.state);
+	SET(sqc, context, wq.hw_counter, sq->wq.consumer);
+	SET(sqc, context, wq.sw_counter, sq->wq.producer);
+}
+
+void destroy_sq(struct command *cmd)
+{
+	struct sq *sq = object_named(cmd);
+
+	if (!sq)
+		return;
+	finish_sending(cmd->nic, sq);
+	object_destroy(cmd, &sq->wq.object);
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The frames of --generate. Each is a function of its number, which begins its payload. */
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+#include <netinet/tcp.h>
+#include <netinet/udp.h>
+
+#include "model/ifc.h"
+#include "model/packet.h"
+#include "wire.h"
+
+enum {
+	FLOWS = 4096,
+	FIRST_PORT = 1024,
+	DISCARD_PORT = 9,
+	TTL = 64
+};
+
+/* From the ranges set aside for benchmarks: 198.18.0.0/15 and 2001:2::/48. */
+static const uint32_t ipv4_network = 0xc6120000, ipv4_server = 0xc6130001;
+static const uint32_t ipv6_network = 0x20010002;
+
+static uint32_t scramble(uint64_t number)
+{
+	number *= 0x9e3779b97f4a7c15;
+	return (number ^ number >> 29) * 0xbf58476d1ce4e5b9 >> 32;
+}
+
+/* Seven small frames, four of middle size and one large. */
+static size_t imix_size(uint64_t sequence)
+{
+	static const uint16_t sizes[] = {60, 590, 60, 60, 590, 60, 1514, 60, 590, 60, 590, 60};
+
+	return sizes[sequence % G_N_ELEMENTS(sizes)];
+}
+
+static size_t put_ethernet(uint8_t *frame, unsigned vlan, bool ipv6)
+{
+	uint8_t *type = frame + offsetof(struct ether_header, ether_type);
+
+	nic_mac(0, frame);
+	memcpy(frame + ETH_ALEN, (uint8_t[]){2, 0, 0, 0, 1, 0}, ETH_ALEN);
+	if (vlan) {
+		store16(type, ETH_P_8021Q);
+		store16(type + ETH_TLEN, vlan);
+		type += sizeof(struct vlan_tag);
+	}
+	store16(type, ipv6 ? ETH_P_IPV6 : ETH_P_IP);
+	return type + ETH_TLEN - frame;
+}
+
+static void put_ipv4(uint8_t *to, unsigned flow, uint8_t protocol, size_t size)
+{
+	struct iphdr ip = {
+		.version = 4,
+		.ihl = sizeof(ip) / 4,
+		.tot_len = htons(size),
+		.ttl = TTL,
+		.protocol = protocol,
+		.saddr = htonl(ipv4_network + 1 + flow),
+		.daddr = htonl(ipv4_server),
+	};
+
+	memcpy(to, &ip, sizeof(ip));
+}
+
+static void put_ipv6(uint8_t *to, unsigned flow, uint8_t protocol, size_t size)
+{
+	struct ip6_hdr ip = {
+		.ip6_src.s6_addr32 = {htonl(ipv6_network), 0, 0, htonl(1 + flow)},
+		.ip6_dst.s6_addr32 = {htonl(ipv6_network), htonl(1), 0, htonl(1)},
+	};
+
+	ip.ip6_vfc = 6 << 4;
+	ip.ip6_plen = htons(size - sizeof(ip));
+	ip.ip6_nxt = protocol;
+	ip.ip6_hlim = TTL;
+	memcpy(to, &ip, sizeof(ip));
+}
+
+static void put_transport(uint8_t *to, unsigned flow, bool tcp, size_t size)
+{
+	uint16_t source = htons(FIRST_PORT + scramble(flow) % 60000), target = htons(DISCARD_PORT);
+
+	if (tcp)
+		memcpy(to, &(struct tcphdr){.source = source, .dest = target, .doff = 5, .ack = 1},
+		       sizeof(struct tcphdr));
+	else
+		memcpy(to, &(struct udphdr){.source = source, .dest = target, .len = htons(size)},
+		       sizeof(struct udphdr));
+}
+
+size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *frame)
+{
+	unsigned flow = sequence % FLOWS;
+	unsigned kind = generator->mixed ? scramble(flow + FLOWS) : 0;
+	bool ipv6 = kind & 1, tcp = kind & 2;
+	size_t l3 = put_ethernet(frame, generator->vlan, ipv6);
+	size_t l4 = l3 + (ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr));
+	size_t payload = l4 + (tcp ? sizeof(struct tcphdr) : sizeof(struct udphdr));
+	size_t size = MAX(payload, generator->size ? generator->size : imix_size(sequence));
+
+	(ipv6 ? put_ipv6 : put_ipv4)(frame + l3, flow, tcp ? IPPROTO_TCP : IPPROTO_UDP, size - l3);
+	put_transport(frame + l4, flow, tcp, size - l4);
+	memset(frame + payload, 0, size - payload);
+	if (size - payload >= sizeof(sequence))
+		store64(frame + payload, sequence);
+	frame_fill_checksums(frame, size, true, true);
+	return size;
+}

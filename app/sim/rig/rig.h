@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The rig is all that outlives a process of the command: settings, faults, counters, violations
+ * and the frames still to arrive. It lies in a private folder, mapped by the launcher and by each
+ * process that the shim serves.
+ */
+#pragma once
+
+#include <glib.h>
+#include <limits.h>
+
+#include "model/nic.h"
+
+#define RIG_VARIABLE "QPMD_SIM_RIG" /* names the folder */
+
+enum {
+	MAX_PORTS = 4,
+	MAX_SEATS = 32,
+	KEPT_VIOLATIONS = 32,
+	NO_MEMLOCK_LIMIT = -1,
+};
+
+enum attachment {
+	ATTACH_VERBS,
+	ATTACH_VM,
+	ATTACH_VFIO
+};
+
+struct generator {
+	bool on;
+	bool mixed;    /* TCP and UDP over IPv4 and IPv6 */
+	unsigned size; /* without the FCS; zero for IMIX */
+	unsigned vlan; /* zero for none */
+};
+
+struct settings {
+	enum attachment attachment;
+	char profile[16];
+	unsigned ports;
+	bool lockstep, no_payload, lossy, loopback, repeat, tap, unkind, trace;
+	uint32_t seed;
+	struct generator generator;
+	char tx_pcap[PATH_MAX];
+};
+
+struct rig_port {
+	struct nic_counters counters;
+	struct nic_faults faults;
+	_Atomic int mtu, flags; /* of the shim's netdev */
+};
+
+/*
+ * Offsets in the spool, a file of frames, each after its length as a uint32_t. It begins with
+ * --rx-pcap's; replayed ones are appended.
+ */
+struct spool {
+	uint64_t file_end;
+	_Atomic uint64_t end;
+	_Atomic uint64_t next;
+	_Atomic uint64_t awaited; /* `ctl wait` has asked for all before this */
+	uint64_t next_repeated;
+};
+
+/* A process that has NICs. It answers the rig's `ticket` by copying it. */
+struct seat {
+	uint32_t live[MAX_PORTS][KINDS];
+	_Atomic uint32_t seen; /* has acted on the faults and the link as they were then */
+	_Atomic uint32_t idle; /* has also finished all awaited frames and rung sends */
+};
+
+struct rig {
+	struct settings settings;
+	char folder[PATH_MAX];
+	struct rig_port ports[MAX_PORTS];
+	_Atomic bool no_net_raw;
+	_Atomic int64_t memlock;
+	struct spool spool;
+	uint64_t generated;
+	_Atomic uint32_t ticket;
+	struct seat seats[MAX_SEATS];
+	_Atomic uint32_t violation_count;
+	struct {
+		enum violation kind;
+		char text[252];
+	} violations[KEPT_VIOLATIONS];
+};
+
+/* Ends the program with one line that should name the cause and the fix. */
+__attribute__((noreturn, format(printf, 1, 2))) void die(const char *format, ...);
+uint64_t monotonic_time(void);
+
+struct rig *rig_map(const char *folder, bool create);
+char *rig_path(const struct rig *rig, const char *name);
+void rig_violation(struct rig *rig, enum violation kind, const char *text);
+/* The counter of that name, or NULL. */
+const uint64_t *rig_counter(const struct nic_counters *counters, const char *name);
+
+/*
+ * Seats, and the right to take frames from the wire, are file locks, so that a killed process
+ * gives them up. Closing the descriptor from rig_locks() does too.
+ */
+enum {
+	LOCK_WIRE = MAX_SEATS
+};
+
+int rig_locks(const struct rig *rig);
+bool rig_lock(int locks, unsigned which, bool take);
+bool rig_is_locked(int locks, unsigned which);

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One process's NICs and the cable between them, with its sources and its sinks. */
+#pragma once
+
+#include "rig.h"
+
+/* The part of a NIC's host that depends on the attachment. */
+struct bus {
+	void *opaque;
+	void *(*map)(void *opaque, uint64_t address, size_t size, bool write);
+	void (*interrupt)(void *opaque, unsigned vector);
+};
+
+struct plug {
+	struct wire *wire;
+	struct nic *nic;
+	struct bus bus;
+};
+
+struct wire {
+	struct rig *rig;
+	int locks;
+	struct seat *seat;
+	uint32_t ticket; /* as it was when the pass began */
+	bool receiving;  /* this process takes the frames of the sources */
+	struct plug plugs[MAX_PORTS];
+	GMappedFile *spool;
+	int tap, capture;
+	GByteArray *captured;
+};
+
+/* Takes over `tap`, which may be -1. Returns NULL if every seat is taken. */
+struct wire *wire_new(struct rig *rig, int tap);
+void wire_free(struct wire *wire);
+struct nic *wire_plug(struct wire *wire, unsigned port, const struct bus *bus);
+void wire_unplug(struct wire *wire, unsigned port);
+
+/* A pass begins with this, after which the attachment brings the NICs up to date... */
+void wire_begin(struct wire *wire);
+/* ...and goes on with this: all rung sends, then up to `budget` frames. Returns their number. */
+unsigned wire_run(struct wire *wire, unsigned budget, bool *sent);
+
+/* Loses the awaited frames, for when no process can take them. */
+void spool_discard(struct rig *rig);
+
+/* Writes frame number `sequence`, and returns its size. */
+size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *frame);
