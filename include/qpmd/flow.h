@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file Steering: which frames to take, and where to put them. The kernel keeps the rest. */
+#ifndef QPMD_FLOW_H
+#define QPMD_FLOW_H
+
+#include <qpmd/rss.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct qpmd_flow;
+
+#define QPMD_FLOW_PRIORITIES 15    /**< 0 wins. The filter comes after all of them. */
+#define QPMD_MAX_FLOWS       16384 /**< Of one priority. */
+#define QPMD_MAX_MARK        0xffffef
+
+/** In network byte order. */
+union qpmd_ip {
+	rte_be32_t v4;
+	uint8_t v6[16];
+};
+
+/** Header fields, as host integers. */
+struct qpmd_fields {
+	union qpmd_ip src_ip, dst_ip; /**< Need `ip_version`, as all the IP fields do. */
+	struct rte_ether_addr dst_mac, src_mac;
+	uint16_t ether_type;         /**< The one after any VLAN tags. */
+	uint16_t vlan_tci;           /**< Needs `tagged`. */
+	uint16_t src_port, dst_port; /**< Need `protocol` to be TCP or UDP. */
+	uint16_t tcp_flags;          /**< Needs `protocol` to be TCP. */
+	uint8_t tagged;              /**< 1 with an 802.1Q tag, 0 with no tag. */
+	uint8_t ip_version;          /**< 4 or 6. */
+	uint8_t fragment;            /**< 1 or 0. */
+	uint8_t protocol;
+	uint8_t tos;
+	uint8_t ttl;
+};
+
+/** A frame matches if it equals `value` in every bit that `mask` has set. */
+struct qpmd_match {
+	struct qpmd_fields value, mask;
+	unsigned int priority;
+};
+
+enum qpmd_marking {
+	QPMD_MARK_NONE,
+	QPMD_MARK_FLAG, /**< Sets RTE_MBUF_F_RX_FDIR. */
+	QPMD_MARK_ID,   /**< Also RTE_MBUF_F_RX_FDIR_ID, and rte_mbuf::hash.fdir.hi. */
+};
+
+/** Set exactly one of `queue`, `rss` and `drop`. */
+struct qpmd_target {
+	struct qpmd_rxq *queue;
+	struct qpmd_rss *rss;
+	bool drop;
+	bool count; /**< Keep the figures of qpmd_query_flow(). */
+	enum qpmd_marking marking;
+	uint32_t mark;
+};
+
+/** Whether the device can match this. */
+int qpmd_check_match(struct qpmd_device *device, const struct qpmd_match *match);
+
+/**
+ * `-EEXIST` if a flow has the same match and priority. Without QPMD_CAP_DEVX a flow matches MAC
+ * addresses and the EtherType alone, and neither drops, marks nor counts.
+ */
+int qpmd_create_flow(struct qpmd_device *device, const struct qpmd_match *match,
+		     const struct qpmd_target *target, struct qpmd_flow **flow);
+int qpmd_query_flow(struct qpmd_flow *flow, uint64_t *packets, uint64_t *bytes);
+/** Accepts NULL. */
+int qpmd_destroy_flow(struct qpmd_flow *flow);
+
+#define QPMD_MAX_FILTER_MACS  256
+#define QPMD_MAX_FILTER_VLANS 128
+
+/** What an Ethernet port accepts. Broadcast and IPv6 multicast (33:33:*) always pass. */
+struct qpmd_filter {
+	bool promiscuous; /**< Everything, whatever its VLAN. */
+	bool all_multicast;
+	bool filter_vlans; /**< Of tagged frames, only those of `vlans`. Untagged ones pass. */
+	uint8_t reserved;
+	unsigned int mac_count, vlan_count;
+	struct rte_ether_addr macs[QPMD_MAX_FILTER_MACS]; /**< Unicast and multicast. */
+	uint16_t vlans[QPMD_MAX_FILTER_VLANS];
+};
+
+/**
+ * Sends to `rss` what passes the filter and matches no flow, in place of the previous filter and
+ * with no gap. With `rss` NULL the port listens to the addresses, but only flows take frames. A
+ * NULL filter removes it, which must precede a change of spreader. Addresses times VLANs may not
+ * exceed QPMD_MAX_FLOWS.
+ */
+int qpmd_set_filter(struct qpmd_device *device, const struct qpmd_filter *filter,
+		    struct qpmd_rss *rss);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

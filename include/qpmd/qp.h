@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/** @file Queue pairs: a receive and a send queue, with the states and attributes of verbs. */
+#ifndef QPMD_QP_H
+#define QPMD_QP_H
+
+#include <qpmd/flow.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct qpmd_qp;
+
+/** QP numbers are qpmd's own, from 1 to this; the firmware's numbers are not consecutive. */
+#define QPMD_MAX_QPN 2047
+
+enum qpmd_qp_type {
+	QPMD_QPT_RAW_PACKET, /**< Whole Ethernet frames, in and out. */
+};
+
+enum qpmd_qp_create_flag {
+	/** Receive core affinity: this QP's flows are spread over a range of QPs. */
+	QPMD_QP_CREATE_RCA = 1 << 0,
+};
+
+/** A half with no descriptors is left out. */
+struct qpmd_qp_init {
+	enum qpmd_qp_type type;
+	uint32_t flags; /**< enum qpmd_qp_create_flag. */
+	struct qpmd_rxq_attr rx;
+	struct qpmd_txq_attr tx;
+};
+
+/** RESET, INIT, RTR, RTS is the way up. RESET and ERR can be entered from any state. */
+enum qpmd_qp_state {
+	QPMD_QPS_RESET,
+	QPMD_QPS_INIT, /**< From RESET it needs QPMD_QP_PORT, and QPMD_QP_RCA on an RCA QP. */
+	QPMD_QPS_RTR,  /**< Receives. */
+	QPMD_QPS_RTS,  /**< Receives and sends. */
+	QPMD_QPS_ERR,  /**< Does neither; only RESET leads out. */
+};
+
+enum qpmd_qp_attr_mask {
+	QPMD_QP_STATE = 1 << 0,
+	QPMD_QP_PORT = 1 << 1,
+	QPMD_QP_RCA = 1 << 2, /**< At RESET to INIT, or at RTS to RTS under traffic. */
+};
+
+/**
+ * IP packets are shared among `num_qpn` QPs (any number) by their hash. Each of those receives
+ * according to its own state.
+ */
+struct qpmd_rca {
+	uint32_t base_qpn; /**< A multiple of `num_qpn` rounded up to a power of two. */
+	uint32_t num_qpn;
+	uint32_t default_qpn; /**< Gets all other frames. */
+};
+
+struct qpmd_qp_attr {
+	enum qpmd_qp_state state;
+	uint32_t qpn; /**< Read only. */
+	uint8_t port; /**< 1: each ConnectX port is a device of its own. */
+	struct qpmd_rca rca;
+};
+
+int qpmd_create_qp(struct qpmd_device *device, const struct qpmd_qp_init *init,
+		   struct qpmd_qp **qp);
+
+/**
+ * Creates `count` QPs, one for each of `inits`, or none. Their numbers are consecutive, and the
+ * first is a multiple of `align`, a power of two.
+ */
+int qpmd_create_qp_range(struct qpmd_device *device, const struct qpmd_qp_init *inits,
+			 unsigned int count, unsigned int align, struct qpmd_qp **qps);
+
+/** Applies the attributes that `mask` (enum qpmd_qp_attr_mask) names. */
+int qpmd_modify_qp(struct qpmd_qp *qp, const struct qpmd_qp_attr *attr, uint32_t mask);
+void qpmd_query_qp(const struct qpmd_qp *qp, struct qpmd_qp_attr *attr);
+
+/** The halves, for bursts and queries; NULL if left out. They belong to the QP. */
+struct qpmd_rxq *qpmd_qp_rxq(const struct qpmd_qp *qp);
+struct qpmd_txq *qpmd_qp_txq(const struct qpmd_qp *qp);
+
+/** The target for flows to this QP: its receive queue or, from INIT on, its RCA spreader. */
+struct qpmd_target qpmd_qp_target(const struct qpmd_qp *qp);
+
+/** `-EBUSY` while a flow or an RCA QP leads to it. Accepts NULL. */
+int qpmd_destroy_qp(struct qpmd_qp *qp);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

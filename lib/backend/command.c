@@ -1,0 +1,292 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "backend/command.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+
+enum verb {
+	GENERAL,
+	CREATE,
+	MODIFY,
+	QUERY,
+	CREATE_EQ,
+	ALLOC_PD,
+	REGISTER,
+	REGISTER_UMEM,
+	DESTROY,
+	DESTROY_EQ,
+	DESTROY_QP,
+	DESTROY_CQ,
+	DESTROY_FLOW,
+	FREE_PD,
+	UNREGISTER,
+	UNREGISTER_UMEM,
+	CLOSE,
+};
+
+/* One call into rdma-core, in a form that another thread can make. */
+struct call {
+	enum verb verb;
+	struct nic *nic;
+	void *subject; /* what it acts on, or what it made */
+	void *in, *out;
+	size_t in_size, out_size;
+	int error;
+};
+
+static int made(struct call *call, void *subject)
+{
+	call->subject = subject;
+	return subject != NULL ? 0 : errno != 0 ? errno : EIO;
+}
+
+static int dispatch(struct call *c)
+{
+	struct ibv_context *context = c->nic->context;
+
+	switch (c->verb) {
+	case GENERAL:
+		return mlx5dv_devx_general_cmd(context, c->in, c->in_size, c->out, c->out_size);
+	case CREATE:
+		return made(
+			c, mlx5dv_devx_obj_create(context, c->in, c->in_size, c->out, c->out_size));
+	case MODIFY:
+		return mlx5dv_devx_obj_modify(c->subject, c->in, c->in_size, c->out, c->out_size);
+	case QUERY:
+		return mlx5dv_devx_obj_query(c->subject, c->in, c->in_size, c->out, c->out_size);
+	case CREATE_EQ:
+		return made(c,
+			    mlx5dv_devx_create_eq(context, c->in, c->in_size, c->out, c->out_size));
+	case ALLOC_PD:
+		return made(c, ibv_alloc_pd(context));
+	case REGISTER:
+		return made(c, ibv_reg_mr(c->nic->pd, c->in, c->in_size,
+					  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING));
+	case REGISTER_UMEM:
+		return made(c, mlx5dv_devx_umem_reg(context, c->in, c->in_size,
+						    IBV_ACCESS_LOCAL_WRITE));
+	case DESTROY:
+		return mlx5dv_devx_obj_destroy(c->subject);
+	case DESTROY_EQ:
+		return mlx5dv_devx_destroy_eq(c->subject);
+	case DESTROY_QP:
+		return ibv_destroy_qp(c->subject);
+	case DESTROY_CQ:
+		return ibv_destroy_cq(c->subject);
+	case DESTROY_FLOW:
+		return ibv_destroy_flow(c->subject);
+	case FREE_PD:
+		return ibv_dealloc_pd(c->subject);
+	case UNREGISTER:
+		return ibv_dereg_mr(c->subject);
+	case UNREGISTER_UMEM:
+		return mlx5dv_devx_umem_dereg(c->subject);
+	case CLOSE:
+		return ibv_close_device(c->subject);
+	}
+	return EINVAL;
+}
+
+static void *perform(void *call)
+{
+	errno = 0;
+	((struct call *)call)->error = abs(dispatch(call));
+	return NULL;
+}
+
+/* Returns a positive errno. */
+static int run(struct nic *nic, struct call *call)
+{
+	call->nic = nic;
+	if (nic->mute || !nic->ops->run(nic, perform, call))
+		return ETIMEDOUT;
+	return call->error;
+}
+
+static int refusal(const struct nic *nic, int code, const char *action)
+{
+	if (nic->failed)
+		return FAIL(EIO, "cannot %s: the device has failed; close it and open it again",
+			    action);
+	return error_from_system(code, action);
+}
+
+static void trace(const struct nic *nic, const struct command *command, const uint8_t *out,
+		  int code)
+{
+	char line[160];
+
+	snprintf(line, sizeof(line), "command %#05x (%s): errno %d, status %#x, syndrome %#x",
+		 command->opcode, command->action, code, (unsigned int)prm_get(out, OUT_STATUS),
+		 (unsigned int)prm_get(out, OUT_SYNDROME));
+	nic->trace(line);
+}
+
+static int execute(struct nic *nic, struct command *command, struct call *call, uint32_t *number)
+{
+	uint8_t header[PRM_HEADER_SIZE];
+	uint8_t *out = command->out != NULL ? command->out : header;
+	int code;
+
+	prm_set(command->in, IN_OPCODE, command->opcode);
+	call->in = command->in;
+	call->in_size = command->in_size;
+	call->out_size = command->out != NULL ? command->out_size : sizeof(header);
+	call->out = memset(out, 0, call->out_size);
+	code = run(nic, call);
+	call->out = NULL;
+	if (nic->trace != NULL)
+		trace(nic, command, out, code);
+	if (code != 0 && !nic->failed && prm_get(out, OUT_STATUS) != 0)
+		return FAIL(EIO,
+			    "cannot %s: the firmware refused command %#x with status %#x, "
+			    "syndrome %#x; please report these and the firmware's version",
+			    command->action, command->opcode,
+			    (unsigned int)prm_get(out, OUT_STATUS),
+			    (unsigned int)prm_get(out, OUT_SYNDROME));
+	if (code != 0)
+		return refusal(nic, code, command->action);
+	if (number != NULL)
+		*number = prm_get(out, OUT_NUMBER) &
+			  (command->opcode == OP_ALLOC_FLOW_COUNTER ? UINT32_MAX : OUT_NUMBER_MASK);
+	return 0;
+}
+
+int command_general(struct nic *nic, struct command command)
+{
+	return execute(nic, &command, &(struct call){.verb = GENERAL}, NULL);
+}
+
+int command_create(struct nic *nic, struct command command, struct object *object)
+{
+	struct call call = {.verb = CREATE};
+	int err = execute(nic, &command, &call, &object->number);
+
+	object->handle = err == 0 ? call.subject : NULL;
+	return err;
+}
+
+int command_modify(struct nic *nic, struct command command, const struct object *object)
+{
+	return execute(nic, &command, &(struct call){.verb = MODIFY, .subject = object->handle},
+		       NULL);
+}
+
+int command_query(struct nic *nic, struct command command, const struct object *object)
+{
+	return execute(nic, &command, &(struct call){.verb = QUERY, .subject = object->handle},
+		       NULL);
+}
+
+int command_create_eq(struct nic *nic, struct command command, struct mlx5dv_devx_eq **eq)
+{
+	struct call call = {.verb = CREATE_EQ};
+	int err = execute(nic, &command, &call, NULL);
+
+	*eq = err == 0 ? call.subject : NULL;
+	return err;
+}
+
+/* No caller could do more about a failure than try again, so that is done here. */
+static bool release(struct nic *nic, enum verb verb, void *subject)
+{
+	struct call call = {.verb = verb, .subject = subject};
+
+	for (int tries = 0; subject != NULL && tries < 2; tries++)
+		if (run(nic, &call) == 0)
+			return true;
+	/* The kernel stops the DMA of a function that has failed. */
+	return subject == NULL || (nic->failed && !nic->mute);
+}
+
+bool command_destroy(struct nic *nic, struct object *object)
+{
+	bool gone = release(nic, DESTROY, object->handle);
+
+	*object = (struct object){0};
+	return gone;
+}
+
+void command_destroy_eq(struct nic *nic, struct mlx5dv_devx_eq *eq)
+{
+	release(nic, DESTROY_EQ, eq);
+}
+
+bool command_destroy_qp(struct nic *nic, struct ibv_qp *qp, struct ibv_cq *cq)
+{
+	return release(nic, DESTROY_QP, qp) && release(nic, DESTROY_CQ, cq);
+}
+
+void command_destroy_flow(struct nic *nic, struct ibv_flow *flow)
+{
+	release(nic, DESTROY_FLOW, flow);
+}
+
+int command_alloc_pd(struct nic *nic)
+{
+	struct call call = {.verb = ALLOC_PD};
+	int code = run(nic, &call);
+
+	if (code != 0)
+		return refusal(nic, code, "allocate a protection domain");
+	nic->pd = call.subject;
+	return 0;
+}
+
+void command_free_pd(struct nic *nic)
+{
+	release(nic, FREE_PD, nic->ring_pd);
+	release(nic, FREE_PD, nic->pd);
+}
+
+int error_from_pinning(int code, const char *action)
+{
+	struct rlimit limit;
+
+	if ((code != ENOMEM && code != EPERM) || getrlimit(RLIMIT_MEMLOCK, &limit) != 0)
+		return error_from_system(code, action);
+	return FAIL(code,
+		    "cannot %s within the locked-memory limit (now %lld KiB): run "
+		    "`ulimit -l unlimited` first, or grant CAP_IPC_LOCK",
+		    action, (long long)limit.rlim_cur >> 10);
+}
+
+static int pin(struct nic *nic, enum verb verb, void *address, size_t length, void **handle)
+{
+	struct call call = {.verb = verb, .in = address, .in_size = length};
+	int code = run(nic, &call);
+	char action[48];
+
+	*handle = code == 0 ? call.subject : NULL;
+	if (code == 0)
+		return 0;
+	snprintf(action, sizeof(action), "pin %zu KiB", (length + 1023) >> 10);
+	return nic->failed ? refusal(nic, code, action) : error_from_pinning(code, action);
+}
+
+int command_register(struct nic *nic, void *address, size_t length, struct ibv_mr **mr)
+{
+	return pin(nic, REGISTER, address, length, (void **)mr);
+}
+
+void command_unregister(struct nic *nic, struct ibv_mr *mr)
+{
+	release(nic, UNREGISTER, mr);
+}
+
+int command_register_umem(struct nic *nic, void *address, size_t length,
+			  struct mlx5dv_devx_umem **umem)
+{
+	return pin(nic, REGISTER_UMEM, address, length, (void **)umem);
+}
+
+void command_unregister_umem(struct nic *nic, struct mlx5dv_devx_umem *umem)
+{
+	release(nic, UNREGISTER_UMEM, umem);
+}
+
+void command_close_context(struct nic *nic)
+{
+	if (nic->context != NULL)
+		run(nic, &(struct call){.verb = CLOSE, .subject = nic->context});
+}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which ConnectX functions there are, and what each is called. */
+#include <stdlib.h>
+
+#include <rte_pci.h>
+#include <rte_string_fns.h>
+
+#include "backend/nic.h"
+#include "backend/sysfs.h"
+
+#define FUNCTION "bus/pci/devices/%s"
+
+enum {
+	VENDOR_MELLANOX = 0x15b3,
+	CLASS_NETWORK = 0x02,
+	FIRST_MLX5_DEVICE = 0x1011
+};
+
+static bool is_connectx(const char *pci)
+{
+	return sysfs_number(0, FUNCTION "/vendor", pci) == VENDOR_MELLANOX &&
+	       sysfs_number(0, FUNCTION "/class", pci) >> 16 == CLASS_NETWORK &&
+	       sysfs_number(0, FUNCTION "/device", pci) >= FIRST_MLX5_DEVICE;
+}
+
+static void find_rdma_device(struct qpmd_identity *identity)
+{
+	char pci[sizeof(identity->pci)];
+	glob_t devices;
+
+	sysfs_list(&devices, "class/infiniband/*");
+	for (size_t i = 0; i < devices.gl_pathc && identity->rdma[0] == '\0'; i++) {
+		const char *name = basename(devices.gl_pathv[i]);
+
+		sysfs_link(pci, sizeof(pci), "class/infiniband/%s/device", name);
+		if (strcmp(pci, identity->pci) == 0)
+			rte_strlcpy(identity->rdma, name, sizeof(identity->rdma));
+	}
+	globfree(&devices);
+}
+
+/* In switchdev mode a function also has netdevs that stand for others, with ports like "pf0vf1". */
+static void find_netdev(struct qpmd_identity *identity)
+{
+	char port[32];
+	glob_t netdevs;
+
+	sysfs_list(&netdevs, FUNCTION "/net/*", identity->pci);
+	for (size_t i = 0; i < netdevs.gl_pathc && identity->netdev[0] == '\0'; i++) {
+		const char *name = basename(netdevs.gl_pathv[i]);
+
+		sysfs_text(port, sizeof(port), FUNCTION "/net/%s/phys_port_name", identity->pci,
+			   name);
+		if (strstr(port, "pf") == NULL)
+			rte_strlcpy(identity->netdev, name, sizeof(identity->netdev));
+	}
+	globfree(&netdevs);
+}
+
+static void identify(const char *pci, struct qpmd_identity *identity)
+{
+	*identity =
+		(struct qpmd_identity){.numa_node = sysfs_number(-1, FUNCTION "/numa_node", pci)};
+	rte_strlcpy(identity->pci, pci, sizeof(identity->pci));
+	sysfs_link(identity->driver, sizeof(identity->driver), FUNCTION "/driver", pci);
+	find_rdma_device(identity);
+	find_netdev(identity);
+}
+
+int qpmd_list_devices(struct qpmd_identity **list, unsigned int *count)
+{
+	glob_t functions;
+
+	sysfs_list(&functions, FUNCTION, "*");
+	*count = 0;
+	*list = calloc(functions.gl_pathc + 1, sizeof(**list));
+	for (size_t i = 0; i < functions.gl_pathc && *list != NULL; i++)
+		if (is_connectx(basename(functions.gl_pathv[i])))
+			identify(basename(functions.gl_pathv[i]), &(*list)[(*count)++]);
+	globfree(&functions);
+	return *list != NULL ? 0 : error_from_system(ENOMEM, "list the devices");
+}
+
+static bool answers_to(const struct qpmd_identity *identity, const char *name)
+{
+	struct rte_pci_addr wanted, own;
+
+	if (rte_pci_addr_parse(name, &wanted) == 0 && rte_pci_addr_parse(identity->pci, &own) == 0)
+		return rte_pci_addr_cmp(&wanted, &own) == 0;
+	return name[0] != '\0' &&
+	       (strcmp(name, identity->rdma) == 0 || strcmp(name, identity->netdev) == 0);
+}
+
+int qpmd_find_device(const char *name, struct qpmd_identity *identity)
+{
+	struct qpmd_identity *list;
+	unsigned int count, i = 0;
+	int err = qpmd_list_devices(&list, &count);
+
+	if (err != 0)
+		return err;
+	while (i < count && !answers_to(&list[i], name))
+		i++;
+	if (i < count)
+		*identity = list[i];
+	else if (count == 0)
+		err = FAIL(ENODEV,
+			   "no device \"%.64s\": this host has no ConnectX; to use a modelled "
+			   "one, run the command under `qpmd-sim --`",
+			   name);
+	else
+		err = FAIL(ENODEV,
+			   "no ConnectX is called \"%.64s\": give a PCI address, RDMA device "
+			   "or netdev that qpmd-info lists, such as %s",
+			   name, list[0].pci);
+	free(list);
+	return err;
+}

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening and closing a function, and the objects that all its queues share. */
+#include "backend/nic.h"
+
+#include <stdlib.h>
+
+#include <rte_malloc.h>
+
+#include "backend/command.h"
+#include "backend/sysfs.h"
+#include "backend/table.h"
+#include "prm/queues.h"
+
+static int create_shared_objects(struct nic *nic)
+{
+	uint8_t domain[PRM_HEADER_SIZE] = {0}, counter[PRM_HEADER_SIZE] = {0},
+		tis[CREATE_TIS_SIZE] = {0};
+	struct mlx5dv_pd pd;
+	int err = mlx5dv_init_obj(&(struct mlx5dv_obj){.pd = {nic->pd, &pd}}, MLX5DV_OBJ_PD);
+
+	if (err == 0)
+		err = mlx5dv_devx_query_eqn(nic->context, 0, &nic->eqn);
+	if (err != 0)
+		return error_from_system(abs(err), "find the event queue");
+	nic->pdn = pd.pdn;
+	/* Uncached: a doorbell then needs no second barrier to push it out. */
+	nic->uar = mlx5dv_devx_alloc_uar(nic->context, MLX5DV_UAR_ALLOC_TYPE_NC);
+	if (nic->uar == NULL)
+		return error_from_system(errno, "map the doorbell page");
+
+	err = command_create(nic,
+			     (struct command){OP_ALLOC_TRANSPORT_DOMAIN,
+					      "allocate a transport domain", COMMAND_IN(domain)},
+			     &nic->domain);
+	if (err != 0)
+		return err;
+	prm_set(tis + IN_CONTEXT, TISC_DOMAIN, nic->domain.number);
+	err = command_create(nic, (struct command){OP_CREATE_TIS, "create a TIS", COMMAND_IN(tis)},
+			     &nic->tis);
+	if (err != 0)
+		return err;
+	return command_create(nic,
+			      (struct command){OP_ALLOC_Q_COUNTER, "allocate a queue counter",
+					       COMMAND_IN(counter)},
+			      &nic->missed_counter);
+}
+
+static int start(struct nic *nic, const struct qpmd_options *options)
+{
+	int err = nic->ops->open(nic, options);
+
+	if (err == 0)
+		err = caps_query(nic);
+	if (err == 0)
+		err = command_alloc_pd(nic);
+	if (err == 0 && nic_has(nic, QPMD_CAP_DEVX))
+		err = create_shared_objects(nic);
+	if (err == 0)
+		err = nic->ops->prepare(nic);
+	if (options->no_compression)
+		nic->caps.flags &= ~QPMD_CAP_COMPRESSION;
+	if (options->no_multi_packet)
+		nic->caps.flags &= ~QPMD_CAP_MULTI_PACKET;
+	return err;
+}
+
+int nic_open(const struct qpmd_identity *identity, const struct qpmd_options *options,
+	     struct nic **result)
+{
+	struct nic *nic = calloc(1, sizeof(*nic));
+	int err;
+
+	if (nic == NULL)
+		return error_from_system(ENOMEM, "open the device");
+	nic->ops = strcmp(identity->driver, "vfio-pci") == 0 ? &vfio_ops : &kernel_ops;
+	nic->caps.identity = *identity;
+	nic->trace = options->trace;
+	err = start(nic, options);
+	if (err != 0) {
+		nic_close(nic);
+		return err;
+	}
+	*result = nic;
+	return 0;
+}
+
+void nic_close(struct nic *nic)
+{
+	if (nic == NULL)
+		return;
+	nic->ops->close(nic);
+	table_destroy(nic->rules);
+	command_destroy(nic, &nic->missed_counter);
+	command_destroy(nic, &nic->tis);
+	command_destroy(nic, &nic->domain);
+	if (nic->uar != NULL)
+		mlx5dv_devx_free_uar(nic->uar);
+	command_free_pd(nic);
+	command_close_context(nic);
+	free(nic->port);
+	free(nic);
+}
+
+void *nic_allocate(const struct nic *nic, size_t size, size_t alignment)
+{
+	void *memory = rte_zmalloc_socket("qpmd", size, alignment, nic->caps.identity.numa_node);
+
+	return memory != NULL ? memory : rte_zmalloc("qpmd", size, alignment);
+}
+
+int nic_query_missed(struct nic *nic, uint32_t *missed)
+{
+	uint8_t in[QUERY_Q_COUNTER_SIZE] = {0}, out[Q_COUNTER_OUT_SIZE];
+	int err;
+
+	/* The kernel ties verbs QPs to the counter of the whole port. */
+	if (!nic_has(nic, QPMD_CAP_DEVX)) {
+		*missed = sysfs_number(0, "class/infiniband/%s/ports/1/hw_counters/out_of_buffer",
+				       nic->caps.identity.rdma);
+		return 0;
+	}
+	prm_set(in, QUERY_Q_COUNTER_SET, nic->missed_counter.number);
+	err = command_query(nic,
+			    (struct command){OP_QUERY_Q_COUNTER, "read the queue counter",
+					     COMMAND_IN(in), COMMAND_OUT(out)},
+			    &nic->missed_counter);
+	*missed = prm_get(out, Q_COUNTER_OUT_OF_BUFFER);
+	return err;
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An open PCI function. All of this is private to the primary process. */
+#ifndef QPMD_BACKEND_NIC_H
+#define QPMD_BACKEND_NIC_H
+
+#include <unistd.h>
+
+#include <infiniband/mlx5dv.h>
+
+#include <qpmd.h>
+
+#include "base/error.h"
+#include "prm/commands.h"
+
+struct nic;
+struct nic_entry;
+struct nic_queue;
+struct nic_rule;
+struct table;
+
+/* A firmware object made through DevX. All zero while it does not exist. */
+struct object {
+	struct mlx5dv_devx_obj *handle;
+	uint32_t number;
+};
+
+/* What the firmware allows, beyond struct qpmd_caps. */
+struct nic_limits {
+	enum prm_inline_mode inline_mode;
+	uint32_t max_tso;
+	bool vlan_in_wqe;
+	uint8_t rq_ts_format, sq_ts_format;
+	uint8_t log_max_table;
+	bool match_ip_version, match_ttl, match_fragment, match_tcp_flags;
+	bool owns_port;    /* not a virtual function */
+	uint32_t l2_table; /* entries that this function must fill itself; 0 if none */
+	uint32_t max_unicast, max_multicast;
+};
+
+enum nic_news {
+	NEWS_NONE,
+	NEWS_LINK,
+	NEWS_FAILED,
+	NEWS_REMOVED
+};
+
+/* The work that differs between running beside the kernel's driver and in its place. */
+struct port_ops {
+	/* Makes `context`. */
+	int (*open)(struct nic *nic, const struct qpmd_options *options);
+	/* Runs once the capabilities are known and the shared objects made. */
+	int (*prepare)(struct nic *nic);
+	/* Releases what `open` and `prepare` made, but for `context`. Accepts either half done. */
+	void (*close)(struct nic *nic);
+	/* Runs a job that issues firmware commands. False if the firmware did not answer. */
+	bool (*run)(struct nic *nic, void *(*job)(void *), void *arg);
+	/* Never waits for news. */
+	enum nic_news (*poll)(struct nic *nic);
+
+	int (*query)(struct nic *nic, struct qpmd_port *port);
+	int (*query_drops)(struct nic *nic, struct qpmd_port_drops *drops);
+	int (*read_clock)(struct nic *nic, uint64_t *ticks);
+	int (*set_mtu)(struct nic *nic, uint16_t mtu);
+	int (*set_link)(struct nic *nic, bool up);
+	/* Tells the switch in front of the function which addresses it wants. */
+	int (*listen)(struct nic *nic, const struct qpmd_filter *from,
+		      const struct qpmd_filter *to);
+
+	int (*add_rule)(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry);
+
+	/* A queue's interrupt: opened before its CQ is made, and bound to it after. */
+	int (*open_interrupt)(struct nic *nic, struct nic_queue *queue);
+	int (*bind_interrupt)(struct nic *nic, struct nic_queue *queue);
+	unsigned int (*take_interrupts)(struct nic *nic, struct nic_queue *queue);
+	void (*close_interrupt)(struct nic *nic, struct nic_queue *queue);
+};
+
+extern const struct port_ops kernel_ops, vfio_ops;
+
+struct nic {
+	const struct port_ops *ops;
+	void *port; /* belongs to `ops` */
+	struct qpmd_caps caps;
+	struct nic_limits limits;
+	void (*trace)(const char *line);
+
+	struct ibv_context *context;
+	struct ibv_pd *pd;
+	uint32_t pdn;
+
+	/* With DevX. */
+	struct mlx5dv_devx_uar *uar;
+	uint32_t eqn;
+	struct object domain, tis, missed_counter;
+	struct table *rules; /* made when first needed, see nic_rule_table() */
+	/* Without. */
+	struct ibv_pd *ring_pd;
+
+	bool failed; /* the firmware is dead or gone */
+	bool mute;   /* and nothing can tell it to stop its DMA: what it was given stays reserved */
+};
+
+int nic_open(const struct qpmd_identity *identity, const struct qpmd_options *options,
+	     struct nic **nic);
+void nic_close(struct nic *nic);
+
+/* EAL's memory, zeroed, on the NIC's NUMA node if that has room. */
+void *nic_allocate(const struct nic *nic, size_t size, size_t alignment);
+
+/* The low 32 bits of the number of frames that found no buffer. */
+int nic_query_missed(struct nic *nic, uint32_t *missed);
+
+static inline bool nic_has(const struct nic *nic, enum qpmd_capability capability)
+{
+	return nic->caps.flags & capability;
+}
+
+/* caps.c: fills `caps` and `limits`. */
+int caps_query(struct nic *nic);
+
+#endif

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Steering rules, as the port installs them. */
+#ifndef QPMD_BACKEND_RULE_H
+#define QPMD_BACKEND_RULE_H
+
+#include "backend/nic.h"
+#include "prm/steering.h"
+
+struct group;
+
+/* All zero: drop. */
+struct destination {
+	const struct object *tir, *table; /* with DevX */
+	struct ibv_qp *qp;                /* without */
+};
+
+struct nic_rule {
+	const struct qpmd_match *match;
+	struct destination to;
+	uint32_t tag;
+	const struct object *counter; /* or NULL */
+};
+
+/* An installed rule: in one of our own tables, in the kernel's, or in both. Starts all zero. */
+struct nic_entry {
+	struct group *group;
+	uint32_t index;
+	struct object object;
+
+	struct mlx5dv_flow_matcher *matcher;
+	struct ibv_flow *flow;
+};
+
+/* Accepts an entry that is half installed, or not at all. */
+void nic_remove_rule(struct nic *nic, struct nic_entry *entry);
+
+/* The table that holds the rules that are not the kernel's. */
+int nic_rule_table(struct nic *nic, struct table **table);
+
+/* Writes a match in the firmware's layout, to zeroed buffers. Returns the criteria bits. */
+unsigned int rule_encode(const struct nic *nic, const struct qpmd_match *match, uint8_t *mask,
+			 uint8_t *value);
+
+int nic_create_counter(struct nic *nic, struct object *counter);
+int nic_query_counter(struct nic *nic, const struct object *counter, uint64_t *packets,
+		      uint64_t *bytes);
+
+#endif

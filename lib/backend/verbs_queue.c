@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Queues made through libibverbs, where there is no DevX: each is half of a raw-packet QP. */
+#include <rte_malloc.h>
+
+#include "backend/command.h"
+#include "backend/queue.h"
+
+/* libmlx5 takes its rings from EAL's memory through these. */
+static void *allocate_ring(struct ibv_pd *pd __rte_unused, void *nic, size_t size, size_t alignment,
+			   uint64_t kind __rte_unused)
+{
+	return nic_allocate(nic, size + WQE_MAX_SIZE, alignment);
+}
+
+static void free_ring(struct ibv_pd *pd __rte_unused, void *nic __rte_unused, void *ring,
+		      uint64_t kind __rte_unused)
+{
+	rte_free(ring);
+}
+
+static int create_ring_pd(struct nic *nic)
+{
+	struct ibv_parent_domain_init_attr attr = {
+		.pd = nic->pd,
+		.comp_mask = IBV_PARENT_DOMAIN_INIT_ATTR_ALLOCATORS |
+			     IBV_PARENT_DOMAIN_INIT_ATTR_PD_CONTEXT,
+		.alloc = allocate_ring,
+		.free = free_ring,
+		.pd_context = nic,
+	};
+
+	nic->ring_pd = ibv_alloc_parent_domain(nic->context, &attr);
+	return nic->ring_pd != NULL ? 0 : error_from_system(errno, "allocate a parent domain");
+}
+
+static int create_cq(struct nic_queue *queue)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = (1u << queue->attr.log_cq_size) - 1, /* libmlx5 adds one */
+		.comp_mask = IBV_CQ_INIT_ATTR_MASK_PD,
+		.parent_domain = queue->nic->ring_pd,
+	};
+	struct mlx5dv_cq_init_attr mlx5 = {
+		.comp_mask = MLX5DV_CQ_INIT_ATTR_MASK_CQE_SIZE |
+			     (queue->attr.compress ? MLX5DV_CQ_INIT_ATTR_MASK_COMPRESSED_CQE : 0),
+		.cqe_comp_res_format = MLX5DV_CQE_RES_FORMAT_HASH,
+		.cqe_size = sizeof(struct cqe),
+	};
+	struct ibv_cq_ex *cq = mlx5dv_create_cq(queue->nic->context, &attr, &mlx5);
+
+	if (cq == NULL)
+		return error_from_pinning(errno, "create a CQ");
+	queue->verbs_cq = ibv_cq_ex_to_cq(cq);
+	return 0;
+}
+
+static int create_qp(struct nic_queue *queue)
+{
+	const uint32_t size = 1u << queue->attr.log_size;
+	struct ibv_qp_init_attr_ex attr = {
+		.qp_type = IBV_QPT_RAW_PACKET,
+		.send_cq = queue->verbs_cq,
+		.recv_cq = queue->verbs_cq,
+		.comp_mask = IBV_QP_INIT_ATTR_PD,
+		.pd = queue->nic->ring_pd,
+	};
+
+	if (queue->attr.send)
+		attr.cap = (struct ibv_qp_cap){.max_send_wr = size, .max_send_sge = 1};
+	else
+		attr.cap = (struct ibv_qp_cap){
+			.max_recv_wr = size,
+			.max_recv_sge = 1u << (queue->attr.log_stride - WQE_LOG_SEGMENT)};
+	queue->verbs_qp = ibv_create_qp_ex(queue->nic->context, &attr);
+	if (queue->verbs_qp == NULL)
+		return (errno == EPERM ? error_from_system
+				       : error_from_pinning)(errno, "create a raw-packet QP");
+	return 0;
+}
+
+static int find_rings(struct nic_queue *queue)
+{
+	const struct nic_queue_attr *attr = &queue->attr;
+	struct mlx5dv_qp qp = {0};
+	struct mlx5dv_cq cq = {0};
+	struct mlx5dv_obj both = {.qp = {queue->verbs_qp, &qp}, .cq = {queue->verbs_cq, &cq}};
+	int err = mlx5dv_init_obj(&both, MLX5DV_OBJ_QP | MLX5DV_OBJ_CQ);
+
+	if (err != 0)
+		return error_from_system(abs(err), "find a QP's rings");
+	if ((attr->send ? qp.sq.wqe_cnt : qp.rq.wqe_cnt) != 1u << attr->log_size ||
+	    (attr->send ? qp.sq.stride : qp.rq.stride) != 1u << attr->log_stride ||
+	    cq.cqe_cnt != 1u << attr->log_cq_size)
+		return FAIL(ENOTSUP, "libmlx5 sized a ring otherwise than asked: unset any MLX5_* "
+				     "environment variable, or ask for more descriptors");
+	queue->wq = attr->send ? qp.sq.buf : qp.rq.buf;
+	queue->wq_record = qp.dbrec;
+	queue->cq = cq.buf;
+	queue->cq_record = cq.dbrec;
+	queue->doorbell = qp.bf.reg;
+	queue->write_combining = true;
+	queue->number = queue->verbs_qp->qp_num;
+	return 0;
+}
+
+static int create(struct nic_queue *queue)
+{
+	int err = queue->nic->ring_pd == NULL ? create_ring_pd(queue->nic) : 0;
+
+	if (err == 0)
+		err = create_cq(queue);
+	if (err == 0)
+		err = create_qp(queue);
+	return err != 0 ? err : find_rings(queue);
+}
+
+static int enter(struct nic_queue *queue, enum ibv_qp_state state)
+{
+	struct ibv_qp_attr attr = {.qp_state = state, .port_num = 1};
+	int err = ibv_modify_qp(queue->verbs_qp, &attr,
+				IBV_QP_STATE | (state == IBV_QPS_INIT ? IBV_QP_PORT : 0));
+
+	return err != 0 ? error_from_system(err, "change a QP's state") : 0;
+}
+
+static int start(struct nic_queue *queue)
+{
+	int err = enter(queue, IBV_QPS_INIT);
+
+	if (err == 0)
+		err = enter(queue, IBV_QPS_RTR);
+	if (err == 0 && queue->attr.send)
+		err = enter(queue, IBV_QPS_RTS);
+	return err;
+}
+
+/*
+ * The kernel tells the firmware which state it believes the queue is in, and cannot know of a
+ * failure. Asking for the state makes it look.
+ */
+static int reset(struct nic_queue *queue)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+	int err = ibv_query_qp(queue->verbs_qp, &attr, IBV_QP_STATE, &init);
+
+	if (err != 0)
+		return error_from_system(err, "read a QP's state");
+	return attr.qp_state == IBV_QPS_RESET ? 0 : enter(queue, IBV_QPS_RESET);
+}
+
+static bool destroy(struct nic_queue *queue)
+{
+	return command_destroy_qp(queue->nic, queue->verbs_qp, queue->verbs_cq);
+}
+
+const struct queue_ops verbs_queue_ops = {create, start, reset, destroy};

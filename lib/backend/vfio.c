@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The VFIO context: opening it, keeping its commands from hanging, and watching its health. */
+#include "backend/vfio.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include <rte_cycles.h>
+#include <rte_io.h>
+
+#include "backend/command.h"
+#include "backend/table.h"
+#include "prm/descriptors.h"
+#include "prm/port.h"
+
+enum {
+	COMMAND_SECONDS = 4,
+	BRING_UP_SECONDS = 120, /* opening and closing move tens of megabytes of firmware pages */
+	HEALTH_SECONDS = 4,
+	LOOKS_PER_SECOND = 4,
+};
+
+/*
+ * libmlx5 waits for a command for ever, and a signal makes it return with the command still in
+ * flight. So each job gets a thread that takes no signals, and that is cancelled in that wait.
+ */
+static bool run_within(int seconds, void *(*job)(void *), void *arg)
+{
+	struct timespec deadline;
+	sigset_t all, before;
+	pthread_t thread;
+	void *outcome = NULL;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(&thread, NULL, job, arg);
+	if (err != 0)
+		job(arg); /* out of threads: unguarded, but still deaf to signals */
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec += seconds;
+	if (err == 0 && pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
+		pthread_cancel(thread);
+		pthread_join(thread, &outcome);
+	}
+	return outcome != PTHREAD_CANCELED;
+}
+
+static bool vfio_run(struct nic *nic, void *(*job)(void *), void *arg)
+{
+	const struct vfio_port *port = nic->port;
+
+	if (!run_within(port->closing ? BRING_UP_SECONDS : COMMAND_SECONDS, job, arg))
+		nic->failed = nic->mute = true;
+	return !nic->mute;
+}
+
+struct opening {
+	struct ibv_device *device;
+	struct ibv_context *context;
+	int error;
+};
+
+static void *open_context(void *arg)
+{
+	struct opening *opening = arg;
+
+	opening->context = ibv_open_device(opening->device);
+	opening->error = errno;
+	return NULL;
+}
+
+static int vfio_open(struct nic *nic, const struct qpmd_options *options)
+{
+	const char *pci = nic->caps.identity.pci;
+	struct opening opening = {0};
+	struct ibv_device **devices;
+	int err;
+
+	if (options->no_devx)
+		return FAIL(EINVAL, "%s is bound to vfio-pci, which needs DevX: drop devx=0", pci);
+	err = vfio_check_group(pci);
+	if (err != 0)
+		return err;
+	nic->port = calloc(1, sizeof(struct vfio_port));
+	devices = mlx5dv_get_vfio_device_list(&(struct mlx5dv_vfio_context_attr){.pci_name = pci});
+	if (nic->port == NULL || devices == NULL)
+		return error_from_system(errno, "find the VFIO device");
+	opening.device = devices[0];
+	if (!run_within(BRING_UP_SECONDS, open_context, &opening))
+		return FAIL(ETIMEDOUT,
+			    "the firmware of %s does not answer: run `echo 1 > "
+			    "/sys/bus/pci/devices/%s/reset`",
+			    pci, pci);
+	ibv_free_device_list(devices);
+	nic->context = opening.context;
+	nic->caps.flags |= QPMD_CAP_VFIO | QPMD_CAP_DEVX;
+	return nic->context != NULL ? 0 : error_from_pinning(opening.error, "start the firmware");
+}
+
+/*
+ * ASSUMED: libmlx5 maps all of BAR 0 in one piece, where UAR page n lies n pages after the
+ * initialisation segment. To confirm, compare the firmware version with that of `ibv_devinfo`.
+ */
+static uint32_t read_init_segment(const struct nic *nic, size_t offset)
+{
+	const char *bar = (const char *)nic->uar->base_addr - (size_t)nic->uar->page_id * UAR_PAGE;
+
+	return rte_be_to_cpu_32(rte_read32(bar + offset));
+}
+
+static int set_root(struct nic *nic)
+{
+	uint8_t in[FT_IN_SIZE] = {0};
+	struct table *table;
+	int err = nic_rule_table(nic, &table);
+
+	if (err != 0)
+		return err;
+	prm_set(in, FT_IN_TABLE, table_object(table)->number);
+	return command_general(nic, (struct command){OP_SET_FLOW_TABLE_ROOT,
+						     "set the root flow table", COMMAND_IN(in)});
+}
+
+static int vfio_prepare(struct nic *nic)
+{
+	const uint32_t version = read_init_segment(nic, INIT_FIRMWARE);
+	struct vfio_port *port = nic->port;
+	int err;
+
+	snprintf(nic->caps.firmware, sizeof(nic->caps.firmware), "%u.%u.%04u", version & UINT16_MAX,
+		 version >> 16, read_init_segment(nic, INIT_FIRMWARE_PATCH) & UINT16_MAX);
+	port->health_moved = rte_get_timer_cycles();
+	err = set_root(nic);
+	return err != 0 ? err : vport_prepare(nic);
+}
+
+static void vfio_close(struct nic *nic)
+{
+	struct vfio_port *port = nic->port;
+
+	if (port != NULL)
+		port->closing = true;
+}
+
+/* libmlx5's own health check ends in abort(), so mlx5dv_vfio_process_events() is never called. */
+static enum nic_news check_health(struct nic *nic, uint64_t now)
+{
+	const uint32_t health = read_init_segment(nic, INIT_HEALTH_COUNTER);
+	struct vfio_port *port = nic->port;
+
+	if (read_init_segment(nic, INIT_FIRMWARE) == UINT32_MAX)
+		return NEWS_REMOVED;
+	if (health != port->health) {
+		port->health = health;
+		port->health_moved = now;
+	}
+	return nic->mute || now - port->health_moved > HEALTH_SECONDS * rte_get_timer_hz()
+		       ? NEWS_FAILED
+		       : NEWS_NONE;
+}
+
+/*
+ * Nothing announces a change of link, so the caller is told to look several times a second. Its
+ * commands also find a hung firmware, and let libmlx5 serve any request for pages.
+ */
+static enum nic_news vfio_poll(struct nic *nic)
+{
+	struct pollfd events = {.fd = mlx5dv_vfio_get_events_fd(nic->context), .events = POLLIN};
+	const uint64_t now = rte_get_timer_cycles();
+	struct vfio_port *port = nic->port;
+	enum nic_news news;
+
+	if (now < port->next_look && (nic->mute || poll(&events, 1, 0) <= 0))
+		return NEWS_NONE;
+	port->next_look = now + rte_get_timer_hz() / LOOKS_PER_SECOND;
+	news = check_health(nic, now);
+	nic->mute = news != NEWS_NONE;
+	return nic->mute ? news : NEWS_LINK;
+}
+
+static int vfio_read_clock(struct nic *nic, uint64_t *ticks)
+{
+	uint32_t high, low;
+
+	do {
+		high = read_init_segment(nic, INIT_TIMER_HIGH);
+		low = read_init_segment(nic, INIT_TIMER_LOW);
+	} while (high != read_init_segment(nic, INIT_TIMER_HIGH));
+	*ticks = (uint64_t)high << 32 | low;
+	return 0;
+}
+
+static int vfio_add_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry)
+{
+	return table_add(nic->rules, rule, entry);
+}
+
+const struct port_ops vfio_ops = {
+	.open = vfio_open,
+	.prepare = vfio_prepare,
+	.close = vfio_close,
+	.run = vfio_run,
+	.poll = vfio_poll,
+	.query = vport_query,
+	.query_drops = vport_query_drops,
+	.read_clock = vfio_read_clock,
+	.set_mtu = vport_set_mtu,
+	.set_link = vport_set_link,
+	.listen = vport_listen,
+	.add_rule = vfio_add_rule,
+	.open_interrupt = vfio_open_interrupt,
+	.bind_interrupt = vfio_bind_interrupt,
+	.take_interrupts = vfio_take_interrupts,
+	.close_interrupt = vfio_close_interrupt,
+};

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The port in place of the kernel's driver, on libmlx5's VFIO driver. */
+#ifndef QPMD_BACKEND_VFIO_H
+#define QPMD_BACKEND_VFIO_H
+
+#include "backend/rule.h"
+
+struct vfio_port {
+	bool closing;
+	struct rte_ether_addr mac;
+	uint16_t mtu;
+	uint32_t health;       /* the counter, as last seen */
+	uint64_t health_moved; /* when, in timer cycles */
+	uint64_t next_look;    /* when to ask the firmware about the link */
+	struct rte_ether_addr l2_table[QPMD_MAX_FILTER_MACS];
+};
+
+/* vfio_port.c */
+int vport_prepare(struct nic *nic);
+int vport_query(struct nic *nic, struct qpmd_port *port);
+int vport_query_drops(struct nic *nic, struct qpmd_port_drops *drops);
+int vport_set_mtu(struct nic *nic, uint16_t mtu);
+int vport_set_link(struct nic *nic, bool up);
+
+/* vfio_addresses.c */
+int vport_listen(struct nic *nic, const struct qpmd_filter *from, const struct qpmd_filter *to);
+
+/* vfio_interrupt.c */
+int vfio_open_interrupt(struct nic *nic, struct nic_queue *queue);
+int vfio_bind_interrupt(struct nic *nic, struct nic_queue *queue);
+unsigned int vfio_take_interrupts(struct nic *nic, struct nic_queue *queue);
+void vfio_close_interrupt(struct nic *nic, struct nic_queue *queue);
+
+/* vfio_group.c: whether this process could open the function, and if not, the fix. */
+int vfio_check_group(const char *pci);
+
+#endif

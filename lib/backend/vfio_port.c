@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The port's settings, by the commands that the kernel's driver would use. */
+#include "backend/command.h"
+#include "backend/vfio.h"
+#include "prm/port.h"
+
+/* Reads or writes a register of the physical port, in place. */
+static int access_register(struct nic *nic, unsigned int id, unsigned int operation, uint8_t *data,
+			   size_t size)
+{
+	uint8_t in[PRM_HEADER_SIZE + REG_MAX_SIZE] = {0}, out[sizeof(in)];
+	int err;
+
+	prm_set(data, REG_LOCAL_PORT, 1);
+	prm_set(in, IN_OP_MOD, operation);
+	prm_set(in, REG_ID, id);
+	memcpy(in + PRM_HEADER_SIZE, data, size);
+	err = command_general(nic, (struct command){OP_ACCESS_REG, "access a port register", in,
+						    PRM_HEADER_SIZE + size, out,
+						    PRM_HEADER_SIZE + size});
+	memcpy(data, out + PRM_HEADER_SIZE, size);
+	return err;
+}
+
+int vport_set_mtu(struct nic *nic, uint16_t mtu)
+{
+	uint8_t in[MODIFY_VPORT_CONTEXT + VPORT_LIST] = {0}, pmtu[PMTU_SIZE] = {0};
+	struct vfio_port *port = nic->port;
+	int err;
+
+	prm_set(pmtu, PMTU_ADMIN, mtu + PORT_MTU_OVERHEAD);
+	err = access_register(nic, REG_PMTU, REG_OP_WRITE, pmtu, sizeof(pmtu));
+	if (err != 0)
+		return err;
+	prm_set(in, MODIFY_VPORT_SELECT, SELECT_MTU);
+	prm_set(in + MODIFY_VPORT_CONTEXT, VPORT_MTU, mtu + PORT_MTU_OVERHEAD);
+	err = command_general(
+		nic, (struct command){OP_MODIFY_NIC_VPORT_CONTEXT, "set the MTU", COMMAND_IN(in)});
+	if (err == 0)
+		port->mtu = mtu;
+	return err;
+}
+
+/* The link of a virtual function is not its own to change. */
+int vport_set_link(struct nic *nic, bool up)
+{
+	uint8_t paos[PAOS_SIZE] = {0};
+
+	if (!nic->limits.owns_port)
+		return up ? 0
+			  : FAIL(ENOTSUP, "a virtual function cannot take the link down: use `ip "
+					  "link set PF vf N state disable` on the host");
+	prm_set(paos, PAOS_ADMIN, up ? PAOS_UP : PAOS_DOWN);
+	prm_set(paos, PAOS_SET_ADMIN, 1);
+	return access_register(nic, REG_PAOS, REG_OP_WRITE, paos, sizeof(paos));
+}
+
+int vport_prepare(struct nic *nic)
+{
+	uint8_t in[PRM_HEADER_SIZE] = {0}, out[QUERY_VPORT_CONTEXT + VPORT_LIST],
+		pmtu[PMTU_SIZE] = {0};
+	struct vfio_port *port = nic->port;
+	int err = command_general(nic, (struct command){OP_QUERY_NIC_VPORT_CONTEXT,
+							"read the virtual port", COMMAND_IN(in),
+							COMMAND_OUT(out)});
+
+	if (err == 0)
+		err = access_register(nic, REG_PMTU, REG_OP_READ, pmtu, sizeof(pmtu));
+	if (err != 0)
+		return err;
+	nic->caps.max_mtu = prm_get(pmtu, PMTU_MAX) - PORT_MTU_OVERHEAD;
+	memcpy(&port->mac, out + QUERY_VPORT_CONTEXT + VPORT_PERMANENT_MAC, sizeof(port->mac));
+	if (rte_is_zero_ether_addr(&port->mac))
+		rte_eth_random_addr(port->mac.addr_bytes);
+	return vport_set_mtu(nic, RTE_ETHER_MTU);
+}
+
+/* The register has a bit for each link mode, in an older and a newer numbering. */
+static uint32_t speed_mbps(const uint8_t *ptys)
+{
+	static const uint32_t
+		older[32] = {1000,   1000,  10000,        10000,         10000,  20000,
+			     40000,  40000, 56000,        [12] = 10000,  10000,  10000,
+			     40000,  40000, [18] = 50000, [20] = 100000, 100000, 100000,
+			     100000, 100,   1000,         10000,         25000,  25000,
+			     25000,  50000, 50000};
+	static const uint32_t newer[32] = {100,    1000,   [3] = 5000, 10000,         40000,
+					   25000,  50000,  50000,      100000,        100000,
+					   100000, 200000, 200000,     [15] = 400000, 400000};
+	const uint32_t extended = prm_get(ptys, PTYS_EXTENDED_MODE),
+		       mode = prm_get(ptys, PTYS_MODE);
+
+	return extended != 0 ? newer[rte_bsf32(extended)] : mode != 0 ? older[rte_bsf32(mode)] : 0;
+}
+
+int vport_query(struct nic *nic, struct qpmd_port *result)
+{
+	uint8_t in[PRM_HEADER_SIZE] = {0}, out[PRM_HEADER_SIZE], ptys[PTYS_SIZE] = {0};
+	const struct vfio_port *port = nic->port;
+	int err =
+		command_general(nic, (struct command){OP_QUERY_VPORT_STATE, "read the link's state",
+						      COMMAND_IN(in), COMMAND_OUT(out)});
+
+	*result = (struct qpmd_port){
+		.mac = port->mac, .mtu = port->mtu, .link_up = prm_get(out, VPORT_STATE_UP) == 1};
+	if (err != 0 || !result->link_up)
+		return err;
+	prm_set(ptys, PTYS_PROTOCOL, PTYS_ETHERNET);
+	err = access_register(nic, REG_PTYS, REG_OP_READ, ptys, sizeof(ptys));
+	result->speed_mbps = speed_mbps(ptys);
+	return err;
+}
+
+static int read_counter(struct nic *nic, unsigned int group, unsigned int field, uint64_t *value)
+{
+	uint8_t ppcnt[PPCNT_SIZE] = {0};
+	int err;
+
+	prm_set(ppcnt, PPCNT_GROUP, group);
+	err = access_register(nic, REG_PPCNT, REG_OP_READ, ppcnt, sizeof(ppcnt));
+	*value = prm_get(ppcnt, field);
+	return err;
+}
+
+int vport_query_drops(struct nic *nic, struct qpmd_port_drops *drops)
+{
+	int err;
+
+	*drops = (struct qpmd_port_drops){0};
+	if (!nic->limits.owns_port)
+		return 0;
+	err = read_counter(nic, PPCNT_RFC_2819, PPCNT_OVERSIZE, &drops->oversize);
+	if (err == 0)
+		err = read_counter(nic, PPCNT_IEEE_802_3, PPCNT_BAD_FCS, &drops->bad_crc);
+	if (err == 0)
+		err = read_counter(nic, PPCNT_RFC_2863, PPCNT_IN_DISCARDS, &drops->congested);
+	return err;
+}

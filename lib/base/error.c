@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include <qpmd.h>
+
+/* On the heap of dynamic TLS, since a dlopened library has little static TLS to spend. */
+static __thread char sentence[320] __attribute__((tls_model("global-dynamic")));
+
+const char *qpmd_last_error(void)
+{
+	return sentence;
+}
+
+void error_record(const char *format, ...)
+{
+	int saved = errno;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(sentence, sizeof(sentence), format, args);
+	va_end(args);
+	errno = saved;
+}
+
+int error_from_system(int code, const char *action)
+{
+	if (code <= 0)
+		code = EIO;
+	if (code == EPERM)
+		return FAIL(code,
+			    "cannot %s without CAP_NET_RAW: run as root, or grant it with "
+			    "`setcap cap_net_raw,cap_ipc_lock+ep PROGRAM`",
+			    action);
+	return FAIL(code, "cannot %s: %s; the kernel's log (dmesg) may say why", action,
+		    strerror(code));
+}
+
+int error_no_memory(const char *what)
+{
+	return FAIL(ENOMEM, "no memory for %s: give EAL more (-m, or more hugepages)", what);
+}

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening and closing. */
+#include "core/device.h"
+
+#include <rte_malloc.h>
+
+#include "core/flow.h"
+#include "core/memory.h"
+#include "core/queue.h"
+#include "core/remote.h"
+#include "core/rss.h"
+
+static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct qpmd_device *registry[TX_MAX_DEVICES];
+
+static unsigned int registry_find(const struct qpmd_device *device)
+{
+	unsigned int index = 0;
+
+	while (index < TX_MAX_DEVICES && registry[index] != device)
+		index++;
+	return index;
+}
+
+/* Puts `to` in the place of `from`. Returns that place, or TX_MAX_DEVICES if there is none. */
+static unsigned int registry_replace(const struct qpmd_device *from, struct qpmd_device *to)
+{
+	unsigned int index;
+
+	pthread_mutex_lock(&registry_lock);
+	index = registry_find(from);
+	if (index < TX_MAX_DEVICES)
+		registry[index] = to;
+	pthread_mutex_unlock(&registry_lock);
+	return index;
+}
+
+int device_if_open(const struct qpmd_device *device, int (*job)(void *arg), void *arg)
+{
+	int err;
+
+	pthread_mutex_lock(&registry_lock);
+	if (device != NULL && registry_find(device) < TX_MAX_DEVICES)
+		err = job(arg);
+	else
+		err = FAIL(ENODEV, "the primary process has closed the device");
+	pthread_mutex_unlock(&registry_lock);
+	return err;
+}
+
+static int start(struct qpmd_device *device)
+{
+	int err = port_start(device);
+
+	if (err == 0)
+		err = memory_start(device);
+	if (err == 0)
+		err = remote_serve();
+	if (err != 0)
+		return err;
+	device->index = registry_replace(NULL, device);
+	if (device->index == TX_MAX_DEVICES)
+		return FAIL(ENOSPC, "%d devices are open already: close one", TX_MAX_DEVICES);
+	return watch_start(device);
+}
+
+int qpmd_open(const char *name, const struct qpmd_options *options, struct qpmd_device **result)
+{
+	static const struct qpmd_options defaults;
+	struct qpmd_identity identity;
+	struct qpmd_device *device;
+	struct nic *nic;
+	int err;
+
+	if (rte_lcore_count() == 0 || in_secondary())
+		return FAIL(EPERM,
+			    "a device is opened by the primary process, after rte_eal_init()");
+	options = options != NULL ? options : &defaults;
+	err = qpmd_find_device(name, &identity);
+	if (err == 0)
+		err = nic_open(&identity, options, &nic);
+	if (err != 0)
+		return err;
+	device = nic_allocate(nic, sizeof(*device), 0);
+	if (device == NULL) {
+		nic_close(nic);
+		return error_no_memory("the device");
+	}
+	device->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+	device->nic = nic;
+	device->caps = nic->caps;
+	device->options = *options;
+	bursts_choose();
+	err = start(device);
+	if (err != 0) {
+		qpmd_close(device);
+		return err;
+	}
+	*result = device;
+	return 0;
+}
+
+void qpmd_close(struct qpmd_device *device)
+{
+	if (device == NULL || in_secondary())
+		return;
+	registry_replace(device, NULL);
+	watch_stop(device);
+	flow_close(device);
+	qp_close(device);
+	rss_close(device);
+	while (!LIST_EMPTY(&device->rxqs))
+		rxq_release(LIST_FIRST(&device->rxqs));
+	while (!LIST_EMPTY(&device->txqs))
+		txq_release(LIST_FIRST(&device->txqs));
+	memory_stop(device);
+	port_restore(device);
+	nic_close(device->nic);
+	rte_free(device);
+}
+
+const struct qpmd_caps *qpmd_query_device(const struct qpmd_device *device)
+{
+	return &device->caps;
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* An open device. It lives in shared memory, but a secondary process may only read its first part.
+ */
+#ifndef QPMD_CORE_DEVICE_H
+#define QPMD_CORE_DEVICE_H
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include <rte_eal.h>
+
+#include "backend/nic.h"
+#include "datapath/keys.h"
+
+struct qpmd_device {
+	struct qpmd_caps caps;
+	uint16_t index;     /* among the open devices */
+	uint32_t max_frame; /* changes only with the generation of `keys` */
+	struct key_table keys;
+
+	/* The primary process's own. */
+	pthread_mutex_t lock; /* recursive; held by every call but the bursts */
+	struct nic *nic;
+	struct qpmd_options options;
+	struct memory *memory;
+	LIST_HEAD(, qpmd_rxq) rxqs;
+	LIST_HEAD(, qpmd_txq) txqs;
+	LIST_HEAD(, qpmd_rss) spreaders;
+	LIST_HEAD(, qpmd_flow) flows;
+	unsigned int rxq_count, txq_count;
+	struct qpmd_qp **qps; /* by number */
+
+	void *flow_index; /* a tsearch() tree, by match */
+	unsigned int flow_count[QPMD_FLOW_PRIORITIES + 1], marking_flows;
+	struct qpmd_filter *filter;
+	struct qpmd_rss *filter_target;
+
+	uint16_t mtu_at_open; /* the port's */
+	uint16_t port_mtu;
+	bool link_up, link_in_doubt;
+	enum nic_news fate;  /* NEWS_NONE while it works */
+	unsigned int events; /* a bit for each enum qpmd_event not yet delivered */
+	unsigned int ticks;
+	uint32_t missed_seen; /* the NIC's counter wraps */
+	uint64_t missed;
+};
+
+static inline bool in_secondary(void)
+{
+	return rte_eal_process_type() == RTE_PROC_SECONDARY;
+}
+
+static inline struct qpmd_device *device_lock(struct qpmd_device *device)
+{
+	pthread_mutex_lock(&device->lock);
+	return device;
+}
+
+static inline void device_unlock(struct qpmd_device **device)
+{
+	pthread_mutex_unlock(&(*device)->lock);
+}
+
+/* Opens a call that only the primary process may make, and holds the lock until it returns. */
+#define CONTROL_CALL(device)                                                          \
+	if (in_secondary())                                                           \
+		return FAIL(EPERM, "%s works only in the primary process", __func__); \
+	struct qpmd_device *held __attribute__((cleanup(device_unlock), unused)) =    \
+		device_lock(device)
+
+/* Runs `job` on a device if it is still open, and keeps it so meanwhile. Else returns -ENODEV. */
+int device_if_open(const struct qpmd_device *device, int (*job)(void *arg), void *arg);
+
+/* port.c */
+int port_start(struct qpmd_device *device);
+void port_restore(struct qpmd_device *device);
+
+/* watch.c */
+int watch_start(struct qpmd_device *device);
+void watch_stop(struct qpmd_device *device);
+/* Asks the NIC now, since a command may fail before the watch has seen why. */
+bool watch_has_failed(struct qpmd_device *device);
+
+#endif

@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Queue pairs, their numbers and their states: thin compositions of queues and a spreader. */
+#include <stdlib.h>
+
+#include <rte_malloc.h>
+
+#include "core/rss.h"
+
+struct qpmd_qp {
+	struct qpmd_device *device;
+	uint32_t flags;
+	struct qpmd_qp_attr attr;
+	struct qpmd_rxq *rxq;
+	struct qpmd_txq *txq;
+	struct qpmd_rss *rss;
+};
+
+static const char *const state_names[] = {"RESET", "INIT", "RTR", "RTS", "ERR"};
+
+/* A QP is the one user that its parts always have. */
+static void drop_spreader(struct qpmd_qp *qp)
+{
+	if (qp->rss != NULL)
+		qp->rss->users--;
+	qpmd_destroy_rss(qp->rss);
+	qp->rss = NULL;
+}
+
+static void release(struct qpmd_qp *qp)
+{
+	drop_spreader(qp);
+	if (qp->rxq != NULL)
+		rxq_release(qp->rxq);
+	if (qp->txq != NULL)
+		txq_release(qp->txq);
+	qp->device->qps[qp->attr.qpn] = NULL;
+	rte_free(qp);
+}
+
+static int create(struct qpmd_device *device, const struct qpmd_qp_init *init, uint32_t number)
+{
+	struct qpmd_qp *qp;
+	int err = 0;
+
+	if (init->type != QPMD_QPT_RAW_PACKET || init->flags & ~QPMD_QP_CREATE_RCA)
+		return FAIL(EINVAL, "unknown QP type or create flag: see <qpmd/qp.h>");
+	if (init->flags & QPMD_QP_CREATE_RCA && init->rx.descriptors != 0)
+		return FAIL(EINVAL,
+			    "an RCA QP receives through its range: give it no receive descriptors");
+	qp = device->qps[number] = nic_allocate(device->nic, sizeof(*qp), 0);
+	if (qp == NULL)
+		return error_no_memory("a QP");
+	*qp = (struct qpmd_qp){device, init->flags, .attr.qpn = number};
+	if (init->rx.descriptors != 0)
+		err = qpmd_create_rxq(device, &init->rx, &qp->rxq);
+	if (qp->rxq != NULL)
+		qp->rxq->base.users++;
+	if (err == 0 && init->tx.descriptors != 0)
+		err = qpmd_create_txq(device, &init->tx, &qp->txq);
+	if (qp->txq != NULL)
+		qp->txq->base.users++;
+	return err;
+}
+
+/* The first of `count` free numbers, or 0. */
+static uint32_t find_range(const struct qpmd_device *device, uint32_t count, uint32_t align)
+{
+	uint32_t first = align, free_run = 0;
+
+	while (free_run < count && first + count <= QPMD_MAX_QPN + 1) {
+		if (device->qps[first + free_run++] == NULL)
+			continue;
+		first = RTE_ALIGN_CEIL(first + free_run, align);
+		free_run = 0;
+	}
+	return free_run == count ? first : 0;
+}
+
+int qpmd_create_qp_range(struct qpmd_device *device, const struct qpmd_qp_init *inits,
+			 unsigned int count, unsigned int align, struct qpmd_qp **qps)
+{
+	CONTROL_CALL(device);
+	uint32_t first;
+	int err = 0;
+
+	if (count == 0 || count > QPMD_MAX_QPN || !rte_is_power_of_2(align) || align > QPMD_MAX_QPN)
+		return FAIL(EINVAL,
+			    "a range has from 1 to %d QPs, aligned to a power of two below that",
+			    QPMD_MAX_QPN);
+	if (device->qps == NULL)
+		device->qps = calloc(QPMD_MAX_QPN + 1, sizeof(*device->qps));
+	if (device->qps == NULL)
+		return error_from_system(ENOMEM, "create a QP");
+	first = find_range(device, count, align);
+	if (first == 0)
+		return FAIL(ENOSPC,
+			    "no %u free QP numbers start at a multiple of %u: destroy some QPs",
+			    count, align);
+	for (unsigned int i = 0; i < count && err == 0; i++)
+		err = create(device, &inits[i], first + i);
+	for (unsigned int i = 0; i < count; i++) {
+		if (err == 0)
+			qps[i] = device->qps[first + i];
+		else if (device->qps[first + i] != NULL)
+			release(device->qps[first + i]);
+	}
+	return err;
+}
+
+int qpmd_create_qp(struct qpmd_device *device, const struct qpmd_qp_init *init, struct qpmd_qp **qp)
+{
+	return qpmd_create_qp_range(device, init, 1, 1, qp);
+}
+
+static struct qpmd_rxq *receiver(const struct qpmd_device *device, uint32_t number)
+{
+	return number <= QPMD_MAX_QPN && device->qps[number] != NULL ? device->qps[number]->rxq
+								     : NULL;
+}
+
+static int set_rca(struct qpmd_qp *qp, const struct qpmd_rca *rca)
+{
+	const uint32_t most = qp->device->caps.rss_table_size;
+	struct qpmd_rxq *members[QPMD_MAX_RSS_TABLE];
+	struct qpmd_rss_attr attr;
+	int err;
+
+	if (rca->num_qpn == 0 || rca->num_qpn > most ||
+	    rca->base_qpn % rte_align32pow2(rca->num_qpn) != 0)
+		return FAIL(EINVAL,
+			    "an RCA range has from 1 to %u QPs, and starts at a multiple of their "
+			    "number rounded up to a power of two",
+			    most);
+	for (uint32_t i = 0; i < rca->num_qpn; i++) {
+		members[i] = receiver(qp->device, rca->base_qpn + i);
+		if (members[i] == NULL)
+			return FAIL(EINVAL,
+				    "QP %u of the RCA range is missing, or has no receive queue",
+				    rca->base_qpn + i);
+	}
+	qpmd_init_rss_attr(&attr, members, rca->num_qpn);
+	attr.default_queue = receiver(qp->device, rca->default_qpn);
+	if (attr.default_queue == NULL)
+		return FAIL(EINVAL, "the default QP %u is missing, or has no receive queue",
+			    rca->default_qpn);
+	if (qp->rss != NULL)
+		return qpmd_modify_rss(qp->rss, &attr);
+	err = qpmd_create_rss(qp->device, &attr, &qp->rss);
+	if (err == 0)
+		qp->rss->users++;
+	return err;
+}
+
+static int check_transition(const struct qpmd_qp *qp, enum qpmd_qp_state to,
+			    const struct qpmd_qp_attr *attr, uint32_t mask)
+{
+	const enum qpmd_qp_state from = qp->attr.state;
+	const uint32_t rca = qp->flags & QPMD_QP_CREATE_RCA ? QPMD_QP_RCA : 0;
+	const bool leaving_reset = from == QPMD_QPS_RESET && to == QPMD_QPS_INIT;
+	const uint32_t needed = leaving_reset ? QPMD_QP_PORT | rca : 0;
+	const uint32_t allowed = QPMD_QP_STATE | needed | (to == QPMD_QPS_INIT ? QPMD_QP_PORT : 0) |
+				 (from == QPMD_QPS_RTS && to == QPMD_QPS_RTS ? rca : 0);
+
+	if (to > QPMD_QPS_ERR)
+		return FAIL(EINVAL, "unknown QP state: see <qpmd/qp.h>");
+	if (to != QPMD_QPS_RESET && to != QPMD_QPS_ERR && to != from + 1 &&
+	    (to != from || to == QPMD_QPS_RTR))
+		return FAIL(EINVAL,
+			    "a QP cannot go from %s to %s: the way is RESET, INIT, RTR, RTS",
+			    state_names[from], state_names[to]);
+	if (needed & ~mask)
+		return FAIL(EINVAL, "RESET to INIT needs the port%s",
+			    rca != 0 ? " and the RCA range" : "");
+	if (mask & ~allowed)
+		return FAIL(
+			EINVAL,
+			"%s to %s does not take these attributes: the port goes with INIT, and the "
+			"range of an RCA QP with RESET to INIT or RTS to RTS",
+			state_names[from], state_names[to]);
+	if (mask & QPMD_QP_PORT && attr->port != 1)
+		return FAIL(EINVAL, "there is no port %u: each ConnectX device has port 1 alone",
+			    attr->port);
+	return 0;
+}
+
+static int run_halves(struct qpmd_qp *qp, enum qpmd_qp_state state)
+{
+	int err = 0;
+
+	if (qp->txq != NULL)
+		err = (state == QPMD_QPS_RTS ? qpmd_start_txq : qpmd_stop_txq)(qp->txq);
+	if (qp->rxq != NULL && err == 0)
+		err = (state == QPMD_QPS_RTS || state == QPMD_QPS_RTR ? qpmd_start_rxq
+								      : qpmd_stop_rxq)(qp->rxq);
+	return err;
+}
+
+int qpmd_modify_qp(struct qpmd_qp *qp, const struct qpmd_qp_attr *attr, uint32_t mask)
+{
+	CONTROL_CALL(qp->device);
+	const enum qpmd_qp_state to = mask & QPMD_QP_STATE ? attr->state : qp->attr.state;
+	int err = check_transition(qp, to, attr, mask);
+
+	if (err == 0 && mask & QPMD_QP_RCA)
+		err = set_rca(qp, &attr->rca);
+	if (err != 0)
+		return err;
+	err = run_halves(qp, to);
+	if (err != 0) {
+		run_halves(qp, qp->attr.state);
+		return err;
+	}
+	qp->attr.state = to;
+	if (mask & QPMD_QP_PORT)
+		qp->attr.port = attr->port;
+	if (mask & QPMD_QP_RCA)
+		qp->attr.rca = attr->rca;
+	return 0;
+}
+
+void qpmd_query_qp(const struct qpmd_qp *qp, struct qpmd_qp_attr *attr)
+{
+	*attr = qp->attr;
+}
+
+struct qpmd_rxq *qpmd_qp_rxq(const struct qpmd_qp *qp)
+{
+	return qp->rxq;
+}
+
+struct qpmd_txq *qpmd_qp_txq(const struct qpmd_qp *qp)
+{
+	return qp->txq;
+}
+
+struct qpmd_target qpmd_qp_target(const struct qpmd_qp *qp)
+{
+	return (struct qpmd_target){.queue = qp->rxq, .rss = qp->rss};
+}
+
+int qpmd_destroy_qp(struct qpmd_qp *qp)
+{
+	if (qp == NULL)
+		return 0;
+	CONTROL_CALL(qp->device);
+	if ((qp->rxq != NULL && qp->rxq->base.users > 1) || (qp->rss != NULL && qp->rss->users > 1))
+		return FAIL(EBUSY, "a flow or an RCA QP leads to QP %u: destroy that first",
+			    qp->attr.qpn);
+	release(qp);
+	return 0;
+}
+
+/* Their parts go with all the others, in an order that suits them. */
+void qp_close(struct qpmd_device *device)
+{
+	for (uint32_t number = 1; device->qps != NULL && number <= QPMD_MAX_QPN; number++)
+		rte_free(device->qps[number]);
+	free(device->qps);
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The life of a queue of either direction, and the entries to the bursts. */
+#include "core/queue.h"
+
+int queue_log_size(const struct qpmd_device *device, uint32_t descriptors, uint32_t least,
+		   uint32_t *log_size)
+{
+	if (descriptors == 0 || descriptors > device->caps.max_descriptors)
+		return FAIL(EINVAL, "a queue cannot have %u descriptors: choose from 1 to %u",
+			    descriptors, device->caps.max_descriptors);
+	*log_size = rte_log2_u32(RTE_MAX(descriptors, least));
+	return 0;
+}
+
+int queue_create(struct queue *queue, struct qpmd_device *device, uint32_t *mode,
+		 const struct nic_queue_attr *attr)
+{
+	*queue = (struct queue){
+		device, {.nic = device->nic, .attr = *attr, .interrupt_fd = -1}, .mode = mode};
+	*mode = RING_STOPPED;
+	return queue_ops(device->nic)->create(&queue->nic);
+}
+
+int queue_start(struct queue *queue)
+{
+	const struct queue_ops *ops = queue_ops(queue->device->nic);
+	int err;
+
+	if (queue->device->fate != NEWS_NONE)
+		return FAIL(EIO, "the device has failed: close it and open it again");
+	/* A start that failed may have got half way. */
+	err = queue->half_started ? ops->reset(&queue->nic) : 0;
+	if (err == 0)
+		err = ops->start(&queue->nic);
+	queue->half_started = err != 0;
+	queue->running = err == 0;
+	return err;
+}
+
+int queue_stop(struct queue *queue, bool *reclaim)
+{
+	const enum ring_mode mode = ring_mode(queue->mode);
+	int err;
+
+	ring_set_mode(queue->mode, RING_STOPPED);
+	err = queue_ops(queue->device->nic)->reset(&queue->nic);
+	*reclaim = err == 0;
+	if (err != 0 && !watch_has_failed(queue->device)) {
+		ring_set_mode(queue->mode, mode);
+		return err;
+	}
+	queue->running = false;
+	return 0;
+}
+
+void queue_mend(struct queue *queue)
+{
+	const struct queue_ops *ops = queue_ops(queue->device->nic);
+
+	if (ring_mode(queue->mode) == RING_FAILED && ops->reset(&queue->nic) == 0 &&
+	    ops->start(&queue->nic) == 0)
+		ring_change_mode(queue->mode, RING_FAILED, RING_MENDED);
+}
+
+bool queue_destroy(struct queue *queue)
+{
+	return queue_ops(queue->device->nic)->destroy(&queue->nic);
+}
+
+void qpmd_query_bursts(const struct qpmd_device *device, qpmd_burst_fn *rx, qpmd_burst_fn *tx)
+{
+	bursts_choose();
+	*rx = device->caps.flags & QPMD_CAP_DEVX ? bursts_in_use->rx : spread_burst;
+	*tx = bursts_in_use->tx;
+}
+
+uint16_t qpmd_rx_burst(struct qpmd_rxq *rxq, struct rte_mbuf **packets, uint16_t count)
+{
+	if (unlikely(rxq->member.feed != NULL))
+		return spread_burst(rxq, packets, count);
+	return bursts_in_use->rx(rxq, packets, count);
+}
+
+uint16_t qpmd_tx_burst(struct qpmd_txq *txq, struct rte_mbuf **packets, uint16_t count)
+{
+	return bursts_in_use->tx(txq, packets, count);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a secondary process has the primary do for it, over EAL's IPC. */
+#ifndef QPMD_CORE_REMOTE_H
+#define QPMD_CORE_REMOTE_H
+
+#include "core/device.h"
+
+enum remote_call {
+	REMOTE_PORT,
+	REMOTE_MISSED,
+	REMOTE_DROPS,
+	REMOTE_CLOCK,
+	REMOTE_FILTER,
+	REMOTE_DOORBELL
+};
+
+/* In the primary: answers from now on. May be called again. */
+int remote_serve(void);
+
+int remote_query(struct qpmd_device *device, enum remote_call call, void *result, size_t size);
+int remote_set_filter(struct qpmd_device *device, const struct qpmd_filter *filter,
+		      struct qpmd_rss *rss);
+
+/* Where the doorbell page lies in the verbs descriptor, and in the primary's address space. */
+struct remote_doorbell {
+	off_t offset;
+	uintptr_t page;
+};
+
+/* The caller closes `fd`. */
+int remote_doorbell(struct qpmd_device *device, struct remote_doorbell *doorbell, int *fd);
+
+#endif

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "core/rss.h"
+
+#include <stdlib.h>
+
+#include <rte_malloc.h>
+
+#include "backend/table.h"
+
+enum {
+	ALL_FIELDS = QPMD_RSS_SRC_IP | QPMD_RSS_DST_IP | QPMD_RSS_SRC_PORT | QPMD_RSS_DST_PORT
+};
+
+void qpmd_init_rss_attr(struct qpmd_rss_attr *attr, struct qpmd_rxq *const *queues,
+			unsigned int count)
+{
+	*attr = (struct qpmd_rss_attr){
+		.default_queue = count != 0 ? queues[0] : NULL,
+		.key = {0x2c, 0xc6, 0x81, 0xd1, 0x5b, 0xdb, 0xf4, 0xf7, 0xfc, 0xa2,
+			0x83, 0x19, 0xdb, 0x1a, 0x3e, 0x94, 0x6b, 0x9e, 0x38, 0xd9,
+			0x2c, 0x9c, 0x03, 0xd1, 0xad, 0x99, 0x44, 0xa7, 0xd9, 0x56,
+			0x3d, 0x59, 0x06, 0x3c, 0x25, 0xf3, 0xfc, 0x1f, 0xdc, 0x2a},
+		.types = QPMD_RSS_ALL,
+	};
+	for (unsigned int i = 0; i < QPMD_MAX_RSS_TABLE && count != 0; i++)
+		attr->table[i] = queues[i % count];
+}
+
+static int check_attr(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
+{
+	const uint32_t addresses = QPMD_RSS_SRC_IP | QPMD_RSS_DST_IP;
+
+	if (attr->types & ~QPMD_RSS_ALL || attr->ignored & ~ALL_FIELDS ||
+	    (attr->ignored & addresses) == addresses)
+		return FAIL(EINVAL,
+			    "a hash takes types of enum qpmd_rss_type, and at least one address");
+	if (attr->default_queue == NULL || attr->default_queue->base.device != device)
+		return FAIL(EINVAL, "a spreader needs a default queue of its own device");
+	for (uint32_t i = 0; i < device->caps.rss_table_size; i++)
+		if (attr->table[i] == NULL || attr->table[i]->base.device != device)
+			return FAIL(
+				EINVAL,
+				"entry %u of the table names no queue of this device: fill all %u",
+				i, device->caps.rss_table_size);
+	return 0;
+}
+
+/* Takes (1) or lets go of (-1) the queues that a setting names. */
+static void hold(const struct qpmd_rss *rss, const struct qpmd_rss_attr *attr, int change)
+{
+	const bool nic_hashes = attr->types != 0 && rss->device->caps.flags & QPMD_CAP_DEVX;
+
+	for (uint32_t i = 0; i <= rss->device->caps.rss_table_size && attr->default_queue != NULL;
+	     i++) {
+		struct qpmd_rxq *rxq = i == 0 ? attr->default_queue : attr->table[i - 1];
+
+		rxq->base.users += change;
+		rxq_add_hashing(rxq, nic_hashes ? change : 0);
+	}
+}
+
+static int hard_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
+{
+	struct spreader_setting setting = {.default_queue = &attr->default_queue->base.nic,
+					   .types = attr->types,
+					   .ignored = attr->ignored};
+
+	if (rss->hard == NULL)
+		rss->hard = calloc(1, sizeof(*rss->hard));
+	if (rss->hard == NULL)
+		return error_from_system(ENOMEM, "create a spreader");
+	memcpy(setting.key, attr->key, sizeof(setting.key));
+	for (uint32_t i = 0; i < rss->device->caps.rss_table_size; i++)
+		setting.table[i] = attr->table[i]->base.nic.number;
+	return spreader_apply(rss->device->nic, rss->hard, &setting);
+}
+
+int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
+{
+	CONTROL_CALL(rss->device);
+	const bool hard = rss->device->caps.flags & QPMD_CAP_DEVX;
+	int err = check_attr(rss->device, attr);
+
+	if (err != 0)
+		return err;
+	hold(rss, attr, 1);
+	err = hard ? hard_apply(rss, attr) : soft_apply(rss, attr);
+	if (err != 0 && hard && rss->attr.default_queue != NULL)
+		hard_apply(rss, &rss->attr);
+	hold(rss, err == 0 ? &rss->attr : attr, -1);
+	if (err == 0)
+		rss->attr = *attr;
+	return err;
+}
+
+static void release(struct qpmd_rss *rss)
+{
+	if (rss->hard != NULL)
+		spreader_release(rss->device->nic, rss->hard);
+	free(rss->hard);
+	soft_release(rss);
+	hold(rss, &rss->attr, -1);
+	LIST_REMOVE(rss, link);
+	rte_free(rss);
+}
+
+int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr,
+		    struct qpmd_rss **result)
+{
+	CONTROL_CALL(device);
+	struct qpmd_rss *rss = nic_allocate(device->nic, sizeof(*rss), 0);
+	int err;
+
+	if (rss == NULL)
+		return error_no_memory("a spreader");
+	rss->device = device;
+	LIST_INSERT_HEAD(&device->spreaders, rss, link);
+	err = qpmd_modify_rss(rss, attr);
+	if (err != 0) {
+		release(rss);
+		return err;
+	}
+	*result = rss;
+	return 0;
+}
+
+void qpmd_query_rss(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr)
+{
+	*attr = rss->attr;
+}
+
+int qpmd_destroy_rss(struct qpmd_rss *rss)
+{
+	if (rss == NULL)
+		return 0;
+	CONTROL_CALL(rss->device);
+	if (rss->users != 0)
+		return FAIL(
+			EBUSY,
+			"the spreader belongs to a flow, the filter or a QP: remove that first");
+	release(rss);
+	return 0;
+}
+
+int rss_destination(struct qpmd_rss *rss, struct destination *to)
+{
+	if (rss->hard == NULL)
+		return nic_queue_destination(&rss->source->base.nic, to);
+	*to = (struct destination){.table = table_object(rss->hard->sorter)};
+	return 0;
+}
+
+uint64_t rss_missed(const struct qpmd_device *device)
+{
+	const struct qpmd_rss *rss;
+	uint64_t missed = 0;
+
+	LIST_FOREACH(rss, &device->spreaders, link)
+		missed += rss->soft != NULL ? rss->soft->missed : 0;
+	return missed;
+}
+
+void rss_close(struct qpmd_device *device)
+{
+	while (!LIST_EMPTY(&device->spreaders))
+		release(LIST_FIRST(&device->spreaders));
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Setting up the software spreader of datapath/spread.h. */
+#include <rte_malloc.h>
+#include <rte_thash.h>
+
+#include "core/rss.h"
+
+static int create(struct qpmd_rss *rss, struct qpmd_rxq *model)
+{
+	int err;
+
+	rss->soft = nic_allocate(rss->device->nic, sizeof(*rss->soft), 0);
+	if (rss->soft == NULL)
+		return error_no_memory("a spreader");
+	err = qpmd_create_rxq(rss->device, &model->attr, &rss->source);
+	if (err != 0)
+		return err;
+	rss->soft->source = &rss->source->ring;
+	rss->source_owner = model;
+	model->source = rss->source;
+	model->base.users++;
+	return qpmd_start_rxq(rss->source);
+}
+
+static bool is_free_for(const struct qpmd_rss *rss, const struct qpmd_rxq *rxq)
+{
+	return rxq->member.spreader == NULL || rxq->member.spreader == rss->soft;
+}
+
+/* A queue stays a member until the spreader ends, even if a later setting leaves it out. */
+static struct member *join(struct soft_spreader *soft, struct qpmd_rxq *rxq)
+{
+	__atomic_store_n(&rxq->member.spreader, soft, __ATOMIC_RELEASE);
+	return &rxq->member;
+}
+
+int soft_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
+{
+	uint32_t key[RTE_DIM(rss->soft->key)];
+	bool available = is_free_for(rss, attr->default_queue);
+	struct soft_spreader *soft;
+	int err;
+
+	for (uint32_t i = 0; i < QPMD_MAX_RSS_TABLE; i++)
+		available &= is_free_for(rss, attr->table[i]);
+	if (!available)
+		return FAIL(
+			EBUSY,
+			"without DevX a queue belongs to one spreader: destroy the other first");
+	err = rss->soft == NULL ? create(rss, attr->default_queue) : 0;
+	if (err != 0)
+		return err;
+	soft = rss->soft;
+	memcpy(key, attr->key, sizeof(key));
+	rte_spinlock_lock(&soft->lock);
+	rte_convert_rss_key(key, soft->key, sizeof(key));
+	soft->types = attr->types;
+	soft->ignored = attr->ignored;
+	soft->default_member = join(soft, attr->default_queue);
+	for (uint32_t i = 0; i < QPMD_MAX_RSS_TABLE; i++)
+		soft->table[i] = join(soft, attr->table[i]);
+	rte_spinlock_unlock(&soft->lock);
+	return 0;
+}
+
+void soft_release(struct qpmd_rss *rss)
+{
+	struct qpmd_rxq *rxq, *owner = rss->source_owner;
+
+	if (rss->soft == NULL)
+		return;
+	LIST_FOREACH(rxq, &rss->device->rxqs, link)
+		if (rxq->member.spreader == rss->soft)
+			rxq->member.spreader = NULL;
+	if (owner != NULL) {
+		owner->ring.errors += rss->source->ring.errors;
+		owner->ring.no_mbufs += rss->source->ring.no_mbufs;
+		owner->ring.failures += rss->source->ring.failures;
+		owner->source = NULL;
+		owner->base.users--;
+		rxq_release(rss->source);
+	}
+	rss->device->missed += rss->soft->missed;
+	rte_free(rss->soft);
+}

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a receive queue holds and has done, and its interrupt. */
+#include "core/queue.h"
+
+void qpmd_query_rxq(const struct qpmd_rxq *rxq, struct qpmd_queue_info *info)
+{
+	const struct rx_ring *ring = &rxq->ring;
+
+	*info = (struct qpmd_queue_info){
+		.max_frame = rxq_max_frame(rxq),
+		.scattered = ring->log_segments != 0,
+		.stats = {ring->packets + rxq->member.packets, ring->bytes + rxq->member.bytes,
+			  ring->errors, ring->no_mbufs, ring->failures},
+	};
+	if (rxq->source != NULL) {
+		info->stats.errors += rxq->source->ring.errors;
+		info->stats.no_mbufs += rxq->source->ring.no_mbufs;
+		info->stats.failures += rxq->source->ring.failures;
+	}
+	snprintf(info->mode, sizeof(info->mode), "%s%s%s%s", bursts_in_use->name,
+		 rxq->base.nic.attr.compress ? ", compressed CQEs" : "",
+		 info->scattered ? ", scatter" : "",
+		 rxq->member.spreader != NULL ? ", software RSS" : "");
+}
+
+uint32_t qpmd_rxq_size(const struct qpmd_rxq *rxq)
+{
+	return rxq->ring.size << rxq->ring.log_segments;
+}
+
+uint32_t qpmd_rxq_ready(const struct qpmd_rxq *rxq)
+{
+	if (ring_mode(&rxq->ring.mode) != RING_RUNNING)
+		return 0;
+	return rx_ready(&rxq->ring) +
+	       (rxq->member.feed != NULL ? rte_ring_count(rxq->member.feed) : 0);
+}
+
+uint32_t qpmd_rxq_posted(const struct qpmd_rxq *rxq)
+{
+	return rxq->ring.posted - rxq->ring.next;
+}
+
+int qpmd_rxq_fd(const struct qpmd_rxq *rxq)
+{
+	return in_secondary() ? -1 : rxq->base.nic.interrupt_fd;
+}
+
+static int no_interrupt(void)
+{
+	return FAIL(ENOTSUP,
+		    "the queue has no interrupt in this process: ask for one when creating it");
+}
+
+int qpmd_arm_rxq(struct qpmd_rxq *rxq)
+{
+	if (qpmd_rxq_fd(rxq) < 0)
+		return no_interrupt();
+	nic_queue_arm(&rxq->base.nic, rx_released(&rxq->ring));
+	return 0;
+}
+
+int qpmd_disarm_rxq(struct qpmd_rxq *rxq)
+{
+	struct nic_queue *queue = &rxq->base.nic;
+
+	if (qpmd_rxq_fd(rxq) < 0)
+		return no_interrupt();
+	queue->interrupts_taken += queue->nic->ops->take_interrupts(queue->nic, queue);
+	return 0;
+}

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Send queues. */
+#include <rte_cycles.h>
+#include <rte_malloc.h>
+
+#include "core/queue.h"
+
+enum {
+	REPORT_MS = 2,
+	DRAIN_MS = 100,
+	DRAIN_STEP_US = 100
+};
+
+static uint64_t after_ms(unsigned int ms)
+{
+	return rte_get_timer_cycles() + rte_get_timer_hz() * ms / MS_PER_S;
+}
+
+static uint64_t offload_flags(const struct qpmd_txq_attr *attr)
+{
+	return (attr->checksum ? TX_CHECKSUM_FLAGS : 0) | (attr->tso ? RTE_MBUF_F_TX_TCP_SEG : 0) |
+	       (attr->vlan_insert ? RTE_MBUF_F_TX_VLAN : 0);
+}
+
+static void prepare_ring(struct qpmd_txq *txq, const struct qpmd_txq_attr *attr)
+{
+	const struct nic_queue *queue = &txq->base.nic;
+	const struct qpmd_device *device = txq->base.device;
+	struct tx_ring *ring = &txq->ring;
+
+	ring->size = 1u << queue->attr.log_size;
+	ring->cq_log_size = queue->attr.log_cq_size;
+	ring->mbufs = (struct rte_mbuf **)(txq + 1);
+	ring->marks = (struct tx_mark *)(ring->mbufs + ring->size);
+	ring->sqn = queue->number;
+	ring->wq = queue->wq;
+	ring->cq = queue->cq;
+	ring->wq_record = queue->wq_record;
+	ring->cq_record = queue->cq_record;
+	ring->doorbell = (uintptr_t)queue->doorbell;
+	ring->write_combining = queue->write_combining;
+	ring->device = device->index;
+	ring->keys = &device->keys;
+	ring->port_max_frame = &device->max_frame;
+	ring->multi_packet = device->caps.flags & QPMD_CAP_MULTI_PACKET;
+	ring->min_inline = device->caps.min_inline;
+	ring->vlan_in_wqe = device->nic->limits.vlan_in_wqe;
+	ring->max_tso = device->nic->limits.max_tso;
+	ring->offloads = offload_flags(attr);
+	ring->fast_free = attr->fast_free;
+	tx_init(ring);
+}
+
+int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr,
+		    struct qpmd_txq **result)
+{
+	CONTROL_CALL(device);
+	const uint32_t needs =
+		(attr->checksum ? QPMD_CAP_CHECKSUM : 0) | (attr->tso ? QPMD_CAP_TSO : 0);
+	struct nic_queue_attr shape = {.send = true, .log_stride = WQE_LOG_BLOCK};
+	struct qpmd_txq *txq;
+	int err = queue_log_size(device, attr->descriptors, TX_MIN_SIZE, &shape.log_size);
+
+	if (err != 0)
+		return err;
+	if (device->txq_count == QPMD_MAX_QUEUES)
+		return FAIL(ENOSPC, "the device has %d send queues already: use fewer",
+			    QPMD_MAX_QUEUES);
+	if (needs & ~device->caps.flags)
+		return FAIL(ENOTSUP,
+			    "the device lacks checksums or TSO: ask only for what qpmd-info lists");
+	shape.log_cq_size = shape.log_size - rte_log2_u32(TX_SIZE_PER_CQE);
+	txq = nic_allocate(device->nic,
+			   sizeof(*txq) + (sizeof(struct rte_mbuf *) << shape.log_size) +
+				   (sizeof(struct tx_mark) << shape.log_cq_size),
+			   RTE_CACHE_LINE_SIZE);
+	if (txq == NULL)
+		return error_no_memory("a send queue");
+	LIST_INSERT_HEAD(&device->txqs, txq, link);
+	device->txq_count++;
+	err = queue_create(&txq->base, device, &txq->ring.mode, &shape);
+	if (err != 0) {
+		txq_release(txq);
+		return err;
+	}
+	prepare_ring(txq, attr);
+	*result = txq;
+	return 0;
+}
+
+int qpmd_start_txq(struct qpmd_txq *txq)
+{
+	CONTROL_CALL(txq->base.device);
+	int err;
+
+	if (txq->base.running)
+		return 0;
+	err = queue_start(&txq->base);
+	if (err == 0)
+		ring_set_mode(&txq->ring.mode, RING_RUNNING);
+	return err;
+}
+
+uint32_t qpmd_txq_size(const struct qpmd_txq *txq)
+{
+	return txq->ring.size;
+}
+
+uint32_t qpmd_txq_in_flight(const struct qpmd_txq *txq)
+{
+	return tx_unreported(&txq->ring);
+}
+
+uint32_t qpmd_tx_cleanup(struct qpmd_txq *txq)
+{
+	struct tx_ring *ring = &txq->ring;
+	const uint32_t free_before = tx_free_slots(ring);
+
+	bursts_in_use->tx(ring, NULL, 0);
+	/* With no backlog ahead of it, the report is microseconds away. */
+	if (ring_mode(&ring->mode) == RING_RUNNING && tx_ask(ring) &&
+	    ring->cq_asked - ring->cq_next == 1) {
+		const uint64_t deadline = after_ms(REPORT_MS);
+
+		while (ring->cq_next != ring->cq_asked && rte_get_timer_cycles() < deadline)
+			bursts_in_use->tx(ring, NULL, 0);
+	}
+	return tx_free_slots(ring) - free_before;
+}
+
+/* A reset discards whatever the NIC has not sent yet. */
+static void drain(struct qpmd_txq *txq)
+{
+	const uint64_t deadline = after_ms(DRAIN_MS);
+
+	while (qpmd_txq_in_flight(txq) != 0 && ring_mode(&txq->ring.mode) == RING_RUNNING &&
+	       rte_get_timer_cycles() < deadline)
+		if (qpmd_tx_cleanup(txq) == 0)
+			rte_delay_us_sleep(DRAIN_STEP_US);
+}
+
+int qpmd_stop_txq(struct qpmd_txq *txq)
+{
+	CONTROL_CALL(txq->base.device);
+	bool reclaim;
+	int err;
+
+	if (!txq->base.running)
+		return 0;
+	drain(txq);
+	err = queue_stop(&txq->base, &reclaim);
+	if (reclaim)
+		tx_reclaim(&txq->ring);
+	return err;
+}
+
+void txq_release(struct qpmd_txq *txq)
+{
+	qpmd_stop_txq(txq);
+	if (queue_destroy(&txq->base))
+		tx_free_packets(&txq->ring);
+	LIST_REMOVE(txq, link);
+	txq->base.device->txq_count--;
+	rte_free(txq);
+}
+
+int qpmd_destroy_txq(struct qpmd_txq *txq)
+{
+	if (txq == NULL)
+		return 0;
+	CONTROL_CALL(txq->base.device);
+	if (txq->base.users != 0)
+		return FAIL(EBUSY, "the queue belongs to a QP: destroy that instead");
+	txq_release(txq);
+	return 0;
+}
+
+void qpmd_query_txq(const struct qpmd_txq *txq, struct qpmd_queue_info *info)
+{
+	const struct tx_ring *ring = &txq->ring;
+
+	*info = (struct qpmd_queue_info){
+		.stats = {ring->packets, ring->bytes, ring->errors, .failures = ring->failures},
+	};
+	/* Single WQEs are written by the same code on every instruction set. */
+	snprintf(info->mode, sizeof(info->mode), "%s%s%s",
+		 ring->multi_packet ? bursts_in_use->name : "Scalar",
+		 ring->multi_packet ? ", multi-packet WQEs" : "",
+		 ring->min_inline != 0 ? ", inline headers" : "");
+}

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The work off the burst path, on EAL's interrupt thread: health, link, and mending queues. */
+#include <rte_alarm.h>
+
+#include "core/queue.h"
+
+enum {
+	TICK_US = 20000,
+	RETRY_US = 1000,
+	TICKS_PER_COUNT = 400, /* at 200 Mpps the counter of missed frames wraps in 21 s */
+};
+
+static void give_up(struct qpmd_device *device, enum nic_news fate)
+{
+	struct qpmd_rxq *rxq;
+	struct qpmd_txq *txq;
+
+	device->nic->failed = true;
+	device->fate = fate;
+	device->events |= 1u << (fate == NEWS_FAILED ? QPMD_EVENT_FAILED : QPMD_EVENT_REMOVED);
+	LIST_FOREACH(rxq, &device->rxqs, link)
+		ring_set_mode(rxq->base.mode, RING_STOPPED);
+	LIST_FOREACH(txq, &device->txqs, link)
+		ring_set_mode(txq->base.mode, RING_STOPPED);
+}
+
+bool watch_has_failed(struct qpmd_device *device)
+{
+	const enum nic_news news =
+		device->fate == NEWS_REMOVED ? NEWS_NONE : device->nic->ops->poll(device->nic);
+
+	/* A function that has failed may still go on to vanish. */
+	if (news > NEWS_LINK && news > device->fate)
+		give_up(device, news);
+	else if (device->nic->failed && device->fate == NEWS_NONE)
+		give_up(device, NEWS_FAILED);
+	device->link_in_doubt |= news == NEWS_LINK;
+	return device->fate != NEWS_NONE;
+}
+
+static void check_link(struct qpmd_device *device)
+{
+	struct qpmd_port port;
+
+	if (!device->link_in_doubt || device->nic->ops->query(device->nic, &port) != 0)
+		return;
+	if (port.link_up != device->link_up)
+		device->events |= 1u << QPMD_EVENT_LINK;
+	device->link_up = port.link_up;
+	device->link_in_doubt = false;
+}
+
+static void look(struct qpmd_device *device)
+{
+	struct qpmd_rxq *rxq;
+	struct qpmd_txq *txq;
+	uint64_t missed;
+
+	if (watch_has_failed(device))
+		return;
+	check_link(device);
+	LIST_FOREACH(rxq, &device->rxqs, link)
+		queue_mend(&rxq->base);
+	LIST_FOREACH(txq, &device->txqs, link)
+		queue_mend(&txq->base);
+	if (++device->ticks % TICKS_PER_COUNT == 0)
+		qpmd_query_missed(device, &missed);
+}
+
+static void tick(void *arg)
+{
+	struct qpmd_device *device = arg;
+	const struct qpmd_options options = device->options;
+	unsigned int events;
+
+	/* This thread serves all of EAL, so it does not queue up behind other calls. */
+	if (pthread_mutex_trylock(&device->lock) != 0) {
+		rte_eal_alarm_set(RETRY_US, tick, device);
+		return;
+	}
+	look(device);
+	events = device->events;
+	device->events &= events - 1;
+	pthread_mutex_unlock(&device->lock);
+	rte_eal_alarm_set(TICK_US, tick, device);
+	/* One event a tick, and last: its handler may close the device. */
+	if (events != 0 && options.on_event != NULL)
+		options.on_event(rte_bsf32(events), options.event_arg);
+}
+
+int watch_start(struct qpmd_device *device)
+{
+	int err = rte_eal_alarm_set(TICK_US, tick, device);
+
+	return err != 0 ? error_from_system(-err, "set an EAL alarm") : 0;
+}
+
+void watch_stop(struct qpmd_device *device)
+{
+	rte_eal_alarm_cancel(tick, device);
+}

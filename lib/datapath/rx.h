@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A receive ring: a cyclic RQ, and a CQ with as many slots. */
+#ifndef QPMD_DATAPATH_RX_H
+#define QPMD_DATAPATH_RX_H
+
+#include "datapath/ring.h"
+
+/* Work that only some queues need. It is done in a second pass, and only by them. */
+enum rx_extra {
+	RX_VLAN = 1,
+	RX_MARK = 2,
+	RX_TIMESTAMP = 4,
+	RX_CHAIN = 8
+};
+
+/* Bytes 16 to 31 of a received mbuf, but for the flags that depend on the packet. */
+struct rx_template {
+	uint64_t rearm;
+	uint64_t flags;
+} __rte_aligned(16);
+
+struct rx_ring {
+	uint32_t mode; /* enum ring_mode */
+	uint32_t size, log_size;
+	/* Free-running CQ indexes. `mbufs` goes by them too. */
+	uint32_t next;           /* the next packet to deliver */
+	uint32_t posted;         /* one past the last buffer posted */
+	uint32_t session_done;   /* packets delivered of the open compressed session */
+	uint32_t session_length; /* 0 if none is open */
+	uint32_t refill_below;   /* post more when this many buffers, or fewer, are left */
+	struct cqe *cq;
+	struct rte_mbuf **mbufs;
+	struct rx_template template;
+
+	struct wqe_data *wq;
+	volatile rte_be32_t *wq_record, *cq_record;
+	struct rte_mempool *pool;
+	uint64_t data_offset; /* from an mbuf to its data; 0 if that or the key varies */
+	uint32_t origin;      /* the CQ index of the RQ's first WQE: a reset restarts only the RQ */
+	uint32_t extras;      /* enum rx_extra */
+	uint64_t packets, bytes;
+
+	uint64_t errors, no_mbufs, failures;
+	const struct key_table *keys;
+	struct key_range range; /* the last one used */
+	uint32_t log_segments;  /* buffers in a WQE */
+	uint32_t buffer_size;
+	struct rte_mbuf **spares; /* by WQE, its buffers after the first; NULL once used */
+	int timestamp_offset;
+} __rte_cache_aligned;
+
+/* What the CQE's header bits mean in an mbuf. */
+struct rx_kind {
+	uint16_t flags;
+	uint16_t packet_type;
+};
+
+extern struct rx_kind rx_kinds[CQE_HDR_MASK + 1];
+
+static inline const struct rx_kind *rx_kind_of(const struct cqe *cqe)
+{
+	/* As the low half of a wider load, which x86 swaps and extends in one instruction. */
+	const unaligned_uint32_t *word = RTE_PTR_SUB(&cqe->headers, sizeof(cqe->headers));
+
+	return &rx_kinds[rte_be_to_cpu_32(*word) & CQE_HDR_MASK];
+}
+
+static inline struct cqe *rx_cqe(const struct rx_ring *ring, uint32_t index)
+{
+	return &ring->cq[index & (ring->size - 1)];
+}
+
+/* An open session's slots, and so its WQEs, stay ours until it is used up. */
+static inline uint32_t rx_released(const struct rx_ring *ring)
+{
+	return ring->next - ring->session_done;
+}
+
+static inline void rx_publish(struct rx_ring *ring)
+{
+	rte_io_wmb();
+	ring->wq_record[RECORD_RQ] = rte_cpu_to_be_32((uint16_t)(ring->posted - ring->origin));
+}
+
+/* The NIC leaves most of a session's slots unwritten; their old owner bits must not count. */
+static __rte_always_inline void rx_invalidate(struct rx_ring *ring, uint32_t index, uint32_t count)
+{
+	while (count != 0) {
+		uint32_t run = RTE_MIN(count, ring->size - (index & (ring->size - 1)));
+		struct cqe *cqe = rx_cqe(ring, index), *end = cqe + run;
+
+		for (; cqe + 8 <= end; cqe += 8)
+			for (int i = 0; i < 8; i++)
+				cqe[i].status = CQE_INVALID;
+		for (; cqe < end; cqe++)
+			cqe->status = CQE_INVALID;
+		index += run;
+		count -= run;
+	}
+}
+
+/* rx_buffers.c */
+
+/* Prepares an empty ring whose sizes, pointers and pool are set. */
+void rx_init(struct rx_ring *ring, uint16_t port_id);
+/* Posts as many buffers as fit and the pool has. Serves every kind of ring and pool. */
+void rx_refill(struct rx_ring *ring);
+/* Once the RQ is reset or destroyed. */
+void rx_free_buffers(struct rx_ring *ring);
+/* Once the RQ is reset: frees every buffer and catches up with the CQ. */
+void rx_reclaim(struct rx_ring *ring);
+/* Packets that are complete and not yet delivered. */
+uint32_t rx_ready(const struct rx_ring *ring);
+/* The burst of a ring that is not running. Returns 0. */
+uint16_t rx_not_running(struct rx_ring *ring);
+/* Deals with the CQE at `next`, which is no packet. Returns whether the ring still runs. */
+bool rx_error(struct rx_ring *ring);
+
+/* rx_extras.c */
+
+/*
+ * Finishes the packets from index `next` on. `step` is 1 if each has a CQE of its own, and 0 if
+ * they share a session's title.
+ */
+void rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+	       const struct cqe *cqe, uint32_t step);
+
+#endif

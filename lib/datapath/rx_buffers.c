@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A receive ring's buffers outside the fast path: posting any kind, errors, and reclaiming. */
+#include "datapath/rx.h"
+
+enum {
+	REFILL_BATCH = 64
+};
+
+void rx_init(struct rx_ring *ring, uint16_t port_id)
+{
+	struct rte_mbuf model = {.data_off = RTE_PKTMBUF_HEADROOM, .nb_segs = 1, .port = port_id};
+	uint32_t segments = 1u << ring->log_segments;
+
+	rte_mbuf_refcnt_set(&model, 1);
+	memcpy(&ring->template.rearm, RTE_PTR_ADD(&model, offsetof(struct rte_mbuf, rearm_data)),
+	       sizeof(ring->template.rearm));
+	if (rte_pktmbuf_priv_flags(ring->pool) & RTE_PKTMBUF_POOL_F_PINNED_EXT_BUF)
+		ring->template.flags = RTE_MBUF_F_EXTERNAL;
+	ring->refill_below = ring->size - RTE_MIN((uint32_t)REFILL_BATCH, (ring->size + 3) / 4);
+	for (uint32_t i = 0; i < ring->size * segments; i++) {
+		uint32_t headroom = i % segments == 0 ? RTE_PKTMBUF_HEADROOM : 0;
+
+		ring->wq[i].length = rte_cpu_to_be_32(ring->buffer_size - headroom);
+		ring->wq[i].key = rte_cpu_to_be_32(ring->range.key);
+	}
+	for (uint32_t i = 0; i < ring->size; i++)
+		ring->cq[i].status = CQE_INVALID | CQE_OWNER;
+}
+
+/* Every buffer of the pool got a key when the queue was made. */
+static void point_at(struct rx_ring *ring, struct wqe_data *segment, const struct rte_mbuf *mbuf,
+		     uint32_t headroom)
+{
+	uintptr_t address = (uintptr_t)mbuf->buf_addr;
+
+	if (unlikely(!key_covers(&ring->range, address, ring->buffer_size)))
+		key_find(ring->keys, address, ring->buffer_size, &ring->range);
+	segment->key = rte_cpu_to_be_32(ring->range.key);
+	segment->address = rte_cpu_to_be_64(address + headroom);
+}
+
+/* Replaces the spare buffers of a WQE that a long frame used: always the first ones. */
+static bool replace_spares(struct rx_ring *ring, uint32_t wqe)
+{
+	uint32_t per_wqe = (1u << ring->log_segments) - 1, used = 0;
+	struct rte_mbuf **spares = &ring->spares[wqe * per_wqe];
+	struct rte_mbuf *fresh[32];
+
+	while (used < per_wqe && spares[used] == NULL)
+		used++;
+	if (used != 0 && rte_mempool_get_bulk(ring->pool, (void **)fresh, used) != 0)
+		return false;
+	for (uint32_t i = 0; i < used; i++) {
+		spares[i] = fresh[i];
+		point_at(ring, &ring->wq[(wqe << ring->log_segments) + 1 + i], fresh[i], 0);
+	}
+	return true;
+}
+
+static bool post(struct rx_ring *ring, uint32_t count)
+{
+	struct rte_mbuf *fresh[REFILL_BATCH];
+
+	if (rte_mempool_get_bulk(ring->pool, (void **)fresh, count) != 0)
+		return false;
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t wqe = (ring->posted - ring->origin) & (ring->size - 1);
+
+		if (ring->spares != NULL && !replace_spares(ring, wqe)) {
+			rte_mempool_put_bulk(ring->pool, (void **)&fresh[i], count - i);
+			return false;
+		}
+		point_at(ring, &ring->wq[wqe << ring->log_segments], fresh[i],
+			 RTE_PKTMBUF_HEADROOM);
+		ring->mbufs[ring->posted++ & (ring->size - 1)] = fresh[i];
+	}
+	return true;
+}
+
+void rx_refill(struct rx_ring *ring)
+{
+	uint32_t batch = REFILL_BATCH, room;
+
+	/* A nearly empty pool still gives what it has, in ever smaller batches. */
+	while (batch != 0 && (room = ring->size - (ring->posted - rx_released(ring))) != 0)
+		if (!post(ring, RTE_MIN(batch, room)))
+			batch = RTE_MIN(batch, room) / 8;
+	ring->no_mbufs += ring->size - (ring->posted - rx_released(ring));
+	rx_publish(ring);
+}
+
+/* The slots that the new CQE at `index` stands for; 0 if there is none. */
+static uint32_t completed_at(const struct rx_ring *ring, uint32_t index)
+{
+	const struct cqe *cqe = rx_cqe(ring, index);
+	uint8_t status = cqe_status(cqe, index, ring->log_size);
+
+	if (!cqe_is_new(status))
+		return 0;
+	rte_io_rmb();
+	return status == (CQE_RECEIVED | CQE_COMPRESSED) ? rte_be_to_cpu_32(cqe->length) : 1;
+}
+
+uint32_t rx_ready(const struct rx_ring *ring)
+{
+	uint32_t start = rx_released(ring), limit = ring->posted - start, found = 0, slots;
+
+	while (found < limit && (slots = completed_at(ring, start + found)) != 0)
+		found += RTE_MIN(slots, limit - found);
+	return found - ring->session_done;
+}
+
+void rx_free_buffers(struct rx_ring *ring)
+{
+	uint32_t spares = ring->size * ((1u << ring->log_segments) - 1);
+
+	for (uint32_t i = ring->next; i != ring->posted; i++)
+		rte_mempool_put(ring->pool, ring->mbufs[i & (ring->size - 1)]);
+	for (uint32_t i = 0; i < spares; i++) {
+		if (ring->spares[i] != NULL)
+			rte_mempool_put(ring->pool, ring->spares[i]);
+		ring->spares[i] = NULL;
+	}
+	ring->posted = ring->next;
+}
+
+void rx_reclaim(struct rx_ring *ring)
+{
+	uint32_t start = rx_released(ring), end = ring->next + rx_ready(ring);
+
+	rx_free_buffers(ring);
+	rx_invalidate(ring, start, end - start);
+	ring->next = ring->posted = ring->origin = end;
+	ring->session_done = ring->session_length = 0;
+	cq_release(ring->cq_record, end);
+}
+
+uint16_t rx_not_running(struct rx_ring *ring)
+{
+	if (ring_change_mode(&ring->mode, RING_MENDED, RING_RUNNING)) {
+		rx_reclaim(ring);
+		rx_refill(ring);
+	}
+	return 0;
+}
+
+bool rx_error(struct rx_ring *ring)
+{
+	const struct cqe *cqe = rx_cqe(ring, ring->next);
+
+	ring->errors++;
+	/* A frame too long for its buffers costs only its WQE. */
+	if ((cqe->status & CQE_INVALID) == CQE_RECEIVE_ERROR &&
+	    cqe->syndrome == CQE_SYNDROME_LENGTH) {
+		rte_mempool_put(ring->pool, ring->mbufs[ring->next++ & (ring->size - 1)]);
+		cq_release(ring->cq_record, ring->next);
+		return true;
+	}
+	ring->failures++;
+	ring_change_mode(&ring->mode, RING_RUNNING, RING_FAILED);
+	return false;
+}

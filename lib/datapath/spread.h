@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Spreading in software, with the NIC's hash and table. One ring receives. Whichever member polls
+ * and gets the lock drains it into the members' feeds.
+ */
+#ifndef QPMD_DATAPATH_SPREAD_H
+#define QPMD_DATAPATH_SPREAD_H
+
+#include <rte_ring.h>
+#include <rte_spinlock.h>
+
+#include <qpmd/rss.h>
+
+#include "datapath/rx.h"
+
+/* A receive queue, as a spreader sees it. */
+struct member {
+	struct rx_ring ring;            /* its own, for flows that lead straight to it */
+	struct soft_spreader *spreader; /* or NULL */
+	struct rte_ring *feed;
+	bool open;               /* takes packets; changes under the spreader's lock */
+	uint64_t packets, bytes; /* taken from the feed */
+};
+
+struct soft_spreader {
+	rte_spinlock_t lock; /* guards all the rest */
+	struct rx_ring *source;
+	struct member *crowded; /* its feed has no room for another burst */
+	uint32_t waited;        /* polls skipped for its sake */
+	uint64_t missed;
+
+	uint32_t types, ignored;
+	uint32_t key[QPMD_RSS_KEY_SIZE / sizeof(uint32_t)]; /* as rte_softrss_be() wants it */
+	struct member *default_member, *table[QPMD_MAX_RSS_TABLE];
+};
+
+/* The receive burst of any queue of a device that spreads in software. */
+uint16_t spread_burst(void *member, struct rte_mbuf **packets, uint16_t count);
+
+#endif

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A send ring: an SQ, the packets that it holds, and a small CQ. */
+#ifndef QPMD_DATAPATH_TX_H
+#define QPMD_DATAPATH_TX_H
+
+#include "datapath/ring.h"
+
+enum {
+	TX_MIN_SIZE = 64,
+	TX_BATCH = 32,        /* packets in a multi-packet WQE, and between reports */
+	TX_SIZE_PER_CQE = 16, /* room for twice the regular reports: some for tx_ask(), one error */
+	TX_MAX_DEVICES = 64,
+};
+
+/* The flags that the Ethernet segment's checksum bits stand for. */
+#define TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
+
+/* How far the ring was filled when a report was asked for: what its CQE sets free. */
+struct tx_mark {
+	uint16_t packets, blocks;
+};
+
+/*
+ * Lets a vector check a packet in one comparison. Its lane holds {address, key << 32 | length},
+ * and is good if neither half, plus `bias`, exceeds `limit` as a signed number.
+ */
+struct tx_bounds {
+	uint64_t bias[2], limit[2];
+	uint64_t key[2]; /* {0, (key - 1) << 32}: adding the number of segments gives the key */
+};
+
+struct tx_ring {
+	uint32_t mode; /* enum ring_mode */
+	uint32_t size; /* both blocks and packets */
+	struct tx_mark head, tail;
+	uint16_t asked; /* head.packets at the last report asked for */
+	bool multi_packet;
+	bool fast_free;
+	uint32_t cq_next, cq_asked; /* free-running */
+	uint32_t cq_log_size;
+	uint32_t sqn;
+	uint8_t *wq; /* has WQE_MAX_SIZE spare bytes at its end, see tx_commit() */
+	struct cqe *cq;
+	struct rte_mbuf **mbufs;
+
+	struct tx_mark *marks; /* by CQ slot */
+	volatile rte_be32_t *wq_record, *cq_record;
+	uintptr_t doorbell; /* as the primary process maps it */
+	const struct key_table *keys;
+	uint64_t offloads; /* the mbuf flags to obey */
+	uint64_t packets, bytes;
+
+	struct tx_bounds bounds;
+	uint32_t generation; /* of `keys`, when `range` and `bounds` were made */
+	uint16_t device;     /* index into tx_doorbell_shift */
+	bool write_combining;
+	bool vlan_in_wqe; /* the NIC can insert a tag by itself */
+	uint32_t max_frame;
+	uint32_t min_inline;
+
+	struct key_range range;         /* the last one used */
+	const uint32_t *port_max_frame; /* changes only with the generation */
+	uint32_t max_tso;
+	uint64_t errors, failures;
+} __rte_cache_aligned;
+
+/* Where this process maps each device's doorbell, relative to the primary process. */
+extern uintptr_t tx_doorbell_shift[TX_MAX_DEVICES];
+
+static inline uint32_t wqe_blocks(uint32_t segments)
+{
+	return (segments * WQE_SEGMENT + WQE_BLOCK - 1) / WQE_BLOCK;
+}
+
+static inline uint8_t wqe_checksums(uint64_t flags)
+{
+	return (flags & RTE_MBUF_F_TX_IP_CKSUM ? WQE_CHECKSUM_L3 : 0) |
+	       (flags & RTE_MBUF_F_TX_L4_MASK ? WQE_CHECKSUM_L4 : 0);
+}
+
+static inline struct wqe_header *tx_wqe(const struct tx_ring *ring, uint16_t block)
+{
+	return (struct wqe_header *)&ring->wq[(size_t)(block & (ring->size - 1)) * WQE_BLOCK];
+}
+
+/* One block is kept back for tx_ask(). */
+static inline uint32_t tx_free_blocks(const struct tx_ring *ring)
+{
+	int32_t free = ring->size - 1 - (uint16_t)(ring->head.blocks - ring->tail.blocks);
+
+	return RTE_MAX(free, 0);
+}
+
+static inline uint32_t tx_free_slots(const struct tx_ring *ring)
+{
+	return ring->size - (uint16_t)(ring->head.packets - ring->tail.packets);
+}
+
+static inline void tx_open(struct wqe_header *wqe, uint8_t checksums)
+{
+	*wqe = (struct wqe_header){.report = WQE_REPORT_FIRST_ERROR, .checksums = checksums};
+}
+
+/* WQEs are written in one piece; what ran past the ring's end is moved to its start here. */
+static __rte_always_inline void tx_commit(struct tx_ring *ring, struct wqe_header *wqe,
+					  uint32_t opcode, uint32_t segments)
+{
+	uint32_t blocks = wqe_blocks(segments);
+	uint32_t end = (ring->head.blocks & (ring->size - 1)) + blocks;
+
+	wqe->control = wqe_control(ring->head.blocks, opcode, ring->sqn, segments);
+	ring->head.blocks += blocks;
+	if (unlikely(end > ring->size))
+		memcpy(ring->wq, &ring->wq[ring->size * WQE_BLOCK], (end - ring->size) * WQE_BLOCK);
+}
+
+static inline void tx_request_report(struct tx_ring *ring, struct wqe_header *last)
+{
+	last->report = WQE_REPORT_ALWAYS;
+	ring->asked = ring->head.packets;
+	ring->marks[ring->cq_asked++ & ((1u << ring->cq_log_size) - 1)] = ring->head;
+}
+
+static __rte_always_inline void tx_ring_doorbell(struct tx_ring *ring,
+						 const struct wqe_header *last)
+{
+	uintptr_t doorbell = ring->doorbell + tx_doorbell_shift[ring->device];
+
+	rte_io_wmb(); /* the WQEs, then the record */
+	ring->wq_record[RECORD_SQ] = rte_cpu_to_be_32(ring->head.blocks);
+	rte_wmb(); /* the record, then the doorbell, however the UAR is mapped */
+	*(volatile rte_be64_t *)doorbell = last->control;
+	if (ring->write_combining)
+		rte_wmb();
+}
+
+/* tx_single.c */
+
+/* Makes the range that covers the bytes the ring's current one. False if there is none. */
+bool tx_find_range(struct tx_ring *ring, uintptr_t address, uint32_t length);
+/* Forgets the current range, and rereads the port's frame size. */
+void tx_refresh(struct tx_ring *ring);
+/*
+ * Gives packets a WQE each, or drops them, until a later one suits a multi-packet WQE. Returns how
+ * many it took, and leaves the last WQE written, if any, in `last`.
+ */
+uint32_t tx_singles(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+		    struct wqe_header **last);
+
+/* tx_reports.c */
+
+/* Prepares an empty ring whose sizes and pointers are set. */
+void tx_init(struct tx_ring *ring);
+/* Asks for a report on the packets that none covers yet. Returns whether it did. */
+bool tx_ask(struct tx_ring *ring);
+/* Once the SQ is reset or destroyed. */
+void tx_free_packets(struct tx_ring *ring);
+/* Once the SQ is reset: frees every packet and catches up with the CQ. */
+void tx_reclaim(struct tx_ring *ring);
+/* The burst of a ring that is not running. Returns 0. */
+uint16_t tx_not_running(struct tx_ring *ring);
+/* The packets held that no CQE reports as sent. */
+uint32_t tx_unreported(const struct tx_ring *ring);
+/* Deals with an error CQE. */
+void tx_error(struct tx_ring *ring, const struct cqe *cqe);
+
+#endif

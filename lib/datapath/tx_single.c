@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The send WQE of one packet, for what a multi-packet WQE cannot carry: chains, inline headers,
+ * VLAN insertion and TSO. Also the memory range that both kinds of WQE work from.
+ */
+#include <rte_ether.h>
+
+#include "datapath/tx.h"
+
+enum {
+	MACS_SIZE = 2 * RTE_ETHER_ADDR_LEN,
+	MAX_TSO_HEADER = 192
+};
+
+static void set_bounds(struct tx_ring *ring)
+{
+	const uint64_t sign = 1ull << 63, key = (uint64_t)ring->range.key << 32;
+	bool usable = ring->range.length >= ring->max_frame;
+
+	/* A buffer in the range's last max_frame bytes fails here, and is checked exactly instead.
+	 */
+	ring->bounds = (struct tx_bounds){
+		.bias = {sign - (usable ? ring->range.start : UINTPTR_MAX),
+			 sign - (key | RTE_ETHER_HDR_LEN)},
+		.limit = {sign + (usable ? ring->range.length - ring->max_frame : 0),
+			  sign + ring->max_frame - RTE_ETHER_HDR_LEN},
+		.key = {0, key - (1ull << 32)},
+	};
+}
+
+bool tx_find_range(struct tx_ring *ring, uintptr_t address, uint32_t length)
+{
+	if (!key_find(ring->keys, address, length, &ring->range))
+		return false;
+	set_bounds(ring);
+	return true;
+}
+
+void tx_refresh(struct tx_ring *ring)
+{
+	ring->generation = rte_seqcount_read_begin(&ring->keys->generation);
+	ring->max_frame = __atomic_load_n(ring->port_max_frame, __ATOMIC_RELAXED);
+	ring->range = (struct key_range){0};
+	set_bounds(ring);
+}
+
+/* How a packet is to be sent. */
+struct plan {
+	uint32_t length;  /* of the mbufs' data */
+	uint32_t copied;  /* its first bytes, which go inline */
+	uint32_t tag;     /* bytes of VLAN tag that the frame gains */
+	uint32_t frames;  /* more than one with TSO */
+	uint32_t buffers; /* at most this many data segments */
+	bool tso, tag_inline;
+};
+
+static bool plan_tso(const struct tx_ring *ring, const struct rte_mbuf *packet, struct plan *plan)
+{
+	uint32_t header = packet->l2_len + packet->l3_len + packet->l4_len, mss = packet->tso_segsz;
+
+	if (mss == 0 || packet->l2_len < RTE_ETHER_HDR_LEN || packet->l4_len == 0 ||
+	    header > MAX_TSO_HEADER || plan->length <= header || plan->length > ring->max_tso ||
+	    header + plan->tag + RTE_MIN(mss, plan->length - header) > ring->max_frame ||
+	    packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK)
+		return false;
+	plan->copied = header;
+	plan->frames = (plan->length - header + mss - 1) / mss;
+	return true;
+}
+
+static __rte_always_inline bool make_plan(const struct tx_ring *ring, const struct rte_mbuf *packet,
+					  uint64_t flags, struct plan *plan)
+{
+	*plan = (struct plan){
+		.length = packet->data_len,
+		.tag = flags & RTE_MBUF_F_TX_VLAN ? RTE_VLAN_HLEN : 0,
+		.frames = 1,
+		.buffers = 1,
+		.tso = flags & RTE_MBUF_F_TX_TCP_SEG,
+	};
+	for (const struct rte_mbuf *mbuf = packet; plan->buffers < packet->nb_segs;
+	     plan->buffers++) {
+		mbuf = mbuf->next;
+		if (mbuf == NULL)
+			return false;
+		plan->length += mbuf->data_len;
+	}
+	plan->tag_inline = plan->tag != 0 && (plan->tso || !ring->vlan_in_wqe);
+	if (plan->tso)
+		return plan_tso(ring, packet, plan);
+	plan->copied = ring->min_inline;
+	if (plan->tag_inline)
+		plan->copied = RTE_MAX(plan->copied, (uint32_t)RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN) -
+			       plan->tag;
+	plan->copied = RTE_MIN(plan->copied, plan->length);
+	return plan->length >= RTE_ETHER_HDR_LEN && plan->length + plan->tag <= ring->max_frame;
+}
+
+/* The segments up to the end of the inline bytes. */
+static uint32_t header_segments(const struct plan *plan)
+{
+	uint32_t size = offsetof(struct wqe_header, inline_start) + plan->copied +
+			(plan->tag_inline ? plan->tag : 0);
+
+	return (size + WQE_SEGMENT - 1) / WQE_SEGMENT;
+}
+
+/* Where in its chain the rest of a packet starts. */
+struct cursor {
+	const struct rte_mbuf *mbuf;
+	uint32_t offset;
+};
+
+static __rte_always_inline void copy_out(struct cursor *from, uint8_t *to, uint32_t count)
+{
+	while (unlikely(count > from->mbuf->data_len - from->offset)) {
+		uint32_t part = from->mbuf->data_len - from->offset;
+
+		memcpy(to, rte_pktmbuf_mtod_offset(from->mbuf, void *, from->offset), part);
+		*from = (struct cursor){from->mbuf->next, 0};
+		to += part;
+		count -= part;
+	}
+	rte_memcpy(to, rte_pktmbuf_mtod_offset(from->mbuf, void *, from->offset), count);
+	from->offset += count;
+}
+
+static __rte_always_inline void write_inline(struct wqe_header *wqe, const struct plan *plan,
+					     struct cursor *from, uint16_t vlan_tci)
+{
+	uint8_t *to = RTE_PTR_ADD(wqe, offsetof(struct wqe_header, inline_start));
+	uint32_t left = plan->copied;
+
+	/* The padding after the inline bytes must not show what the ring held before. */
+	memset(RTE_PTR_ADD(wqe, (header_segments(plan) - 1) * WQE_SEGMENT), 0, WQE_SEGMENT);
+	wqe->inline_size = rte_cpu_to_be_16(left + (plan->tag_inline ? plan->tag : 0));
+	if (plan->tag_inline) {
+		rte_be32_t tag = rte_cpu_to_be_32(RTE_ETHER_TYPE_VLAN << 16 | vlan_tci);
+
+		copy_out(from, to, MACS_SIZE);
+		memcpy(to + MACS_SIZE, &tag, sizeof(tag));
+		to += MACS_SIZE + sizeof(tag);
+		left -= MACS_SIZE;
+	}
+	copy_out(from, to, left);
+}
+
+/* Returns the end of the data segments, or NULL if a buffer has no key. */
+static __rte_always_inline struct wqe_data *write_data(struct tx_ring *ring, struct wqe_data *data,
+						       struct cursor from, uint32_t left)
+{
+	for (; left != 0; from = (struct cursor){from.mbuf->next, 0}) {
+		uintptr_t address = rte_pktmbuf_mtod_offset(from.mbuf, uintptr_t, from.offset);
+		uint32_t length = from.mbuf->data_len - from.offset;
+
+		if (length == 0)
+			continue;
+		if (unlikely(!key_covers(&ring->range, address, length)) &&
+		    !tx_find_range(ring, address, length))
+			return NULL;
+		*data++ = (struct wqe_data){rte_cpu_to_be_32(length),
+					    rte_cpu_to_be_32(ring->range.key),
+					    rte_cpu_to_be_64(address)};
+		left -= length;
+		if (left == 0)
+			break; /* without touching the mbuf's second cache line */
+	}
+	return data;
+}
+
+enum outcome {
+	QUEUED,
+	DROPPED,
+	NO_ROOM
+};
+
+static __rte_always_inline enum outcome send_one(struct tx_ring *ring, struct rte_mbuf *packet,
+						 struct wqe_header *wqe)
+{
+	uint64_t flags = packet->ol_flags & ring->offloads;
+	struct cursor from = {packet, 0};
+	struct wqe_data *end;
+	struct plan plan;
+
+	if (!make_plan(ring, packet, flags, &plan) ||
+	    header_segments(&plan) + plan.buffers > WQE_MAX_SEGMENTS)
+		return DROPPED;
+	if (tx_free_slots(ring) == 0 ||
+	    tx_free_blocks(ring) < wqe_blocks(header_segments(&plan) + plan.buffers))
+		return NO_ROOM;
+
+	tx_open(wqe, plan.tso ? WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4 : wqe_checksums(flags));
+	if (plan.copied != 0) {
+		write_inline(wqe, &plan, &from, packet->vlan_tci);
+	} else if (plan.tag != 0) {
+		wqe->inline_size = RTE_BE16(WQE_INSERT_VLAN);
+		wqe->vlan_tci = rte_cpu_to_be_16(packet->vlan_tci);
+	}
+	if (plan.tso)
+		wqe->mss = rte_cpu_to_be_16(packet->tso_segsz);
+	end = write_data(ring, (struct wqe_data *)wqe + header_segments(&plan), from,
+			 plan.length - plan.copied);
+	if (end == NULL)
+		return DROPPED;
+
+	tx_commit(ring, wqe, plan.tso ? WQE_LSO : WQE_SEND, end - (struct wqe_data *)wqe);
+	ring->mbufs[ring->head.packets++ & (ring->size - 1)] = packet;
+	ring->fast_free &= packet->nb_segs == 1;
+	ring->packets += plan.frames;
+	ring->bytes += plan.length + plan.tag + (plan.frames - 1) * (plan.copied + plan.tag);
+	return QUEUED;
+}
+
+/* Whether a multi-packet WQE might take it. */
+static bool is_simple(const struct tx_ring *ring, const struct rte_mbuf *packet)
+{
+	return ring->multi_packet && packet->nb_segs == 1 &&
+	       !(packet->ol_flags & ring->offloads & ~TX_CHECKSUM_FLAGS);
+}
+
+uint32_t tx_singles(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+		    struct wqe_header **last)
+{
+	uint32_t taken = 0;
+
+	do {
+		struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks);
+		enum outcome outcome = send_one(ring, packets[taken], wqe);
+
+		if (outcome == NO_ROOM)
+			break;
+		if (outcome == QUEUED) {
+			*last = wqe;
+		} else {
+			ring->errors++;
+			rte_pktmbuf_free(packets[taken]);
+		}
+	} while (++taken < count && !is_simple(ring, packets[taken]));
+	return taken;
+}

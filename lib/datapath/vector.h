@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The per-packet work of the bursts, a lane a packet. Each function does as many whole vectors as
+ * it can and returns how many packets that was; its caller's plain loop does the rest. Without
+ * vectors that is all of them.
+ */
+#ifndef QPMD_DATAPATH_VECTOR_H
+#define QPMD_DATAPATH_VECTOR_H
+
+#include "datapath/rx.h"
+#include "datapath/tx.h"
+
+#if LANES == 0
+
+#define vector_copy(...)       0
+#define vector_fill_plain(...) 0
+#define vector_fill_minis(...) 0
+#define vector_post(...)       0
+#define vector_describe(...)   0
+#define vector_reusable(...)   0
+
+#else
+
+#include "datapath/simd.h"
+
+/* The three lanes of an mbuf that the bursts use. */
+enum {
+	MBUF_ADDRESS = 0, /* buf_addr */
+	MBUF_REARM = 16,  /* data_off, refcnt, nb_segs, port, ol_flags */
+	MBUF_FIELDS = 32, /* packet_type, pkt_len, data_len, vlan_tci, hash.rss */
+	GROUP = 8,        /* packets between loop tests */
+};
+static_assert(offsetof(struct rte_mbuf, buf_addr) == MBUF_ADDRESS &&
+		      offsetof(struct rte_mbuf, data_off) == MBUF_REARM &&
+		      offsetof(struct rte_mbuf, nb_segs) == MBUF_REARM + 4 &&
+		      offsetof(struct rte_mbuf, ol_flags) == MBUF_REARM + 8 &&
+		      offsetof(struct rte_mbuf, packet_type) == MBUF_FIELDS &&
+		      offsetof(struct rte_mbuf, pkt_len) == MBUF_FIELDS + 4 &&
+		      offsetof(struct rte_mbuf, data_len) == MBUF_FIELDS + 8 &&
+		      offsetof(struct rte_mbuf, hash) == MBUF_FIELDS + 12,
+	      "the shuffles below spell out this layout");
+
+#define UNROLLED _Pragma("GCC unroll 8")
+
+VEC_FN vec mbuf_lanes(struct rte_mbuf *const *mbufs, size_t offset)
+{
+	lane lanes[LANES];
+
+	UNROLLED for (int i = 0; i < LANES; i++) lanes[i] = lane_at(mbufs[i], offset);
+	return vec_of(lanes);
+}
+
+VEC_FN vec cqe_lanes(const struct cqe *cqes, size_t offset)
+{
+	lane lanes[LANES];
+
+	UNROLLED for (int i = 0; i < LANES; i++) lanes[i] = lane_at(&cqes[i], offset);
+	return vec_of(lanes);
+}
+
+VEC_FN void mbuf_fill(struct rte_mbuf *const *mbufs, vec rearm, vec fields)
+{
+	void *to[LANES];
+
+	UNROLLED for (int i = 0; i < LANES; i++) to[i] = RTE_PTR_ADD(mbufs[i], MBUF_REARM);
+	vec_scatter(to, rearm, fields);
+}
+
+/* The lengths in a sum of MBUF_FIELDS lanes. Packet types are too small to carry into them. */
+VEC_FN uint32_t summed_lengths(vec sum)
+{
+	return vec_sum(sum, 0) >> 32;
+}
+
+VEC_FN size_t vector_copy(struct rte_mbuf **to, struct rte_mbuf *const *from, size_t count)
+{
+	size_t i = 0;
+
+	for (; i + 2 * GROUP <= count; i += 2 * GROUP)
+		UNROLLED for (size_t j = i; j < i + 2 * GROUP; j += 2 * LANES) * (vec *)&to[j] =
+			*(const vec *)&from[j];
+	for (; i + 2 * LANES <= count; i += 2 * LANES) {
+		*(vec *)&to[i] = *(const vec *)&from[i];
+		rte_compiler_barrier(); /* or the loop becomes a call to memcpy */
+	}
+	return i;
+}
+
+VEC_FN vec fill_plain_step(struct rte_mbuf *const *mbufs, const struct cqe *cqes, vec template)
+{
+	/* From {hash, struct rx_kind, unused, length}. */
+	const lane_bytes to_rearm = {ZERO, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO,
+				     4,    5,    ZERO, ZERO, ZERO, ZERO, ZERO, ZERO};
+	const lane_bytes to_fields = {6,  7,  ZERO, ZERO, 15, 14, ZERO, ZERO,
+				      15, 14, ZERO, ZERO, 3,  2,  1,    0};
+	vec all = vec_blend(cqe_lanes(cqes, offsetof(struct cqe, hash)),
+			    cqe_lanes(cqes, offsetof(struct cqe, length) - 12), 0x8);
+	const void *kinds[LANES];
+	vec fields;
+
+	UNROLLED for (int i = 0; i < LANES; i++) kinds[i] = rx_kind_of(&cqes[i]);
+	all = vec_set_word1(all, kinds);
+	fields = vec_shuffle(all, to_fields);
+	mbuf_fill(mbufs, template | vec_shuffle(all, to_rearm), fields);
+	return fields;
+}
+
+VEC_FN size_t vector_fill_plain(const struct rx_ring *ring, struct rte_mbuf *const *mbufs,
+				const struct cqe *cqes, size_t count, uint32_t *bytes)
+{
+	const vec template = vec_repeat(lane_at(&ring->template, 0));
+	vec sum = {0};
+	size_t i = 0;
+
+	for (; i + GROUP <= count; i += GROUP)
+		UNROLLED for (size_t j = 0; j < GROUP; j += LANES) sum +=
+			fill_plain_step(mbufs + i + j, cqes + i + j, template);
+	for (; i + LANES <= count; i += LANES)
+		sum += fill_plain_step(mbufs + i, cqes + i, template);
+	*bytes += summed_lengths(sum);
+	return i;
+}
+
+/*
+ * Fills packets from whole slots of mini-CQEs. `slot` is the first slot's CQ index; the second is
+ * `first_step` further, and the others eight apart.
+ */
+VEC_FN size_t vector_fill_minis(const struct rx_ring *ring, struct rte_mbuf *const *mbufs,
+				uint32_t slot, uint32_t first_step, size_t count,
+				const struct rx_kind *kind, uint32_t *bytes)
+{
+	/* From {hash, unused, length, unused}. */
+	const lane_bytes to_fields = {ZERO, ZERO, ZERO, ZERO, 11, 10, ZERO, ZERO,
+				      11,   10,   ZERO, ZERO, 3,  2,  1,    0};
+	const vec rearm = vec_repeat(lane_at(&ring->template, 0) | (lane){0, kind->flags});
+	const vec type = vec_repeat((lane){kind->packet_type, 0});
+	const struct cqe *cq = ring->cq;
+	const uint32_t mask = ring->size - 1;
+	vec sum = {0};
+	size_t i = 0;
+
+	for (; i + MINI_CQES_PER_SLOT <= count; i += MINI_CQES_PER_SLOT) {
+		const struct mini_cqe *minis = (const void *)&cq[slot & mask];
+
+		UNROLLED for (size_t j = 0; j < MINI_CQES_PER_SLOT; j += LANES)
+		{
+			vec fields = vec_shuffle(vec_widen(&minis[j]), to_fields);
+
+			sum += fields;
+			mbuf_fill(mbufs + i + j, rearm, fields | type);
+		}
+		slot += first_step;
+		first_step = MINI_CQES_PER_SLOT;
+	}
+	*bytes += summed_lengths(sum);
+	return i;
+}
+
+/* Keeps fresh mbufs and points WQEs at them, without reading the mbufs. */
+VEC_FN size_t vector_post(struct rte_mbuf **kept, struct wqe_data *wqes,
+			  struct rte_mbuf *const *fresh, size_t count, uint64_t data_offset)
+{
+	const lane_bytes swap = {7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8};
+	uint64_t length_and_key;
+	size_t i = 0;
+
+	memcpy(&length_and_key, wqes, sizeof(length_and_key));
+	for (; i + 2 * GROUP <= count; i += 2 * GROUP)
+		UNROLLED for (size_t j = i; j < i + 2 * GROUP; j += 2 * LANES)
+		{
+			vec pointers = *(const vec *)&fresh[j];
+
+			*(vec *)&kept[j] = pointers;
+			vec_store_pairs(&wqes[j], length_and_key,
+					vec_shuffle(pointers + data_offset, swap));
+		}
+	return i;
+}
+
+/* What describe_step() needs, made once a WQE. */
+struct describer {
+	vec bias, limit, key, care;
+};
+
+/* Writes data segments. Adds to `sum` lanes that hold the length, and to `bad` any misfit. */
+VEC_FN void describe_step(const struct describer *with, struct wqe_data *data,
+			  struct rte_mbuf *const *packets, const bool offloads, vec *sum, vec *bad)
+{
+	/* To {data_off, 0, data_len, nb_segs and the top 16 flags}. */
+	const lane_bytes pick = {0,
+				 1,
+				 ZERO,
+				 ZERO,
+				 ZERO,
+				 ZERO,
+				 ZERO,
+				 ZERO,
+				 8,
+				 9,
+				 ZERO,
+				 ZERO,
+				 4,
+				 5,
+				 offloads ? 14 : ZERO,
+				 offloads ? 15 : ZERO};
+	const lane_bytes to_segment = {11, 10, 9, 8, 15, 14, 13, 12, 7, 6, 5, 4, 3, 2, 1, 0};
+	vec own = vec_shuffle(
+		vec_blend(mbuf_lanes(packets, MBUF_REARM), mbuf_lanes(packets, MBUF_FIELDS), 0x4),
+		pick);
+	vec segment;
+
+	if (offloads)
+		own &= with->care;
+	/* A chain, or other flags than expected, spoil the key and so fail the bounds. */
+	segment = own + vec_blend(mbuf_lanes(packets, MBUF_ADDRESS), with->key, 0xc);
+	*bad |= (vec)((signed_vec)(segment + with->bias) > (signed_vec)with->limit);
+	*sum += own;
+	*(vec *)data = vec_shuffle(segment, to_segment);
+}
+
+/* Stops at the first group with a packet outside the ring's bounds, or without exactly `flags`. */
+VEC_FN size_t vector_describe(const struct tx_ring *ring, struct wqe_data *data,
+			      struct rte_mbuf *const *packets, size_t count, const bool offloads,
+			      uint64_t flags, uint32_t *bytes)
+{
+	const uint64_t flag_bits = UINT64_MAX << 48;
+	const struct describer with = {
+		.bias = vec_repeat(lane_at(ring->bounds.bias, 0)),
+		.limit = vec_repeat(lane_at(ring->bounds.limit, 0)),
+		.key = vec_repeat(lane_at(ring->bounds.key, 0) - (lane){0, flags}),
+		.care = vec_repeat((lane){UINT64_MAX, ring->offloads | ~flag_bits}),
+	};
+	vec sum = {0}, bad = {0};
+	size_t i = 0;
+
+	for (; i + GROUP <= count; i += GROUP) {
+		vec with_group = sum;
+
+		UNROLLED for (size_t j = 0; j < GROUP; j += LANES) describe_step(
+			&with, data + i + j, packets + i + j, offloads, &with_group, &bad);
+		if (unlikely(vec_any(bad)))
+			goto done;
+		sum = with_group;
+	}
+	for (; i + LANES <= count; i += LANES) {
+		vec with_step = sum;
+
+		describe_step(&with, data + i, packets + i, offloads, &with_step, &bad);
+		if (unlikely(vec_any(bad)))
+			break;
+		sum = with_step;
+	}
+done:
+	*bytes += (uint32_t)vec_sum(sum, 1);
+	return i;
+}
+
+/* Stops at the first group with an mbuf that cannot go straight back into `pool`. */
+VEC_FN size_t vector_reusable(struct rte_mbuf *const *mbufs, size_t count,
+			      const struct rte_mempool *pool)
+{
+	const uint64_t one_reference_one_segment = 1ull << 16 | 1ull << 32;
+	const vec care = vec_repeat((lane){one_reference_one_segment * UINT16_MAX,
+					   RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL});
+	const vec want = vec_repeat((lane){one_reference_one_segment, 0});
+	const vec want_pool = vec_repeat((lane){0, (uintptr_t)pool});
+	size_t i = 0;
+
+	for (; i + GROUP <= count; i += GROUP) {
+		vec odd = {0}, foreign = {0};
+
+		UNROLLED for (size_t j = i; j < i + GROUP; j += LANES)
+		{
+			odd |= mbuf_lanes(mbufs + j, MBUF_REARM) ^ want;
+			foreign |= mbuf_lanes(mbufs + j, offsetof(struct rte_mbuf, pool) - 8) ^
+				   want_pool;
+		}
+		if (unlikely(vec_any((odd & care) | vec_blend((vec){0}, foreign, 0xc))))
+			break;
+	}
+	return i;
+}
+
+#endif
+
+static __rte_always_inline void copy_pointers(struct rte_mbuf **to, struct rte_mbuf *const *from,
+					      size_t count)
+{
+	for (size_t i = vector_copy(to, from, count); i < count; i++) {
+		to[i] = from[i];
+		rte_compiler_barrier();
+	}
+}
+
+#endif

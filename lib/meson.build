@@ -1,0 +1,79 @@
+sources = files(
+  'base/error.c',
+
+  'backend/caps.c',
+  'backend/command.c',
+  'backend/devx_queue.c',
+  'backend/kernel.c',
+  'backend/kernel_netdev.c',
+  'backend/kernel_rules.c',
+  'backend/names.c',
+  'backend/nic.c',
+  'backend/rule.c',
+  'backend/spreader.c',
+  'backend/sysfs.c',
+  'backend/table.c',
+  'backend/verbs_queue.c',
+  'backend/vfio.c',
+  'backend/vfio_addresses.c',
+  'backend/vfio_group.c',
+  'backend/vfio_interrupt.c',
+  'backend/vfio_port.c',
+
+  'core/attach.c',
+  'core/device.c',
+  'core/filter.c',
+  'core/flow.c',
+  'core/match.c',
+  'core/memory.c',
+  'core/port.c',
+  'core/qp.c',
+  'core/queue.c',
+  'core/remote.c',
+  'core/rss.c',
+  'core/rss_soft.c',
+  'core/rxq.c',
+  'core/rxq_status.c',
+  'core/txq.c',
+  'core/watch.c',
+
+  'datapath/bursts.c',
+  'datapath/keys.c',
+  'datapath/rx_buffers.c',
+  'datapath/rx_extras.c',
+  'datapath/rx_kinds.c',
+  'datapath/spread.c',
+  'datapath/tx_reports.c',
+  'datapath/tx_single.c',
+)
+
+# The bursts read EAL's lcore number, which otherwise costs a call into the dynamic linker.
+lib_args = dpdk_driver_args + ['-ftls-model=initial-exec', '-fno-semantic-interposition',
+                               '-fno-strict-aliasing']
+lib_includes = [public_headers, include_directories('.')]
+
+# One source, built for each number of 16-byte vector lanes.
+instruction_sets = {'0': [], '1': []}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {'2': ['-mavx2', '-mbmi', '-mbmi2', '-mmovbe', '-mtune=skylake']}
+endif
+bursts = []
+foreach lanes, flags : instruction_sets
+  bursts += static_library('bursts' + lanes, 'datapath/rx_burst.c', 'datapath/tx_burst.c',
+    c_args: lib_args + flags + ['-DLANES=' + lanes, '-fno-tree-vectorize'],
+    include_directories: lib_includes, dependencies: dpdk)
+endforeach
+
+libqpmd = library('qpmd', sources,
+  c_args: lib_args, include_directories: lib_includes,
+  dependencies: [dpdk, verbs, threads], link_whole: bursts,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'qpmd.map',
+  link_depends: 'qpmd.map',
+  version: meson.project_version(), install: true)
+
+qpmd = declare_dependency(link_with: libqpmd, include_directories: public_headers,
+  dependencies: dpdk)
+meson.override_dependency('qpmd', qpmd)
+
+import('pkgconfig').generate(libqpmd,
+  description: 'Poll-mode packet queues on ConnectX NICs', requires: 'libdpdk')

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What driver and NIC write to each other: completions (CQEs), work requests (WQEs), doorbells. */
+#ifndef QPMD_PRM_DESCRIPTORS_H
+#define QPMD_PRM_DESCRIPTORS_H
+
+#include <assert.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <rte_byteorder.h>
+
+struct cqe {
+	uint8_t reserved0[12];
+	rte_be32_t hash;
+	uint8_t reserved16[12];
+	rte_be16_t headers; /* CQE_HDR_* */
+	rte_be16_t vlan_tci;
+	uint8_t reserved32[12];
+	rte_be32_t length; /* in the title of a compressed session: its number of packets */
+	union {
+		rte_be64_t timestamp;
+		struct {
+			uint8_t reserved48[7];
+			uint8_t syndrome;
+		};
+	};
+	rte_be32_t flow_tag; /* the low 24 bits */
+	rte_be16_t wqe_index;
+	uint8_t signature;
+	uint8_t status; /* written last: opcode, format and owner */
+};
+static_assert(sizeof(struct cqe) == 64 && offsetof(struct cqe, length) == 44, "CQE layout");
+
+enum {
+	CQE_OWNER = 0x01, /* equals the parity of the lap on which the NIC wrote the slot */
+	CQE_SOLICITED = 0x02,
+	CQE_COMPRESSED = 0x0c,
+	CQE_SENT = 0x00,
+	CQE_RECEIVED = 0x20,
+	CQE_SEND_ERROR = 0xd0,
+	CQE_RECEIVE_ERROR = 0xe0,
+	CQE_INVALID = 0xf0,
+
+	CQE_SYNDROME_LENGTH = 0x01,
+	CQ_INDEX_MASK = 0xffffff,
+};
+
+enum {
+	CQE_HDR_VLAN_STRIPPED = 1 << 0,
+	CQE_HDR_IP_OPTIONS = 1 << 1, /* IPv4 options, or IPv6 extension headers */
+	CQE_HDR_L3 = 3 << 2,
+	CQE_HDR_IPV6 = 1 << 2,
+	CQE_HDR_IPV4 = 2 << 2,
+	CQE_HDR_L4 = 7 << 4,
+	CQE_HDR_TCP = 1 << 4,
+	CQE_HDR_UDP = 2 << 4,
+	CQE_HDR_TCP_EMPTY_ACK = 3 << 4,
+	CQE_HDR_TCP_ACK = 4 << 4,
+	CQE_HDR_FRAGMENT = 1 << 7,
+	CQE_HDR_L3_OK = 1 << 9,
+	CQE_HDR_L4_OK = 1 << 10,
+	CQE_HDR_MASK = 0x6ff,
+};
+
+enum {
+	FLOW_TAG_NONE = 0,
+	FLOW_TAG_MASK = 0xffffff,
+	FLOW_TAG_FLAG = FLOW_TAG_MASK
+};
+
+/*
+ * A compressed session of n packets takes n slots. The first, its title, holds what they have in
+ * common; slots 1, 8, 16... hold eight of these each; the NIC skips the others.
+ */
+struct mini_cqe {
+	rte_be32_t hash;
+	rte_be32_t length;
+};
+enum {
+	MINI_CQES_PER_SLOT = sizeof(struct cqe) / sizeof(struct mini_cqe)
+};
+
+/* A receive WQE is a list of these; a send WQE ends in one. A length of 0 means 2 GiB. */
+struct wqe_data {
+	rte_be32_t length;
+	rte_be32_t key;
+	rte_be64_t address;
+};
+
+/* The control and Ethernet segments that open a send WQE. */
+struct wqe_header {
+	union {
+		rte_be64_t control; /* see wqe_control(); also the value of the doorbell */
+		struct {
+			uint8_t reserved0[3];
+			uint8_t opcode;
+			uint8_t reserved4[3];
+			uint8_t segments; /* of 16 bytes, these included */
+		};
+	};
+	uint8_t reserved8[3];
+	uint8_t report; /* WQE_REPORT_* */
+	uint8_t reserved12[8];
+	uint8_t checksums; /* WQE_CHECKSUM_* */
+	uint8_t reserved21;
+	rte_be16_t mss;
+	uint8_t reserved24[4];
+	rte_be16_t inline_size; /* or WQE_INSERT_VLAN */
+	union {
+		rte_be16_t vlan_tci;
+		uint8_t inline_start[2]; /* the rest of the inline bytes follow */
+	};
+};
+static_assert(sizeof(struct wqe_header) == 32, "send WQE layout");
+
+enum {
+	WQE_SEGMENT = 16,
+	WQE_BLOCK = 64, /* an SQ is counted in these */
+	WQE_LOG_SEGMENT = 4,
+	WQE_LOG_BLOCK = 6,
+	WQE_HEADER_SEGMENTS = sizeof(struct wqe_header) / WQE_SEGMENT,
+	WQE_MAX_SEGMENTS = 60,
+	WQE_MAX_SIZE = WQE_MAX_SEGMENTS * WQE_SEGMENT,
+
+	WQE_NOP = 0x00,
+	WQE_SEND = 0x0a,
+	WQE_LSO = 0x0e,
+	WQE_MULTI_PACKET = 0x29,
+
+	WQE_REPORT_FIRST_ERROR = 1 << 2,
+	WQE_REPORT_ALWAYS = 2 << 2,
+	WQE_CHECKSUM_L3 = 1 << 6,
+	WQE_CHECKSUM_L4 = 1 << 7,
+	WQE_INSERT_VLAN = 1 << 15,
+};
+
+static inline rte_be64_t wqe_control(uint16_t index, uint32_t opcode, uint32_t sqn,
+				     uint32_t segments)
+{
+	return rte_cpu_to_be_64((uint64_t)((uint32_t)index << 8 | opcode) << 32 | sqn << 8 |
+				segments);
+}
+
+/* Doorbell records: the words in host memory from which the NIC reads the driver's indexes. */
+enum {
+	RECORD_RQ = 0,
+	RECORD_SQ = 1,
+	RECORD_CQ_CONSUMER = 0,
+	RECORD_CQ_ARM = 1,
+	RECORD_SIZE = 64
+};
+
+/* Registers in a user access region (UAR) page. */
+enum {
+	UAR_CQ_ARM = 0x20,
+	UAR_EQ_ARM = 0x40,
+	UAR_PAGE = 4096,
+	CQ_ARM_SEQUENCE_SHIFT = 28
+};
+
+enum {
+	EQE_SIZE = 64,
+	EQE_OWNER_BYTE = 63,
+	EQ_NUMBER_SHIFT = 24
+};
+
+#endif

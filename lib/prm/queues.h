@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The commands that make event, completion and work queues, and their counters. */
+#ifndef QPMD_PRM_QUEUES_H
+#define QPMD_PRM_QUEUES_H
+
+#include "prm/commands.h"
+
+enum {
+	CREATE_EQ_CONTEXT = PRM_BYTE(0x80),
+	CREATE_EQ_NUMBER = PRM_FIELD(0x58, 8),
+	EQC_LOG_SIZE = PRM_FIELD(0x63, 5),
+	EQC_UAR = PRM_FIELD(0x68, 24),
+	EQC_VECTOR = PRM_FIELD(0xb4, 12),
+};
+
+enum {
+	CREATE_CQ_CONTEXT = PRM_BYTE(0x80),
+	CREATE_CQ_UMEM = PRM_FIELD(0x2c0, 32),
+	CREATE_CQ_UMEM_VALID = PRM_FIELD(0x2e0, 1),
+
+	CQC_RECORD_UMEM_VALID = PRM_FIELD(0x6, 1),
+	CQC_COMPRESSION = PRM_FIELD(0x11, 1), /* the default mini-CQE holds hash and length */
+	CQC_RECORD_UMEM = PRM_FIELD(0x20, 32),
+	CQC_LOG_SIZE = PRM_FIELD(0x63, 5),
+	CQC_UAR = PRM_FIELD(0x68, 24),
+	CQC_EQN = PRM_FIELD(0xa0, 32),
+	CQC_RECORD_OFFSET = PRM_FIELD(0x1c0, 64),
+};
+
+enum prm_wq_state {
+	WQ_RESET = 0,
+	WQ_READY = 1,
+	WQ_ERROR = 3
+};
+
+/* What the contexts of an RQ and an SQ have in common. */
+enum {
+	MODIFY_WQ_FROM_STATE = PRM_FIELD(0x40, 4),
+	QUERY_WQ_CONTEXT = PRM_BYTE(0x100),
+	WQC_STATE = PRM_FIELD(0x8, 4),
+	WQC_TS_FORMAT =
+		PRM_FIELD(0x1a, 2), /* 0 for the free-running clock, 1 for the default one */
+	WQC_CQN = PRM_FIELD(0x48, 24),
+	WQC_RING = PRM_BYTE(0x180),
+};
+
+enum {
+	RQC_KEEP_VLAN = PRM_FIELD(0x3, 1),
+	RQC_FLUSH_IN_ERROR = PRM_FIELD(0xd, 1),
+	RQC_COUNTER_SET = PRM_FIELD(0x60, 8),
+	MODIFY_RQ_KEEP_VLAN = 1 << 1,
+};
+
+enum {
+	SQC_FLUSH_IN_ERROR = PRM_FIELD(0x3, 1),
+	SQC_MULTI_PACKET = PRM_FIELD(0x4, 1),
+	SQC_INLINE_MODE = PRM_FIELD(0x5, 3),
+	SQC_TIS_COUNT = PRM_FIELD(0x100, 16),
+	SQC_TIS = PRM_FIELD(0x168, 24),
+};
+
+enum {
+	RING_TYPE = PRM_FIELD(0x0, 4),
+	RING_PD = PRM_FIELD(0x48, 24),
+	RING_UAR = PRM_FIELD(0x68, 24),
+	RING_RECORD_OFFSET = PRM_FIELD(0x80, 64),
+	RING_LOG_STRIDE = PRM_FIELD(0x10c, 4),
+	RING_LOG_SIZE = PRM_FIELD(0x11b, 5),
+	RING_RECORD_UMEM_VALID = PRM_FIELD(0x120, 1),
+	RING_UMEM_VALID = PRM_FIELD(0x121, 1),
+	RING_RECORD_UMEM = PRM_FIELD(0x140, 32),
+	RING_UMEM = PRM_FIELD(0x160, 32),
+
+	RING_TYPE_CYCLIC = 1,
+};
+
+enum {
+	CREATE_TIS_SIZE = PRM_BYTE(0x600),
+	TISC_DOMAIN = PRM_FIELD(0x128, 24),
+};
+
+enum {
+	QUERY_Q_COUNTER_SIZE = PRM_BYTE(0x100),
+	QUERY_Q_COUNTER_SET = PRM_FIELD(0xf8, 8),
+	Q_COUNTER_OUT_SIZE = PRM_BYTE(0x800),
+	Q_COUNTER_OUT_OF_BUFFER = PRM_FIELD(0x180, 32),
+};
+
+#endif
