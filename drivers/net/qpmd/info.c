@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a port and its queues can do, and how they stand. */
+#include <net/if.h>
+
+#include <rte_string_fns.h>
+
+#include "port.h"
+
+static uint64_t given(const struct qpmd_caps *caps, enum qpmd_capability capability,
+		      uint64_t offloads)
+{
+	return caps->flags & capability ? offloads : 0;
+}
+
+int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
+{
+	const struct qpmd_caps *caps = &port_of(dev)->caps;
+
+	info->if_index = if_nametoindex(caps->identity.netdev);
+	info->min_mtu = QPMD_MIN_MTU;
+	info->max_mtu = caps->max_mtu;
+	info->max_rx_pktlen = caps->max_mtu + QPMD_FRAME_OVERHEAD;
+	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
+	info->max_rx_queues = caps->rss_table_size;
+	info->max_tx_queues = QPMD_MAX_QUEUES;
+	info->max_mac_addrs = MAX_UNICAST;
+	info->speed_capa =
+		rte_eth_speed_bitflag(dev->data->dev_link.link_speed, RTE_ETH_LINK_FULL_DUPLEX);
+	info->dev_capa = 0;
+
+	info->rx_queue_offload_capa =
+		RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_RSS_HASH |
+		given(caps, QPMD_CAP_CHECKSUM, RTE_ETH_RX_OFFLOAD_CHECKSUM) |
+		given(caps, QPMD_CAP_VLAN_STRIP, RTE_ETH_RX_OFFLOAD_VLAN_STRIP) |
+		given(caps, QPMD_CAP_TIMESTAMP, RTE_ETH_RX_OFFLOAD_TIMESTAMP);
+	info->rx_offload_capa = info->rx_queue_offload_capa |
+				given(caps, QPMD_CAP_DEVX, RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
+	info->tx_queue_offload_capa =
+		RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT |
+		RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE | given(caps, QPMD_CAP_CHECKSUM, TX_CHECKSUMS) |
+		given(caps, QPMD_CAP_TSO, RTE_ETH_TX_OFFLOAD_TCP_TSO);
+	info->tx_offload_capa = info->tx_queue_offload_capa;
+
+	info->reta_size = caps->rss_table_size;
+	info->hash_key_size = QPMD_RSS_KEY_SIZE;
+	info->flow_type_rss_offloads = RSS_FUNCTIONS;
+
+	info->rx_desc_lim = (struct rte_eth_desc_lim){caps->max_descriptors, 1, 1,
+						      QPMD_MAX_RX_SEGMENTS, QPMD_MAX_RX_SEGMENTS};
+	info->tx_desc_lim = (struct rte_eth_desc_lim){caps->max_descriptors, 1, 1,
+						      QPMD_MAX_TX_SEGMENTS, QPMD_MAX_TX_SEGMENTS};
+	info->default_rxportconf = info->default_txportconf =
+		(struct rte_eth_dev_portconf){.ring_size = DEFAULT_RING};
+	return 0;
+}
+
+int info_firmware(struct rte_eth_dev *dev, char *version, size_t size)
+{
+	const size_t needed = snprintf(version, size, "%s", port_of(dev)->caps.firmware) + 1;
+
+	return needed > size ? needed : 0;
+}
+
+int info_clock(struct rte_eth_dev *dev, uint64_t *ticks)
+{
+	return qpmd_read_clock(port_of(dev)->device, ticks);
+}
+
+int info_is_removed(struct rte_eth_dev *dev)
+{
+	return port_of(dev)->removed;
+}
+
+const uint32_t *info_packet_types(struct rte_eth_dev *dev __rte_unused)
+{
+	static const uint32_t types[] = {
+		RTE_PTYPE_L2_ETHER,
+		RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
+		RTE_PTYPE_L3_IPV6_EXT_UNKNOWN,
+		RTE_PTYPE_L4_NONFRAG,
+		RTE_PTYPE_L4_FRAG,
+		RTE_PTYPE_L4_TCP,
+		RTE_PTYPE_L4_UDP,
+		RTE_PTYPE_UNKNOWN,
+	};
+
+	return types;
+}
+
+void info_rxq(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)
+{
+	const struct queue_slot *slot = &port_of(dev)->rx.slot[index];
+	struct qpmd_queue_info queue;
+
+	qpmd_query_rxq(dev->data->rx_queues[index], &queue);
+	info->mp = slot->rx.pool;
+	info->conf = (struct rte_eth_rxconf){
+		.rx_drop_en = 1, .rx_deferred_start = slot->deferred, .offloads = slot->offloads};
+	info->scattered_rx = queue.scattered;
+	info->nb_desc = qpmd_rxq_size(dev->data->rx_queues[index]);
+	info->rx_buf_size = rte_pktmbuf_data_room_size(slot->rx.pool) - RTE_PKTMBUF_HEADROOM;
+}
+
+void info_txq(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info)
+{
+	const struct queue_slot *slot = &port_of(dev)->tx.slot[index];
+
+	info->conf = (struct rte_eth_txconf){.tx_deferred_start = slot->deferred,
+					     .offloads = slot->offloads};
+	info->nb_desc = qpmd_txq_size(dev->data->tx_queues[index]);
+}
+
+int info_rx_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_mode *mode)
+{
+	struct qpmd_queue_info queue;
+
+	if (dev->data->rx_queues[index] == NULL)
+		return -EINVAL;
+	qpmd_query_rxq(dev->data->rx_queues[index], &queue);
+	rte_strlcpy(mode->info, queue.mode, sizeof(mode->info));
+	return 0;
+}
+
+int info_tx_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_mode *mode)
+{
+	struct qpmd_queue_info queue;
+
+	if (dev->data->tx_queues[index] == NULL)
+		return -EINVAL;
+	qpmd_query_txq(dev->data->tx_queues[index], &queue);
+	rte_strlcpy(mode->info, queue.mode, sizeof(mode->info));
+	return 0;
+}
+
+uint32_t info_rx_count(void *rxq)
+{
+	return qpmd_rxq_ready(rxq);
+}
+
+int info_rx_descriptor(void *rxq, uint16_t offset)
+{
+	if (offset >= qpmd_rxq_size(rxq))
+		return -EINVAL;
+	if (offset < qpmd_rxq_ready(rxq))
+		return RTE_ETH_RX_DESC_DONE;
+	return offset < qpmd_rxq_posted(rxq) ? RTE_ETH_RX_DESC_AVAIL : RTE_ETH_RX_DESC_UNAVAIL;
+}
+
+/* Offset 0 is where the next packet will go, so those in flight have the highest. */
+int info_tx_descriptor(void *txq, uint16_t offset)
+{
+	if (offset >= qpmd_txq_size(txq))
+		return -EINVAL;
+	return offset < qpmd_txq_size(txq) - qpmd_txq_in_flight(txq) ? RTE_ETH_TX_DESC_DONE
+								     : RTE_ETH_TX_DESC_FULL;
+}

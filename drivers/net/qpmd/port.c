@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Configuring, starting and stopping a port; its MTU and link. */
+#include "port.h"
+
+static int check_modes(struct rte_eth_dev *dev)
+{
+	const struct rte_eth_conf *conf = &dev->data->dev_conf;
+
+	if (conf->rxmode.mq_mode & ~RTE_ETH_MQ_RX_RSS_FLAG ||
+	    conf->txmode.mq_mode != RTE_ETH_MQ_TX_NONE)
+		return REFUSE(dev, ENOTSUP,
+			      "DCB and VMDq are not supported: use RSS, or one queue");
+	if (conf->link_speeds & RTE_ETH_LINK_SPEED_FIXED)
+		return REFUSE(dev, ENOTSUP,
+			      "the link's speed cannot be fixed from here: use ethtool");
+	if (conf->lpbk_mode != 0)
+		return REFUSE(dev, ENOTSUP, "loopback mode is not supported: set lpbk_mode to 0");
+	if (conf->intr_conf.rxq && !(port_of(dev)->caps.flags & QPMD_CAP_INTERRUPT))
+		return REFUSE(dev, ENOTSUP, "receive interrupts need DevX: poll instead");
+	return 0;
+}
+
+int port_configure(struct rte_eth_dev *dev)
+{
+	struct rte_eth_rxmode *rxmode = &dev->data->dev_conf.rxmode;
+	struct port *port = port_of(dev);
+	struct spreading spreading;
+	int err = check_modes(dev);
+
+	if (err == 0)
+		err = rss_configure(dev, &spreading);
+	if (err == 0)
+		err = queues_configure(dev);
+	if (err == 0)
+		err = port_set_mtu(dev, dev->data->mtu);
+	if (err != 0)
+		return err;
+	port->spreading = spreading;
+	port->spread_over = dev->data->nb_rx_queues;
+	port->addresses.filter_vlans = rxmode->offloads & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
+	if (rxmode->mq_mode & RTE_ETH_MQ_RX_RSS_FLAG)
+		rxmode->offloads |= RTE_ETH_RX_OFFLOAD_RSS_HASH;
+	return 0;
+}
+
+/* Takes down whatever is up. The rules go first, which gives the kernel its traffic back. */
+int port_stop(struct rte_eth_dev *dev)
+{
+	struct port *port = port_of(dev);
+	int err = qpmd_set_filter(port->device, NULL, NULL);
+
+	if (err != 0)
+		return logged(dev, err);
+	flow_remove_all(dev);
+	qpmd_destroy_rss(port->rss);
+	port->rss = NULL;
+	port->running = false;
+	interrupts_stop(dev);
+	return queues_stop(dev);
+}
+
+int port_start(struct rte_eth_dev *dev)
+{
+	struct port *port = port_of(dev);
+	int err = queues_prepare(dev);
+
+	if (err == 0)
+		err = queues_start(dev);
+	if (err == 0)
+		err = interrupts_start(dev);
+	if (err == 0 && dev->data->nb_rx_queues != 0)
+		err = logged(dev, spreading_create(dev, &port->spreading, &port->rss));
+	if (err == 0)
+		err = filter_install(dev, &port->addresses);
+	if (err != 0) {
+		port_stop(dev);
+		return err;
+	}
+	port->running = true;
+	/* Traffic flows as soon as somebody who may brings the link up. */
+	if (!port->link_set_down && qpmd_set_link(port->device, true) != 0)
+		LOG(WARNING, dev->data->name, "%s", qpmd_last_error());
+	port_update_link(dev, 0);
+	return 0;
+}
+
+int port_set_mtu(struct rte_eth_dev *dev, uint16_t mtu)
+{
+	return logged(dev, qpmd_set_mtu(port_of(dev)->device, mtu));
+}
+
+int port_update_link(struct rte_eth_dev *dev, int wait __rte_unused)
+{
+	struct qpmd_device *device = port_of(dev)->device;
+	struct rte_eth_link link = {.link_duplex = RTE_ETH_LINK_FULL_DUPLEX,
+				    .link_autoneg = RTE_ETH_LINK_AUTONEG};
+	struct qpmd_port state;
+
+	if (device != NULL && qpmd_query_port(device, &state) == 0 && state.link_up) {
+		link.link_status = RTE_ETH_LINK_UP;
+		link.link_speed =
+			state.speed_mbps != 0 ? state.speed_mbps : RTE_ETH_SPEED_NUM_UNKNOWN;
+	}
+	return rte_eth_linkstatus_set(dev, &link);
+}
+
+static int set_link(struct rte_eth_dev *dev, bool up)
+{
+	int err = logged(dev, qpmd_set_link(port_of(dev)->device, up));
+
+	if (err == 0)
+		port_of(dev)->link_set_down = !up;
+	port_update_link(dev, 0);
+	return err;
+}
+
+int port_set_link_up(struct rte_eth_dev *dev)
+{
+	return set_link(dev, true);
+}
+
+int port_set_link_down(struct rte_eth_dev *dev)
+{
+	return set_link(dev, false);
+}

@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The driver's registration, and a port's life from probe to removal. */
+#include <bus_vdev_driver.h>
+#include <ethdev_vdev.h>
+
+#include "port.h"
+
+RTE_LOG_REGISTER(log_type, pmd.net.qpmd, NOTICE);
+
+static int port_close(struct rte_eth_dev *dev);
+static int port_reset(struct rte_eth_dev *dev);
+
+#define OPS_WITHOUT_DEVICE \
+	.dev_close = port_close, .dev_infos_get = info_get, .is_removed = info_is_removed
+
+/* ethdev answers every other call of a secondary process with -ENOTSUP. */
+#define OPS_OF_ANY_PROCESS                                                                    \
+	OPS_WITHOUT_DEVICE,                                                                   \
+		.link_update = port_update_link, .fw_version_get = info_firmware,             \
+		.read_clock = info_clock, .dev_supported_ptypes_get = info_packet_types,      \
+		.rxq_info_get = info_rxq, .txq_info_get = info_txq,                           \
+		.rx_burst_mode_get = info_rx_mode, .tx_burst_mode_get = info_tx_mode,         \
+		.stats_get = stats_get, .stats_reset = stats_reset, .xstats_get = xstats_get, \
+		.xstats_get_names = xstats_get_names, .xstats_reset = xstats_reset,           \
+		.rss_hash_conf_get = rss_get_hash, .reta_query = rss_get_table,               \
+		.promiscuous_enable = filter_promiscuous_on,                                  \
+		.promiscuous_disable = filter_promiscuous_off,                                \
+		.allmulticast_enable = filter_all_multicast_on,                               \
+		.allmulticast_disable = filter_all_multicast_off
+
+static const struct eth_dev_ops primary_ops = {
+	OPS_OF_ANY_PROCESS,
+	.dev_configure = port_configure,
+	.dev_start = port_start,
+	.dev_stop = port_stop,
+	.dev_reset = port_reset,
+	.mtu_set = port_set_mtu,
+	.dev_set_link_up = port_set_link_up,
+	.dev_set_link_down = port_set_link_down,
+	.rx_queue_setup = rxq_setup,
+	.tx_queue_setup = txq_setup,
+	.rx_queue_release = rxq_release,
+	.tx_queue_release = txq_release,
+	.rx_queue_start = rxq_start,
+	.tx_queue_start = txq_start,
+	.rx_queue_stop = rxq_stop,
+	.tx_queue_stop = txq_stop,
+	.tx_done_cleanup = txq_cleanup,
+	.rx_queue_intr_enable = interrupt_enable,
+	.rx_queue_intr_disable = interrupt_disable,
+	.rss_hash_update = rss_set_hash,
+	.reta_update = rss_set_table,
+	.mac_addr_add = filter_add_mac,
+	.mac_addr_set = filter_set_mac,
+	.mac_addr_remove = filter_remove_mac,
+	.set_mc_addr_list = filter_set_multicast,
+	.vlan_filter_set = filter_set_vlan,
+	.vlan_offload_set = filter_set_vlan_offloads,
+	.vlan_strip_queue_set = rxq_set_strip,
+	.flow_ops_get = flow_get_ops,
+};
+static const struct eth_dev_ops sending_secondary_ops = {OPS_OF_ANY_PROCESS,
+							 .tx_done_cleanup = txq_cleanup};
+static const struct eth_dev_ops secondary_ops = {OPS_OF_ANY_PROCESS};
+static const struct eth_dev_ops lost_ops = {OPS_WITHOUT_DEVICE, .dev_reset = port_reset};
+
+static void on_event(enum qpmd_event event, void *arg)
+{
+	struct rte_eth_dev *dev = arg;
+	const struct rte_eth_intr_conf *wanted = &dev->data->dev_conf.intr_conf;
+
+	if (event == QPMD_EVENT_LINK) {
+		port_update_link(dev, 0);
+		if (wanted->lsc)
+			rte_eth_dev_callback_process(dev, RTE_ETH_EVENT_INTR_LSC, NULL);
+		return;
+	}
+	rte_eth_linkstatus_set(dev, &(struct rte_eth_link){0});
+	if (event == QPMD_EVENT_FAILED) {
+		LOG(ERR, dev->data->name, "the firmware has failed: reset the port, or close it");
+		rte_eth_dev_callback_process(dev, RTE_ETH_EVENT_INTR_RESET, NULL);
+		return;
+	}
+	LOG(ERR, dev->data->name, "the device is gone: close the port");
+	port_of(dev)->removed = true;
+	if (wanted->rmv)
+		rte_eth_dev_callback_process(dev, RTE_ETH_EVENT_INTR_RMV, NULL);
+}
+
+static void set_fast_path(struct rte_eth_dev *dev)
+{
+	qpmd_query_bursts(port_of(dev)->device, &dev->rx_pkt_burst, &dev->tx_pkt_burst);
+	dev->rx_queue_count = info_rx_count;
+	dev->rx_descriptor_status = info_rx_descriptor;
+	dev->tx_descriptor_status = info_tx_descriptor;
+}
+
+static int open_device(struct rte_eth_dev *dev, const char *pci)
+{
+	struct port *port = port_of(dev);
+	struct qpmd_port state;
+	int err = qpmd_open(pci, &port->options, &port->device);
+
+	if (err == 0)
+		err = qpmd_query_port(port->device, &state);
+	if (logged(dev, err) != 0) {
+		qpmd_close(port->device);
+		port->device = NULL;
+		return err;
+	}
+	port->caps = *qpmd_query_device(port->device);
+	port->removed = false;
+	if (rte_is_zero_ether_addr(&dev->data->mac_addrs[0]))
+		dev->data->mac_addrs[0] = port->addresses.unicast[0] = state.mac;
+	dev->data->mtu = state.mtu;
+	dev->dev_ops = &primary_ops;
+	set_fast_path(dev);
+	port_update_link(dev, 0);
+	return 0;
+}
+
+static void close_device(struct rte_eth_dev *dev)
+{
+	struct port *port = port_of(dev);
+	uint64_t missed = 0;
+
+	if (port->device == NULL)
+		return;
+	port_stop(dev);
+	queues_release(dev);
+	qpmd_query_missed(port->device, &missed);
+	port->missed_base -= missed;
+	qpmd_close(port->device);
+	port->device = NULL;
+	port->rss = NULL;
+	port->running = false;
+	dev->data->dev_started = 0;
+	dev->dev_ops = &lost_ops;
+}
+
+static int port_reset(struct rte_eth_dev *dev)
+{
+	close_device(dev);
+	dev->data->dev_configured = 0;
+	return open_device(dev, port_of(dev)->caps.identity.pci);
+}
+
+static int port_close(struct rte_eth_dev *dev)
+{
+	struct port *port = port_of(dev);
+
+	/* The primary may have freed the port already, so a secondary keeps its own note. */
+	if (rte_eal_process_type() != RTE_PROC_PRIMARY) {
+		qpmd_detach(dev->process_private);
+		return 0;
+	}
+	close_device(dev);
+	rte_free(port->rx.slot);
+	rte_free(port->tx.slot);
+	return 0;
+}
+
+/* Two ports with the same rules would each get every packet, or steal them in turn. */
+static int check_unclaimed(const char *name, const char *pci)
+{
+	for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++) {
+		const struct rte_eth_dev *other = &rte_eth_devices[id];
+
+		if (other->state == RTE_ETH_DEV_UNUSED)
+			continue;
+		if (other->dev_ops == &primary_ops &&
+		    strcmp(port_of(other)->caps.identity.pci, pci) == 0) {
+			LOG(ERR, name, "%s is open as %s already: use that port", pci,
+			    other->data->name);
+			return -EBUSY;
+		}
+		if (other->device != NULL && strcmp(rte_dev_name(other->device), pci) == 0) {
+			LOG(ERR, name,
+			    "another driver has %s as port %u: give EAL `-b %s` or `--no-pci`", pci,
+			    id, pci);
+			return -EBUSY;
+		}
+	}
+	return 0;
+}
+
+static int probe_primary(struct rte_vdev_device *vdev)
+{
+	const char *name = rte_vdev_device_name(vdev);
+	struct qpmd_identity identity;
+	struct rte_eth_dev *dev;
+	struct devargs args;
+	int err = devargs_parse(name, rte_vdev_device_args(vdev), &args);
+
+	if (err != 0)
+		return err;
+	err = qpmd_find_device(args.device, &identity);
+	if (err != 0)
+		LOG(ERR, name, "%s", qpmd_last_error());
+	else
+		err = check_unclaimed(name, identity.pci);
+	if (err != 0)
+		return err;
+
+	dev = rte_eth_vdev_allocate(vdev, sizeof(struct port));
+	if (dev == NULL)
+		return -ENOMEM;
+	dev->data->numa_node = identity.numa_node;
+	dev->data->dev_flags |=
+		RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV | RTE_ETH_DEV_AUTOFILL_QUEUE_XSTATS;
+	dev->data->mac_addrs = rte_calloc(name, MAX_UNICAST, sizeof(*dev->data->mac_addrs), 0);
+	args.options.on_event = on_event;
+	args.options.event_arg = dev;
+	port_of(dev)->options = args.options;
+	spreading_init(&port_of(dev)->spreading, NULL, 1);
+	err = dev->data->mac_addrs != NULL ? open_device(dev, identity.pci) : -ENOMEM;
+	if (err != 0)
+		rte_eth_dev_release_port(dev);
+	else
+		rte_eth_dev_probing_finish(dev);
+	return err;
+}
+
+static int probe_secondary(struct rte_vdev_device *vdev)
+{
+	struct rte_eth_dev *dev = rte_eth_dev_attach_secondary(rte_vdev_device_name(vdev));
+
+	if (dev == NULL)
+		return -ENODEV;
+	if (port_of(dev)->device == NULL) {
+		LOG(ERR, dev->data->name,
+		    "the port has lost its device: reset it in the primary process");
+		rte_eth_dev_release_port(dev);
+		return -ENODEV;
+	}
+	dev->device = &vdev->device;
+	dev->process_private = port_of(dev)->device;
+	dev->dev_ops = &sending_secondary_ops;
+	set_fast_path(dev);
+	if (qpmd_attach(port_of(dev)->device) != 0) {
+		LOG(NOTICE, dev->data->name, "%s", qpmd_last_error());
+		dev->dev_ops = &secondary_ops;
+		dev->tx_pkt_burst = rte_eth_pkt_burst_dummy;
+	}
+	rte_eth_dev_probing_finish(dev);
+	return 0;
+}
+
+static int probe(struct rte_vdev_device *vdev)
+{
+	return (rte_eal_process_type() == RTE_PROC_PRIMARY ? probe_primary : probe_secondary)(vdev);
+}
+
+/* The port of a device in this process, unless it is closed. */
+static struct rte_eth_dev *port_on(const struct rte_vdev_device *vdev)
+{
+	const uint16_t id = rte_eth_find_next_of(0, &vdev->device);
+
+	return id < RTE_MAX_ETHPORTS ? &rte_eth_devices[id] : NULL;
+}
+
+static int remove_device(struct rte_vdev_device *vdev)
+{
+	struct rte_eth_dev *dev = port_on(vdev);
+
+	if (dev == NULL)
+		return 0;
+	port_close(dev);
+	return rte_eth_dev_release_port(dev);
+}
+
+static int change_mapping(struct rte_vdev_device *vdev, void *address, size_t length,
+			  int (*change)(struct qpmd_device *, void *, size_t))
+{
+	struct rte_eth_dev *dev = port_on(vdev);
+
+	rte_errno = dev != NULL && port_of(dev)->device != NULL
+			    ? -logged(dev, change(port_of(dev)->device, address, length))
+			    : ENODEV;
+	return rte_errno != 0 ? -1 : 0;
+}
+
+static int dma_map(struct rte_vdev_device *vdev, void *address, uint64_t iova __rte_unused,
+		   size_t length)
+{
+	return change_mapping(vdev, address, length, qpmd_register_memory);
+}
+
+static int dma_unmap(struct rte_vdev_device *vdev, void *address, uint64_t iova __rte_unused,
+		     size_t length)
+{
+	return change_mapping(vdev, address, length, qpmd_unregister_memory);
+}
+
+static struct rte_vdev_driver driver = {
+	.probe = probe, .remove = remove_device, .dma_map = dma_map, .dma_unmap = dma_unmap};
+
+RTE_PMD_REGISTER_VDEV(net_qpmd, driver);
+RTE_PMD_REGISTER_PARAM_STRING(
+	net_qpmd, "dev=<name> devx=<0|1> rxq_cqe_comp_en=<0|1> txq_mpw_en=<0|1> trace=<0|1>");

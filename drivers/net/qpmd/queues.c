@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A port's queues. ethdev's queue pointers are the library's, so no wrapper lies before a burst. */
+#include <rte_malloc.h>
+
+#include "port.h"
+
+static int grow(struct rte_eth_dev *dev, struct queue_slots *slots, uint16_t count)
+{
+	struct queue_slot *grown;
+
+	if (count <= slots->count)
+		return 0;
+	grown = rte_realloc(slots->slot, count * sizeof(*grown), 0);
+	if (grown == NULL)
+		return REFUSE(dev, ENOMEM, "no memory for %u queues: give EAL more", count);
+	memset(&grown[slots->count], 0, (count - slots->count) * sizeof(*grown));
+	*slots = (struct queue_slots){grown, count};
+	return 0;
+}
+
+int queues_configure(struct rte_eth_dev *dev)
+{
+	int err = grow(dev, &port_of(dev)->rx, dev->data->nb_rx_queues);
+
+	return err != 0 ? err : grow(dev, &port_of(dev)->tx, dev->data->nb_tx_queues);
+}
+
+void rxq_release(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct qpmd_queue_info info;
+
+	if (dev->data->rx_queues[index] == NULL)
+		return;
+	qpmd_query_rxq(dev->data->rx_queues[index], &info);
+	stats_retire(&port_of(dev)->rx.slot[index], &info.stats);
+	logged(dev, qpmd_destroy_rxq(dev->data->rx_queues[index]));
+	dev->data->rx_queues[index] = NULL;
+}
+
+void txq_release(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct qpmd_queue_info info;
+
+	if (dev->data->tx_queues[index] == NULL)
+		return;
+	qpmd_query_txq(dev->data->tx_queues[index], &info);
+	stats_retire(&port_of(dev)->tx.slot[index], &info.stats);
+	logged(dev, qpmd_destroy_txq(dev->data->tx_queues[index]));
+	dev->data->tx_queues[index] = NULL;
+}
+
+void queues_release(struct rte_eth_dev *dev)
+{
+	for (uint16_t i = 0; i < dev->data->nb_rx_queues; i++)
+		rxq_release(dev, i);
+	for (uint16_t i = 0; i < dev->data->nb_tx_queues; i++)
+		txq_release(dev, i);
+}
+
+/* Takes the place of the queue that is there, if it can be made. */
+static int create_rxq(struct rte_eth_dev *dev, uint16_t index, const struct qpmd_rxq_attr *attr)
+{
+	struct qpmd_rxq *rxq;
+	int err = logged(dev, qpmd_create_rxq(port_of(dev)->device, attr, &rxq));
+
+	if (err != 0)
+		return err;
+	rxq_release(dev, index);
+	dev->data->rx_queues[index] = rxq;
+	port_of(dev)->rx.slot[index].rx = *attr;
+	return 0;
+}
+
+/* Rings go on the NIC's NUMA node, whichever the caller names: the NIC reads them most. */
+int rxq_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+	      unsigned int socket __rte_unused, const struct rte_eth_rxconf *conf,
+	      struct rte_mempool *pool)
+{
+	struct queue_slot *slot = &port_of(dev)->rx.slot[index];
+	const uint64_t offloads = conf->offloads | dev->data->dev_conf.rxmode.offloads;
+	const struct qpmd_rxq_attr attr = {
+		.pool = pool,
+		.descriptors = descriptors,
+		.port_id = dev->data->port_id,
+		.scatter = offloads & RTE_ETH_RX_OFFLOAD_SCATTER,
+		.vlan_strip = offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP,
+		.timestamp = offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP,
+		.interrupt = dev->data->dev_conf.intr_conf.rxq,
+	};
+
+	slot->offloads = offloads;
+	slot->deferred = conf->rx_deferred_start;
+	return create_rxq(dev, index, &attr);
+}
+
+int txq_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
+	      unsigned int socket __rte_unused, const struct rte_eth_txconf *conf)
+{
+	struct queue_slot *slot = &port_of(dev)->tx.slot[index];
+	const uint64_t offloads = conf->offloads | dev->data->dev_conf.txmode.offloads;
+	const struct qpmd_txq_attr attr = {
+		.descriptors = descriptors,
+		.checksum = offloads & TX_CHECKSUMS,
+		.tso = offloads & RTE_ETH_TX_OFFLOAD_TCP_TSO,
+		.vlan_insert = offloads & RTE_ETH_TX_OFFLOAD_VLAN_INSERT,
+		.fast_free = offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE,
+	};
+
+	slot->offloads = offloads;
+	slot->deferred = conf->tx_deferred_start;
+	return logged(dev, qpmd_create_txq(port_of(dev)->device, &attr,
+					   (struct qpmd_txq **)&dev->data->tx_queues[index]));
+}
+
+static int prepare_rxq(struct rte_eth_dev *dev, uint16_t index)
+{
+	struct qpmd_rxq_attr attr = port_of(dev)->rx.slot[index].rx;
+	const bool interrupt = dev->data->dev_conf.intr_conf.rxq;
+	struct qpmd_queue_info info;
+	int err = 0;
+
+	if (dev->data->rx_queues[index] == NULL)
+		return REFUSE(dev, EINVAL,
+			      "receive queue %u is not set up: set it up, or configure fewer",
+			      index);
+	qpmd_query_rxq(dev->data->rx_queues[index], &info);
+	if (info.max_frame < (uint32_t)dev->data->mtu + QPMD_FRAME_OVERHEAD ||
+	    attr.interrupt != interrupt) {
+		attr.interrupt = interrupt;
+		err = create_rxq(dev, index, &attr);
+		qpmd_query_rxq(dev->data->rx_queues[index], &info);
+	}
+	dev->data->scattered_rx |= info.scattered;
+	return err;
+}
+
+int queues_prepare(struct rte_eth_dev *dev)
+{
+	int err = 0;
+
+	dev->data->scattered_rx = 0;
+	for (uint16_t i = 0; i < dev->data->nb_rx_queues && err == 0; i++)
+		err = prepare_rxq(dev, i);
+	for (uint16_t i = 0; i < dev->data->nb_tx_queues && err == 0; i++)
+		if (dev->data->tx_queues[i] == NULL)
+			err = REFUSE(dev, EINVAL,
+				     "send queue %u is not set up: set it up, or configure fewer",
+				     i);
+	return err;
+}
+
+static int note_state(struct rte_eth_dev *dev, uint8_t *state, uint8_t to, int err)
+{
+	if (err == 0)
+		*state = to;
+	return logged(dev, err);
+}
+
+int rxq_start(struct rte_eth_dev *dev, uint16_t index)
+{
+	return note_state(dev, &dev->data->rx_queue_state[index], RTE_ETH_QUEUE_STATE_STARTED,
+			  qpmd_start_rxq(dev->data->rx_queues[index]));
+}
+
+int txq_start(struct rte_eth_dev *dev, uint16_t index)
+{
+	return note_state(dev, &dev->data->tx_queue_state[index], RTE_ETH_QUEUE_STATE_STARTED,
+			  qpmd_start_txq(dev->data->tx_queues[index]));
+}
+
+int rxq_stop(struct rte_eth_dev *dev, uint16_t index)
+{
+	return note_state(dev, &dev->data->rx_queue_state[index], RTE_ETH_QUEUE_STATE_STOPPED,
+			  qpmd_stop_rxq(dev->data->rx_queues[index]));
+}
+
+int txq_stop(struct rte_eth_dev *dev, uint16_t index)
+{
+	return note_state(dev, &dev->data->tx_queue_state[index], RTE_ETH_QUEUE_STATE_STOPPED,
+			  qpmd_stop_txq(dev->data->tx_queues[index]));
+}
+
+int queues_start(struct rte_eth_dev *dev)
+{
+	int err = 0;
+
+	for (uint16_t i = 0; i < dev->data->nb_tx_queues && err == 0; i++)
+		err = port_of(dev)->tx.slot[i].deferred ? 0 : txq_start(dev, i);
+	for (uint16_t i = 0; i < dev->data->nb_rx_queues && err == 0; i++)
+		err = port_of(dev)->rx.slot[i].deferred ? 0 : rxq_start(dev, i);
+	return err;
+}
+
+int queues_stop(struct rte_eth_dev *dev)
+{
+	int err = 0;
+
+	for (uint16_t i = 0; i < dev->data->nb_rx_queues && err == 0; i++)
+		err = dev->data->rx_queues[i] != NULL ? rxq_stop(dev, i) : 0;
+	for (uint16_t i = 0; i < dev->data->nb_tx_queues && err == 0; i++)
+		err = dev->data->tx_queues[i] != NULL ? txq_stop(dev, i) : 0;
+	return err;
+}
+
+int rxq_strip(struct rte_eth_dev *dev, uint16_t index, bool on)
+{
+	struct queue_slot *slot = &port_of(dev)->rx.slot[index];
+	int err = dev->data->rx_queues[index] != NULL
+			  ? qpmd_set_vlan_strip(dev->data->rx_queues[index], on)
+			  : 0;
+
+	if (err == 0) {
+		slot->rx.vlan_strip = on;
+		slot->offloads = (slot->offloads & ~RTE_ETH_RX_OFFLOAD_VLAN_STRIP) |
+				 (on ? RTE_ETH_RX_OFFLOAD_VLAN_STRIP : 0);
+	}
+	return logged(dev, err);
+}
+
+void rxq_set_strip(struct rte_eth_dev *dev, uint16_t index, int on)
+{
+	rxq_strip(dev, index, on);
+}
+
+/* The NIC reports on packets in batches, so this may free more than `most`. */
+int txq_cleanup(void *txq, uint32_t most __rte_unused)
+{
+	return txq != NULL ? (int)qpmd_tx_cleanup(txq) : -EINVAL;
+}

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Statistics. The library's counters only rise; a reset moves the base that they are read against.
+ */
+#include <rte_string_fns.h>
+
+#include "port.h"
+
+static void add(struct qpmd_queue_stats *to, const struct qpmd_queue_stats *from, int sign)
+{
+	to->packets += sign * from->packets;
+	to->bytes += sign * from->bytes;
+	to->errors += sign * from->errors;
+	to->no_mbufs += sign * from->no_mbufs;
+	to->failures += sign * from->failures;
+}
+
+void stats_retire(struct queue_slot *slot, const struct qpmd_queue_stats *last)
+{
+	add(&slot->base, last, -1);
+}
+
+static struct queue_slots *slots_of(const struct rte_eth_dev *dev, bool send)
+{
+	return send ? &port_of(dev)->tx : &port_of(dev)->rx;
+}
+
+static struct qpmd_queue_stats of_queue(const struct rte_eth_dev *dev, bool send, uint16_t index)
+{
+	const struct rte_eth_dev_data *data = dev->data;
+	struct qpmd_queue_info info = {0};
+
+	if (send && index < data->nb_tx_queues && data->tx_queues[index] != NULL)
+		qpmd_query_txq(data->tx_queues[index], &info);
+	else if (!send && index < data->nb_rx_queues && data->rx_queues[index] != NULL)
+		qpmd_query_rxq(data->rx_queues[index], &info);
+	add(&info.stats, &slots_of(dev, send)->slot[index].base, -1);
+	return info.stats;
+}
+
+/* Also fills in the first queues' own figures, unless `stats` is NULL. */
+static struct qpmd_queue_stats total(const struct rte_eth_dev *dev, bool send,
+				     struct rte_eth_stats *stats)
+{
+	struct qpmd_queue_stats sum = {0};
+
+	for (uint16_t i = 0; i < slots_of(dev, send)->count; i++) {
+		const struct qpmd_queue_stats queue = of_queue(dev, send, i);
+
+		add(&sum, &queue, 1);
+		if (stats == NULL || i >= RTE_ETHDEV_QUEUE_STAT_CNTRS)
+			continue;
+		(send ? stats->q_opackets : stats->q_ipackets)[i] = queue.packets;
+		(send ? stats->q_obytes : stats->q_ibytes)[i] = queue.bytes;
+		if (!send)
+			stats->q_errors[i] = queue.errors;
+	}
+	return sum;
+}
+
+static int read_missed(struct rte_eth_dev *dev, uint64_t *missed)
+{
+	int err = logged(dev, qpmd_query_missed(port_of(dev)->device, missed));
+
+	*missed = err == 0 ? *missed - port_of(dev)->missed_base : 0;
+	return err;
+}
+
+int stats_get(struct rte_eth_dev *dev, struct rte_eth_stats *stats)
+{
+	const struct qpmd_queue_stats rx = total(dev, false, stats), tx = total(dev, true, stats);
+
+	stats->ipackets = rx.packets;
+	stats->ibytes = rx.bytes;
+	stats->ierrors = rx.errors;
+	stats->rx_nombuf = rx.no_mbufs;
+	stats->opackets = tx.packets;
+	stats->obytes = tx.bytes;
+	stats->oerrors = tx.errors;
+	return read_missed(dev, &stats->imissed);
+}
+
+int stats_reset(struct rte_eth_dev *dev)
+{
+	uint64_t missed;
+	int err = read_missed(dev, &missed);
+
+	if (err != 0)
+		return err;
+	port_of(dev)->missed_base += missed;
+	for (int send = 0; send <= 1; send++)
+		for (uint16_t i = 0; i < slots_of(dev, send)->count; i++) {
+			const struct qpmd_queue_stats since = of_queue(dev, send, i);
+
+			add(&slots_of(dev, send)->slot[i].base, &since, 1);
+		}
+	return 0;
+}
+
+/* The first three have net_mlx5's names. */
+enum {
+	OUT_OF_BUFFER,
+	BAD_CRC,
+	CONGESTED,
+	OVERSIZE,
+	RX_FAILURES,
+	TX_FAILURES,
+	XSTATS
+};
+
+static const char *const xstat_names[XSTATS] = {
+	[OUT_OF_BUFFER] = "rx_out_of_buffer",   [BAD_CRC] = "rx_phy_crc_errors",
+	[CONGESTED] = "rx_phy_discard_packets", [OVERSIZE] = "rx_phy_oversize_errors",
+	[RX_FAILURES] = "rx_queue_failures",    [TX_FAILURES] = "tx_queue_failures",
+};
+
+int xstats_get_names(struct rte_eth_dev *dev __rte_unused, struct rte_eth_xstat_name *names,
+		     unsigned int room)
+{
+	for (unsigned int i = 0; names != NULL && room >= XSTATS && i < XSTATS; i++)
+		rte_strlcpy(names[i].name, xstat_names[i], sizeof(names[i].name));
+	return XSTATS;
+}
+
+int xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *values, unsigned int room)
+{
+	const struct qpmd_port_drops *base = &port_of(dev)->drops_base;
+	struct qpmd_port_drops drops;
+	int err;
+
+	if (values == NULL || room < XSTATS)
+		return XSTATS;
+	err = logged(dev, qpmd_query_port_drops(port_of(dev)->device, &drops));
+	if (err == 0)
+		err = read_missed(dev, &values[OUT_OF_BUFFER].value);
+	if (err != 0)
+		return err;
+	values[BAD_CRC].value = drops.bad_crc - base->bad_crc;
+	values[CONGESTED].value = drops.congested - base->congested;
+	values[OVERSIZE].value = drops.oversize - base->oversize;
+	values[RX_FAILURES].value = total(dev, false, NULL).failures;
+	values[TX_FAILURES].value = total(dev, true, NULL).failures;
+	for (unsigned int i = 0; i < XSTATS; i++)
+		values[i].id = i;
+	return XSTATS;
+}
+
+int xstats_reset(struct rte_eth_dev *dev)
+{
+	struct qpmd_port_drops drops;
+	int err = logged(dev, qpmd_query_port_drops(port_of(dev)->device, &drops));
+
+	if (err != 0)
+		return err;
+	port_of(dev)->drops_base = drops;
+	return stats_reset(dev);
+}
