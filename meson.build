@@ -6,12 +6,28 @@ project('qpmd', 'c',
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DQPMD_VERSION="@0@"'.format(meson.project_version()),
-  '-Wshadow', '-Wmissing-prototypes', '-Wformat=2', language: 'c')
+  '-Wshadow', '-Wmissing-prototypes', '-Wformat=2', '-Wno-missing-field-initializers',
+  cc.get_supported_arguments('-Wno-format-truncation'), language: 'c')
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 verbs = [dependency('libibverbs'), dependency('libmlx5')]
 threads = dependency('threads')
 
+public_headers = include_directories('include')
+install_headers('include/qpmd.h')
+install_subdir('include/qpmd', install_dir: get_option('includedir'))
+
+# DPDK keeps some of what a driver needs out of its stable interface.
+dpdk_driver_args = ['-DALLOW_INTERNAL_API', '-DALLOW_EXPERIMENTAL_API']
+# Installed programs find libqpmd under any prefix.
+library_folder = get_option('prefix') / get_option('libdir')
+
+subdir('lib')
+subdir('drivers/net/qpmd')
+
+subdir('app/info')
+subdir('examples')
 if get_option('sim').allowed()
   subdir('app/sim')
+  subdir('app/bench')
 endif

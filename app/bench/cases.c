@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "cases.h"
+
+#include <string.h>
+
+static const struct bench_case cases[] = {
+	{"io"},
+	{"io-plain", .features = PLAIN_CQES},
+
+	{"rx", WORK_RECEIVE},
+	{"rx-plain", WORK_RECEIVE, PLAIN_CQES},
+	{"tx", WORK_SEND},
+	{"macswap", WORK_MAC_SWAP},
+	{"route", WORK_ROUTE},
+	{"empty", WORK_EMPTY_POLL},
+
+	{"io-512", .size = 512},
+	{"io-1518", .size = 1518},
+	{"io-9000", .size = 9000},
+	{"io-9000-scatter", .features = CHAINS, .size = 9000},
+	{"io-imix", .features = IMIX},
+	{"tx-1518", WORK_SEND, .size = 1518},
+	{"macswap-imix", WORK_MAC_SWAP, IMIX},
+	{"io-mixed", .features = MIXED_KINDS},
+	{"rx-mixed", WORK_RECEIVE, MIXED_KINDS},
+	{"io-mixed-imix", .features = MIXED_KINDS | IMIX},
+
+	{"io-burst1", .burst = 1},
+	{"io-burst4", .burst = 4},
+	{"io-burst4-plain", .features = PLAIN_CQES, .burst = 4},
+	{"io-burst64", .burst = 64},
+	{"rx-burst4", WORK_RECEIVE, .burst = 4},
+	{"tx-burst1", WORK_SEND, .burst = 1},
+	{"tx-burst4", WORK_SEND, .burst = 4},
+	{"tx-burst64", WORK_SEND, .burst = 64},
+	{"io-queues4", .queues = 4},
+	{"io-queues16", .queues = 16},
+	{"empty-queues16", WORK_EMPTY_POLL, .queues = 16},
+	{"io-ring256", .ring = 256},
+	{"io-ring4096", .ring = 4096},
+
+	{"io-checksums", .features = CHECKSUMS},
+	{"io-checksums-mixed", .features = CHECKSUMS | MIXED_KINDS},
+	{"tx-checksums", WORK_SEND, CHECKSUMS},
+	{"io-vlan", .features = VLAN},
+	{"rx-vlan", WORK_RECEIVE, VLAN},
+	{"tx-vlan", WORK_SEND, VLAN},
+	{"io-marks", .features = MARKS},
+	{"rx-marks", WORK_RECEIVE, MARKS},
+	{"io-timestamps", .features = TIMESTAMPS},
+	{"rx-timestamps", WORK_RECEIVE, TIMESTAMPS},
+	{"tx-tso", WORK_SEND, TSO, .size = 9000},
+	{"tx-chains", WORK_SEND, CHAINS, .size = 512},
+	{"io-no-fast-free", .features = NO_FAST_FREE},
+	{"tx-no-fast-free", WORK_SEND, NO_FAST_FREE},
+	{"tx-two-pools", WORK_SEND, TWO_POOLS},
+	{"io-no-cache", .features = NO_CACHE},
+
+	{"io-cx4lx", .profile = "cx4lx"},
+	{"tx-cx4lx", WORK_SEND, .profile = "cx4lx"},
+	{"io-cx6dx", .profile = "cx6dx"},
+	{"io-vlan-cx6dx", .features = VLAN, .profile = "cx6dx"},
+	{"io-native", .features = NATIVE_API},
+	{"io-native-burst4", .features = NATIVE_API, .burst = 4},
+
+	{"io-flushed", .features = FLUSHED},
+	{"io-plain-flushed", .features = FLUSHED | PLAIN_CQES},
+	{"rx-flushed", WORK_RECEIVE, FLUSHED},
+	{"macswap-flushed", WORK_MAC_SWAP, FLUSHED},
+	{"io-mixed-flushed", .features = FLUSHED | MIXED_KINDS},
+	{"io-burst4-flushed", .features = FLUSHED, .burst = 4},
+	{"io-burst64-flushed", .features = FLUSHED, .burst = 64},
+	{"io-queues4-flushed", .features = FLUSHED, .queues = 4},
+};
+
+static unsigned int or_else(unsigned int value, unsigned int usual)
+{
+	return value != 0 ? value : usual;
+}
+
+bool case_at(size_t index, struct bench_case *result)
+{
+	if (index >= sizeof(cases) / sizeof(cases[0]))
+		return false;
+	*result = cases[index];
+	result->size = or_else(result->size, 64);
+	result->burst = or_else(result->burst, 32);
+	result->queues = or_else(result->queues, 1);
+	result->ring = or_else(result->ring, 1024);
+	result->profile = result->profile != NULL ? result->profile : "cx5";
+	return true;
+}
+
+bool case_named(const char *name, struct bench_case *result)
+{
+	for (size_t i = 0; case_at(i, result); i++)
+		if (strcmp(result->name, name) == 0)
+			return true;
+	return false;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The workloads. Each changes one or two things from the headline case, which is all zeros. */
+#ifndef QPMD_BENCH_CASES_H
+#define QPMD_BENCH_CASES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum work {
+	WORK_FORWARD, /* receive, and send untouched */
+	WORK_RECEIVE,
+	WORK_SEND,
+	WORK_MAC_SWAP,
+	WORK_ROUTE, /* read and change the IP header, and send on a second port */
+	WORK_EMPTY_POLL,
+};
+
+enum feature {
+	PLAIN_CQES = 1 << 0,
+	FLUSHED = 1 << 1, /* all that the NIC wrote is flushed from the cache */
+	MIXED_KINDS = 1 << 2,
+	CHECKSUMS = 1 << 3,
+	VLAN = 1 << 4,
+	MARKS = 1 << 5,
+	TIMESTAMPS = 1 << 6,
+	TSO = 1 << 7,
+	CHAINS = 1 << 8,
+	NO_FAST_FREE = 1 << 9,
+	TWO_POOLS = 1 << 10,
+	NO_CACHE = 1 << 11,
+	NATIVE_API = 1 << 12,
+	IMIX = 1 << 13,
+};
+
+struct bench_case {
+	const char *name;
+	enum work work;
+	unsigned int features;
+	unsigned int size;   /* on the wire; default 64 */
+	unsigned int burst;  /* default 32 */
+	unsigned int queues; /* default 1 */
+	unsigned int ring;   /* default 1024 */
+	const char *profile; /* default cx5 */
+};
+
+enum {
+	HEADLINE_CASES = 2,
+	MAX_BURST = 64
+};
+
+/* With its defaults filled in. False past the last. */
+bool case_at(size_t index, struct bench_case *result);
+bool case_named(const char *name, struct bench_case *result);
+
+#endif

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef QPMD_BENCH_COMPARE_H
+#define QPMD_BENCH_COMPARE_H
+
+#include <jansson.h>
+
+#include "cases.h"
+
+/* One row: qpmd with its defaults, beside stock net_mlx5 at the quickest of its settings. */
+json_t *compare_case(const struct bench_case *workload, bool count_instructions);
+
+#endif

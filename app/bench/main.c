@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* qpmd-bench: qpmd beside stock net_mlx5, on the same modelled card. */
+#include <argp.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "compare.h"
+#include "control.h"
+#include "report.h"
+#include "runner.h"
+
+const char *argp_program_version = "qpmd-bench " QPMD_VERSION;
+
+enum {
+	OPTION_JSON = 256,
+	OPTION_ALL,
+	OPTION_INSTRUCTIONS,
+	OPTION_NO_INSTRUCTIONS
+};
+
+struct request {
+	const char *command;
+	char **names;
+	size_t name_count;
+	bool json, all;
+	enum {
+		IF_HEADLINE,
+		ALWAYS,
+		NEVER
+	} instructions;
+};
+
+static void check_request(const struct request *request, const struct argp_state *state)
+{
+	const bool compare = strcmp(request->command, "compare") == 0;
+	struct bench_case workload;
+
+	if (!compare && strcmp(request->command, "control") != 0 &&
+	    strcmp(request->command, "list") != 0)
+		argp_error(state, "unknown command \"%s\": use compare, control or list",
+			   request->command);
+	if (request->name_count != 0 && (!compare || request->all))
+		argp_error(state, "cases can only be named after compare, and without --all");
+	for (size_t i = 0; i < request->name_count; i++)
+		if (!case_named(request->names[i], &workload))
+			argp_error(state, "unknown case \"%s\": see `qpmd-bench list`",
+				   request->names[i]);
+}
+
+static error_t parse(int key, char *value __attribute__((unused)), struct argp_state *state)
+{
+	struct request *request = state->input;
+
+	switch (key) {
+	case OPTION_JSON:
+		request->json = true;
+		return 0;
+	case OPTION_ALL:
+		request->all = true;
+		return 0;
+	case OPTION_INSTRUCTIONS:
+	case OPTION_NO_INSTRUCTIONS:
+		request->instructions = key == OPTION_INSTRUCTIONS ? ALWAYS : NEVER;
+		return 0;
+	case ARGP_KEY_NO_ARGS:
+		argp_usage(state);
+		return 0;
+	case ARGP_KEY_ARGS:
+		request->command = state->argv[state->next];
+		request->names = &state->argv[state->next + 1];
+		request->name_count = state->argc - state->next - 1;
+		check_request(request, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp syntax = {
+	.options =
+		(const struct argp_option[]){
+			{"json", OPTION_JSON,
+			 .doc = "Print JSON, which has more figures than the table"},
+			{"all", OPTION_ALL, .doc = "Compare every case; takes minutes"},
+			{"instructions", OPTION_INSTRUCTIONS,
+			 .doc = "Count instructions with valgrind (the default for the headline "
+				"cases)"},
+			{"no-instructions", OPTION_NO_INSTRUCTIONS, .doc = "Do not count them"},
+			{0},
+		},
+	.parser = parse,
+	.args_doc = "compare [CASE...]\ncontrol\nlist",
+	.doc = "Sets qpmd beside stock net_mlx5 on the same modelled card.\v"
+	       "compare times the bursts; without CASE, of the headline cases. control times "
+	       "probing, "
+	       "restarting, updating the RSS table and adding flow rules. list names the cases. "
+	       "It starts qpmd-sim by itself.",
+};
+
+static bool next_case(const struct request *request, size_t index, struct bench_case *workload)
+{
+	if (request->name_count != 0)
+		return index < request->name_count && case_named(request->names[index], workload);
+	return (request->all || index < HEADLINE_CASES) && case_at(index, workload);
+}
+
+static void add_row(const struct request *request, json_t *rows, json_t *row)
+{
+	report_add_ratios(row);
+	if (!request->json)
+		report_print_row(row, json_array_size(rows) == 0);
+	json_array_append(rows, row);
+}
+
+static json_t *run_compare(const struct request *request)
+{
+	const bool headline = !request->all && request->name_count == 0;
+	const bool instructions = request->instructions == ALWAYS ||
+				  (request->instructions == IF_HEADLINE && headline);
+	json_t *rows = json_array(), *summary;
+	struct bench_case workload;
+
+	for (size_t i = 0; next_case(request, i, &workload); i++) {
+		json_t *row = compare_case(&workload, instructions);
+
+		add_row(request, rows, row);
+		json_decref(row);
+	}
+	summary = report_summary(rows);
+	if (!request->json)
+		report_print_summary(summary);
+	return json_pack("{s:o, s:o}", "rows", rows, "summary", summary);
+}
+
+static json_t *run_control(const struct request *request)
+{
+	json_t *measured = control_compare(), *rows = json_array(), *row;
+	size_t i;
+
+	json_array_foreach(measured, i, row)
+		add_row(request, rows, row);
+	json_decref(measured);
+	return json_pack("{s:o}", "rows", rows);
+}
+
+static json_t *run_list(const struct request *request)
+{
+	json_t *names = json_array();
+	struct bench_case workload;
+
+	for (size_t i = 0; case_at(i, &workload); i++) {
+		json_array_append_new(names, json_string(workload.name));
+		if (!request->json)
+			puts(workload.name);
+	}
+	return names;
+}
+
+int main(int argc, char **argv)
+{
+	struct request request = {0};
+	struct bench_case workload;
+	json_t *result;
+
+	/* The way that runner_start() calls this program: JOB CASE DRIVER DEVARGS. */
+	if (argc == 6 && strcmp(argv[1], "--runner") == 0 && case_named(argv[3], &workload))
+		return worker_main(argv[2], &workload,
+				   (struct setting){strcmp(argv[4], "stock") == 0, argv[5]});
+	argp_parse(&syntax, argc, argv, 0, NULL, &request);
+	if (strcmp(request.command, "compare") == 0)
+		result = run_compare(&request);
+	else
+		result = (strcmp(request.command, "control") == 0 ? run_control
+								  : run_list)(&request);
+	if (request.json) {
+		json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(5));
+		putchar('\n');
+	}
+	json_decref(result);
+	return EXIT_SUCCESS;
+}

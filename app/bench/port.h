@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Inside a runner: the ports, set up through rte_eth_* alike for both drivers, and the model. */
+#ifndef QPMD_BENCH_PORT_H
+#define QPMD_BENCH_PORT_H
+
+#include <rte_ethdev.h>
+
+#include "runner.h"
+
+struct bench {
+	struct bench_case workload;
+	struct setting setting;
+	struct rte_mempool *pools[2];
+	uint16_t ports;
+	size_t pool_memory;
+	uint32_t backlog; /* delivered and not yet received */
+
+	/* What qpmd-sim offers in lockstep. */
+	unsigned int (*step)(unsigned int frames);
+	void (*flush)(void);
+	int (*counter)(const char *name, uint64_t *value);
+};
+
+/* Ends the runner if `result` is negative. */
+void require(int result, const char *what);
+
+/* Starts EAL and makes the pools. */
+void bench_prepare(struct bench *bench);
+/* Probes, configures and starts the ports. */
+void bench_open(struct bench *bench);
+void bench_close(struct bench *bench);
+
+uint64_t bench_counter(const struct bench *bench, const char *name);
+size_t heap_in_use(void);
+/* Steers IPv4 to queue 0: from one source address, or with a mark from any if that is 0. */
+void add_rule(uint32_t source);
+
+/* traffic.c: what the application does between the bursts. */
+void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t count);
+void traffic_process(const struct bench *bench, struct rte_mbuf **packets, uint16_t count);
+
+#endif

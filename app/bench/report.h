@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A row is {"case", "stock": {figure: value}, "qpmd": {figure: value}}. */
+#ifndef QPMD_BENCH_REPORT_H
+#define QPMD_BENCH_REPORT_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+/* Adds "ratio": qpmd's figures as shares of stock's. */
+void report_add_ratios(json_t *row);
+/* The geometric mean of the warm rows' tick ratios, and the worst of all rows. */
+json_t *report_summary(const json_t *rows);
+
+void report_print_row(const json_t *row, bool with_heading);
+void report_print_summary(const json_t *summary);
+
+#endif

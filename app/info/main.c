@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* qpmd-info: the ConnectX functions of this host, and what would keep qpmd off each. */
+#include <argp.h>
+#include <err.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+
+#include "report.h"
+
+const char *argp_program_version = "qpmd-info " QPMD_VERSION;
+
+static const struct argp syntax = {
+	.args_doc = "[DEVICE...]",
+	.doc = "Lists ConnectX devices, what they can do, and what would stop qpmd from running on "
+	       "them, with the fix.\vDEVICE is a PCI address, an RDMA device or a netdev; the "
+	       "default "
+	       "is all of them. The exit status is 0 if qpmd can run on every one.",
+};
+
+/* The least that EAL needs, since all of it gets pinned: it fits the usual limit of 8 MiB. */
+static void start_eal(void)
+{
+	char lcores[32];
+	char *args[] = {
+		"qpmd-info", lcores,        "--no-huge",      "-m4",
+		"--no-pci",  "--no-shconf", "--no-telemetry", "--log-level=lib.eal:critical"};
+
+	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", sched_getcpu());
+	if (rte_eal_init(RTE_DIM(args), args) < 0)
+		errx(EXIT_FAILURE, "cannot start EAL: %s", rte_strerror(rte_errno));
+}
+
+static struct qpmd_identity *find_devices(char **names, unsigned int *count)
+{
+	struct qpmd_identity *devices;
+
+	if (*count == 0) {
+		if (qpmd_list_devices(&devices, count) != 0)
+			errx(EXIT_FAILURE, "%s", qpmd_last_error());
+		if (*count == 0)
+			errx(EXIT_FAILURE, "this host has no ConnectX; to see a modelled one, run "
+					   "`qpmd-sim -- qpmd-info`");
+		return devices;
+	}
+	devices = calloc(*count, sizeof(*devices));
+	if (devices == NULL)
+		err(EXIT_FAILURE, "cannot list the devices");
+	for (unsigned int i = 0; i < *count; i++)
+		if (qpmd_find_device(names[i], &devices[i]) != 0)
+			errx(EXIT_FAILURE, "%s", qpmd_last_error());
+	return devices;
+}
+
+int main(int argc, char **argv)
+{
+	struct qpmd_identity *devices;
+	bool usable = true;
+	unsigned int count;
+	int first;
+
+	argp_parse(&syntax, argc, argv, 0, &first, NULL);
+	count = argc - first;
+	devices = find_devices(argv + first, &count);
+	start_eal();
+	for (unsigned int i = 0; i < count; i++)
+		usable &= report_device(&devices[i]);
+	report_host();
+	free(devices);
+	rte_eal_cleanup();
+	return usable ? EXIT_SUCCESS : EXIT_FAILURE;
+}

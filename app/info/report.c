@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a device can do is found by opening it. That takes no traffic and changes no setting. */
+#include "report.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static void line(const char *label, const char *text)
+{
+	if (text[0] != '\0')
+		printf("  %-14s %s\n", label, text);
+}
+
+static void print_features(const struct qpmd_caps *caps)
+{
+	static const struct {
+		enum qpmd_capability flag;
+		const char *name;
+	} features[] = {
+		{QPMD_CAP_CHECKSUM, "checksums"},
+		{QPMD_CAP_TSO, "tso"},
+		{QPMD_CAP_VLAN_STRIP, "vlan-strip"},
+		{QPMD_CAP_COMPRESSION, "compressed-cqes"},
+		{QPMD_CAP_MULTI_PACKET, "multi-packet-send"},
+		{QPMD_CAP_TIMESTAMP, "timestamps"},
+		{QPMD_CAP_INTERRUPT, "interrupts"},
+		{QPMD_CAP_COUNT, "flow-counters"},
+	};
+
+	printf("  %-14s", "features");
+	for (size_t i = 0; i < RTE_DIM(features); i++)
+		if (caps->flags & features[i].flag)
+			printf(" %s", features[i].name);
+	printf("\n  %-14s MTU %u, %u descriptors, %u RSS entries, %u bytes inline\n", "limits",
+	       caps->max_mtu, caps->max_descriptors, caps->rss_table_size, caps->min_inline);
+}
+
+static void print_port(const struct qpmd_identity *identity, const struct qpmd_port *port)
+{
+	printf("  %-14s " RTE_ETHER_ADDR_PRT_FMT ", MTU %u, ", "port",
+	       RTE_ETHER_ADDR_BYTES(&port->mac), port->mtu);
+	if (port->link_up)
+		printf("link up, %u Mb/s\n", port->speed_mbps);
+	else if (identity->netdev[0] != '\0')
+		printf("link down: run `ip link set %s up`, and check the cable\n",
+		       identity->netdev);
+	else
+		printf("link down until a program starts the port\n");
+}
+
+bool report_device(const struct qpmd_identity *identity)
+{
+	struct qpmd_device *device = NULL;
+	const struct qpmd_caps *caps;
+	struct qpmd_port port;
+
+	printf("%s\n", identity->pci);
+	line("RDMA device", identity->rdma);
+	line("netdev", identity->netdev);
+	line("kernel driver", identity->driver);
+	if (identity->numa_node >= 0)
+		printf("  %-14s %d\n", "NUMA node", identity->numa_node);
+	if (qpmd_open(identity->pci, NULL, &device) != 0 || qpmd_query_port(device, &port) != 0) {
+		line("problem", qpmd_last_error());
+		qpmd_close(device);
+		return false;
+	}
+	caps = qpmd_query_device(device);
+	line("firmware", caps->firmware);
+	if (caps->flags & QPMD_CAP_VFIO)
+		line("access", "VFIO");
+	else
+		line("access", caps->flags & QPMD_CAP_DEVX
+				       ? "verbs with DevX"
+				       : "verbs without DevX: RSS in software, and no rte_flow");
+	print_features(caps);
+	print_port(identity, &port);
+	printf("  %-14s --vdev net_qpmd0,dev=%s\n", "use with", identity->pci);
+	qpmd_close(device);
+	return true;
+}
+
+static bool has_free_hugepages(void)
+{
+	FILE *file = fopen("/proc/meminfo", "re");
+	char text[128];
+	bool found = false;
+
+	while (file != NULL && !found && fgets(text, sizeof(text), file) != NULL)
+		found = strncmp(text, "HugePages_Free:", 15) == 0 &&
+			strtoul(text + 15, NULL, 10) != 0;
+	if (file != NULL)
+		fclose(file);
+	return found;
+}
+
+void report_host(void)
+{
+	const rlim_t usual_pool = 256 << 20;
+	struct rlimit locked;
+
+	if (!has_free_hugepages())
+		printf("No hugepages are free: run `dpdk-hugepages.py --setup 1G`, or give EAL "
+		       "--no-huge.\n");
+	if (geteuid() != 0 && getrlimit(RLIMIT_MEMLOCK, &locked) == 0 &&
+	    locked.rlim_cur < usual_pool)
+		printf("Only %llu KiB of memory may be locked, and all of EAL's must be: run "
+		       "`ulimit -l unlimited`, or grant CAP_IPC_LOCK.\n",
+		       (unsigned long long)locked.rlim_cur >> 10);
+}

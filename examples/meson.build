@@ -1,0 +1,1 @@
+executable('qpmd-reflect', 'reflect.c', dependencies: qpmd)

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Usage: setup.sh "SECTION..." [MESON-OPTION...]
+# Installs what is missing from those sections of packages.txt, then builds in $QPMD_BUILD
+# (by default, build/ in the checkout).
+set -eu
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+build=${QPMD_BUILD:-$root/build}
+sections=$1
+shift
+
+missing=
+for package in $(awk -v wanted=" $sections " '
+	/^\[/ { on = index(wanted, " " substr($1, 2, length($1) - 2) " "); next }
+	on && /^[a-z]/ { print $1 }' "$root/scripts/packages.txt"); do
+	status=$(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null || true)
+	[ "$status" = installed ] || missing="$missing $package"
+done
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+if [ -n "$missing" ]; then
+	echo "Installing:$missing"
+	as_root apt-get update -qq
+	# shellcheck disable=SC2086 # one word for each package
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+		$missing </dev/null >/dev/null
+elif [ -z "$(apt-get indextargets 'Origin: Debian')" ] && [ ! -f "$build/build.ninja" ]; then
+	as_root apt-get update -qq # dpdk-sdk.sh needs to know the archive
+fi
+
+if [ -f "$build/build.ninja" ]; then
+	meson setup --reconfigure "$@" "$build" "$root" >"$build/setup.log" || {
+		cat "$build/setup.log"
+		exit 1
+	}
+else
+	meson setup "$@" "$build" "$root"
+fi
+ninja -C "$build"
