@@ -82,6 +82,8 @@ void bench_prepare(struct bench *bench)
 	if (bench->step == NULL || bench->flush == NULL || bench->counter == NULL)
 		errx(EXIT_FAILURE,
 		     "a runner needs `qpmd-sim --lockstep`: use `qpmd-bench compare`");
+	if (dlopen("librte_net_qpmd.so", RTLD_NOW) == NULL)
+		errx(EXIT_FAILURE, "cannot load the driver: %s", dlerror());
 	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", last_cpu());
 	require(rte_eal_init(RTE_DIM(args), args) < 0 ? -rte_errno : 0, "start EAL");
 

@@ -12,6 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum {
+	FCS_SIZE = 4
+};
+
 struct command {
 	char *words[32];
 	size_t count;
@@ -42,7 +46,7 @@ static void add_simulator(struct command *command, const struct bench_case *work
 	char size[16] = "imix";
 
 	if (!(workload->features & IMIX))
-		snprintf(size, sizeof(size), "%u", workload->size);
+		snprintf(size, sizeof(size), "%u", workload->size - FCS_SIZE);
 	snprintf(command->generator, sizeof(command->generator), "--generate=size=%s,kinds=%s%s",
 		 size, workload->features & MIXED_KINDS ? "mixed" : "one",
 		 workload->features & VLAN ? ",vlan=5" : "");

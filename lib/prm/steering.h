@@ -80,7 +80,7 @@ enum {
 	FTE_DESTINATIONS = PRM_FIELD(0x288, 24),
 	FTE_COUNTERS = PRM_FIELD(0x2a8, 24),
 	FTE_VALUE = PRM_BYTE(0x400),
-	FTE_LIST = PRM_BYTE(0x1980), /* the destinations, then the counters */
+	FTE_LIST = PRM_BYTE(0x1a00), /* the destinations, then the counters */
 	FTE_ITEM_SIZE = 8,
 	FTE_DESTINATION_TYPE = PRM_FIELD(0x0, 8),
 	FTE_DESTINATION_NUMBER = PRM_FIELD(0x8, 24),
