@@ -21,7 +21,7 @@ sim_model_sources = files(
   'model/command.c', 'model/cq.c', 'model/eq.c', 'model/flow.c', 'model/hca.c', 'model/match.c',
   'model/memory.c', 'model/nic.c', 'model/object.c', 'model/packet.c', 'model/port.c',
   'model/profile.c', 'model/receive.c', 'model/rq.c', 'model/rss.c', 'model/send.c', 'model/sq.c',
-  'model/steer.c', 'model/wq.c')
+  'model/steer.c', 'model/mailbox.c', 'model/pci.c', 'model/rdma.c', 'model/wq.c')
 
 # The shim is loaded into programs that have no sanitizer's runtime, such as the shell.
 plain = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']
@@ -33,7 +33,7 @@ sim_core = static_library('qpmd-sim-core',
   override_options: plain,
   pic: true)
 
-shim_dir = get_option('libdir') / 'qpmd'
+companion_dir = get_option('libdir') / 'qpmd'
 sim_shim = shared_module('qpmd-sim-verbs',
   'verbs/call.c', 'verbs/context.c', 'verbs/device.c', 'verbs/devx.c', 'verbs/engine.c',
   'verbs/event.c', 'verbs/flow.c', 'verbs/hooks.c', 'verbs/memory.c', 'verbs/netdev.c',
@@ -44,17 +44,22 @@ sim_shim = shared_module('qpmd-sim-verbs',
   gnu_symbol_visibility: 'hidden',
   override_options: plain,
   install: true,
-  install_dir: shim_dir)
+  install_dir: companion_dir)
+
+foreach script : ['guest-init.sh', 'guest-prepare.sh']
+  configure_file(input: 'vm' / script, output: script, copy: true, install_dir: companion_dir)
+endforeach
 
 prefix = get_option('prefix')
-shim_from_bindir = run_command('realpath', '--canonicalize-missing', '--no-symlinks',
-  '--relative-to', prefix / get_option('bindir'), prefix / shim_dir, check: true).stdout().strip()
+companions_from_bindir = run_command('realpath', '--canonicalize-missing', '--no-symlinks',
+  '--relative-to', prefix / get_option('bindir'), prefix / companion_dir, check: true).stdout().strip()
 
 qpmd_sim = executable('qpmd-sim',
   'launcher/control.c', 'launcher/ctl.c', 'launcher/fault.c', 'launcher/main.c',
   'launcher/options.c', 'launcher/ports.c', 'launcher/process.c', 'launcher/report.c',
-  'launcher/verbs.c',
-  c_args: '-DSHIM_FROM_BINDIR="@0@"'.format(shim_from_bindir),
+  'launcher/verbs.c', 'vm/agent.c', 'vm/channel.c', 'vm/console.c', 'vm/iommu.c', 'vm/machine.c',
+  'vm/proxy.c', 'vm/qemu.c',
+  c_args: '-DCOMPANIONS_FROM_BINDIR="@0@"'.format(companions_from_bindir),
   dependencies: [sim_headers, dependency('jansson'), dependency('libpcap', include_type: 'system')],
   link_with: sim_core,
   override_options: plain,

@@ -119,7 +119,7 @@ struct message *control_answer(struct control *control, const struct message *re
 	}
 }
 
-static gboolean serve_client(int fd, GIOCondition condition, void *opaque)
+static gboolean answer_client(int fd, GIOCondition condition, void *opaque)
 {
 	struct control *control = opaque;
 	g_autofree struct message *request = message_receive(fd);
@@ -137,22 +137,35 @@ static gboolean serve_client(int fd, GIOCondition condition, void *opaque)
 	return G_SOURCE_CONTINUE;
 }
 
-static gboolean accept_client(int listener, GIOCondition condition, void *control)
+struct server {
+	GUnixFDSourceFunc serve_client;
+	void *opaque;
+};
+
+static gboolean accept_client(int listener, GIOCondition condition, void *opaque)
 {
+	const struct server *server = opaque;
 	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
 	(void)condition;
 	if (fd >= 0)
-		g_unix_fd_add(fd, G_IO_IN, serve_client, control);
+		g_unix_fd_add(fd, G_IO_IN, server->serve_client, server->opaque);
 	return G_SOURCE_CONTINUE;
+}
+
+/* Opens the control socket in `folder`, and has the main loop pass on each client that speaks. */
+void control_serve(const char *folder, GUnixFDSourceFunc serve_client, void *opaque)
+{
+	struct server server = {serve_client, opaque};
+	int listener = control_socket(folder, true);
+
+	if (listener < 0)
+		die("cannot listen in %s: %s; set TMPDIR to a local folder", folder,
+		    g_strerror(errno));
+	g_unix_fd_add(listener, G_IO_IN, accept_client, g_memdup2(&server, sizeof(server)));
 }
 
 void control_listen(struct control *control)
 {
-	int listener = control_socket(control->rig->folder, true);
-
-	if (listener < 0)
-		die("cannot listen in %s: %s; set TMPDIR to a local folder", control->rig->folder,
-		    g_strerror(errno));
-	g_unix_fd_add(listener, G_IO_IN, accept_client, control);
+	control_serve(control->rig->folder, answer_client, control);
 }

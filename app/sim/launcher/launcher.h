@@ -2,10 +2,13 @@
 /* qpmd-sim itself: it sets up the rig, runs the command beside it and gives the verdict. */
 #pragma once
 
+#include <glib-unix.h>
+
 #include "rig/message.h"
 #include "rig/rig.h"
 
 enum {
+	EXIT_NO_GUEST = 69,
 	EXIT_VIOLATION = 70,
 	EXIT_CANNOT_RUN = 126,
 	EXIT_NOT_FOUND = 127,
@@ -25,9 +28,6 @@ struct control {
 	int locks, spool, tap;
 };
 
-/* main.c */
-void remove_tree(const char *path);
-
 /* options.c */
 void options_parse(struct options *options, int argc, char **argv);
 const char *attachment_name(enum attachment attachment);
@@ -44,6 +44,7 @@ int tap_open(const char *name);
 void control_init(struct control *control, struct rig *rig, const struct options *options);
 struct message *control_answer(struct control *control, const struct message *request);
 void control_listen(struct control *control);
+void control_serve(const char *folder, GUnixFDSourceFunc serve_client, void *opaque);
 
 /* ctl.c */
 int ctl_main(int argc, char **argv);
@@ -56,6 +57,7 @@ void signals_block(void);
 void signals_watch(void (*forward)(int signal, bool from_terminal, void *opaque), void *opaque);
 void child_prepare(void *unused);
 char *own_path(void);
+char *companion_path(const char *name);
 int exit_status_of(int wait_status);
 int spawn_failure(const char *program, const GError *error);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "launcher.h"
+#include "vm/vm.h"
 
 static char *folder;
 
@@ -15,14 +16,9 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return 0;
 }
 
-void remove_tree(const char *path)
-{
-	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
 static void remove_folder(void)
 {
-	remove_tree(folder);
+	nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 static struct rig *make_rig(const struct options *options)
@@ -44,6 +40,18 @@ static struct rig *make_rig(const struct options *options)
 			die("%s", objection);
 	}
 	return rig;
+}
+
+/* So that the command finds `qpmd-sim ctl` wherever qpmd-sim was run from. */
+static void extend_path(void)
+{
+	g_autofree char *program = own_path();
+	g_autofree char *own = g_path_get_dirname(program);
+	g_autofree char *found = g_find_program_in_path("qpmd-sim");
+	g_autofree char *path = g_strjoin(":", g_getenv("PATH"), own, NULL);
+
+	if (!found && *path)
+		g_setenv("PATH", path, true);
 }
 
 static FILE *open_report(const char *path)
@@ -73,7 +81,12 @@ int main(int argc, char **argv)
 	setlocale(LC_CTYPE, "");
 	if (argc > 1 && !strcmp(argv[1], "ctl"))
 		return ctl_main(argc - 2, argv + 2);
+	if (argc == 2 && !strcmp(argv[1], "agent") && getenv(AGENT_VARIABLE))
+		return agent_main();
+	if (argc == 2 && !strcmp(argv[1], "prepare"))
+		return puts(guest_prepare()) == EOF;
 	options_parse(&options, argc, argv);
+	extend_path();
 	signals_block();
 	struct rig *rig = make_rig(&options);
 
@@ -82,9 +95,8 @@ int main(int argc, char **argv)
 		capture_create(rig->settings.tx_pcap);
 	FILE *report = open_report(options.report);
 
-	if (rig->settings.attachment != ATTACH_VERBS)
-		die("this build has no guest; use --attach verbs");
-	int status = run_on_shim(&control, options.command);
+	int status = (rig->settings.attachment == ATTACH_VERBS ? run_on_shim : run_in_guest)(
+		&control, options.command);
 
 	if (report)
 		write_report(&control, report, options.report);

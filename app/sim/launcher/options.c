@@ -19,6 +19,7 @@ static const char summary[] =
 static const char description[] =
 	"Faults: tx-error[=SYNDROME], rx-error[=SYNDROME], fail-command=N, fatal, hang, remove,\n"
 	"no-devx, no-net-raw, memlock=BYTES, and none to clear them all.\n\n"
+	"qpmd-sim prepare checks that a guest can run here, and fetches its kernel if need be.\n\n"
 	"Inside COMMAND:\n"
 	"  qpmd-sim ctl replay FILE      queue a capture's frames for the first NIC\n"
 	"  qpmd-sim ctl wait [SECONDS]   wait until they, and all rung sends, are dealt with\n"

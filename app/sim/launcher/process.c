@@ -80,3 +80,19 @@ char *own_path(void)
 		die("%s; mount /proc", error->message);
 	return path;
 }
+
+/* A file that lies beside the program in the build tree, and under libdir once installed. */
+char *companion_path(const char *name)
+{
+	g_autofree char *program = own_path();
+	g_autofree char *folder = g_path_get_dirname(program);
+	g_autofree char *built = g_build_filename(folder, name, NULL);
+	g_autofree char *relative = g_build_filename(COMPANIONS_FROM_BINDIR, name, NULL);
+	g_autofree char *installed = g_canonicalize_filename(relative, folder);
+
+	if (!access(built, R_OK))
+		return g_steal_pointer(&built);
+	if (access(installed, R_OK))
+		die("%s is missing; install qpmd again", installed);
+	return g_steal_pointer(&installed);
+}

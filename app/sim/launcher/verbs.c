@@ -110,25 +110,10 @@ static void make_sysfs(const struct rig *rig)
 	g_setenv("SYSFS_PCI_DEVICES", devices, true);
 }
 
-/* It lies beside the program in the build tree, and under the library folder once installed. */
-static char *find_shim(void)
-{
-	g_autofree char *program = own_path();
-	g_autofree char *folder = g_path_get_dirname(program);
-	g_autofree char *built = g_build_filename(folder, SHIM, NULL);
-	g_autofree char *installed = g_canonicalize_filename(SHIM_FROM_BINDIR "/" SHIM, folder);
-
-	if (!access(built, R_OK))
-		return g_steal_pointer(&built);
-	if (access(installed, R_OK))
-		die("%s is missing; install qpmd again", installed);
-	return g_steal_pointer(&installed);
-}
-
 /* The user's libraries stay first, as a sanitizer's must. */
 static void preload_shim(const struct rig *rig)
 {
-	g_autofree char *shim = find_shim();
+	g_autofree char *shim = companion_path(SHIM);
 	const char *theirs = g_getenv("LD_PRELOAD");
 
 	/* LD_PRELOAD has no way to quote these. */

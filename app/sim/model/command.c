@@ -3,6 +3,10 @@
 #include "device.h"
 #include "reserved.h"
 
+enum {
+	SHARED_UID = 0xffff
+}; /* the kernel's, on objects that any context may use */
+
 struct bit_range {
 	uint32_t first, end;
 };
@@ -112,6 +116,20 @@ static const struct command_type *const commands[NIC_OPCODES] = {
 	OBJECT(ALLOC_FLOW_COUNTER, alloc_flow_counter, alloc_flow_counter, FLOW_COUNTER),
 	OBJECT(QUERY_FLOW_COUNTER, query_flow_counter, query_flow_counter, FLOW_COUNTER),
 	OBJECT(DEALLOC_FLOW_COUNTER, dealloc_flow_counter, destroy_named, FLOW_COUNTER),
+
+	GENERAL(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey),
+	OBJECT(ALLOC_XRCD, alloc_xrcd, create_plain, XRCD),
+	OBJECT(DEALLOC_XRCD, dealloc_xrcd, destroy_named, XRCD),
+	OBJECT(CREATE_XRC_SRQ, create_xrc_srq, create_xrc_srq, SRQ),
+	OBJECT(DESTROY_XRC_SRQ, destroy_xrc_srq, destroy_named, SRQ),
+	OBJECT(CREATE_RMP, create_rmp, create_rmp, SRQ),
+	OBJECT(DESTROY_RMP, destroy_rmp, destroy_named, SRQ),
+	OBJECT(CREATE_QP, create_qp, create_qp, QP),
+	OBJECT(RST2INIT_QP, rst2init_qp, move_qp, QP),
+	OBJECT(INIT2RTR_QP, init2rtr_qp, move_qp, QP),
+	OBJECT(RTR2RTS_QP, rtr2rts_qp, move_qp, QP),
+	OBJECT(2RST_QP, qp_2rst, move_qp, QP),
+	OBJECT(DESTROY_QP, destroy_qp, destroy_named, QP),
 };
 
 static const struct command_type *type_of(unsigned opcode)
@@ -195,7 +213,9 @@ static void run(struct command *cmd, const struct command_type *type)
 	cmd->kind = type->kind;
 	require(cmd, cmd->nic->phase >= type->earliest, VIOLATION_STATE, "comes before %s",
 		cmd->nic->phase == PHASE_DISABLED ? "ENABLE_HCA" : "INIT_HCA");
-	require_input(cmd, cmd->in, type->in_size);
+	/* INIT_HCA has grown, and libmlx5 sends the older form. */
+	require_input(cmd, cmd->in,
+		      cmd->opcode == OP(INIT_HCA) ? BYTES(command_in) : type->in_size);
 	if (cmd->uid)
 		object_find(cmd, KIND_UCTX, cmd->uid);
 	if (!cmd->status && require_reserved_clear(cmd, type->reserved))
@@ -236,7 +256,7 @@ uint8_t nic_execute(struct nic *nic, const void *in, size_t in_size, void *out, 
 		.out = answer,
 		.out_size = MAX(out_size, type->out_size),
 		.opcode = opcode,
-		.uid = GET(command_in, in, uid),
+		.uid = GET(command_in, in, uid) == SHARED_UID ? 0 : GET(command_in, in, uid),
 		.op_mod = GET(command_in, in, op_mod),
 	};
 

@@ -210,11 +210,28 @@ void delete_l2_table_entry(struct command *cmd);
 void alloc_q_counter(struct command *cmd);
 void query_q_counter(struct command *cmd);
 
+/* mailbox.c */
+
+enum {
+	COMMAND_SLOTS = 32
+};
+
+void mailbox_serve(struct nic *nic, uint64_t queue, unsigned slot);
+
+/* rdma.c */
+
+void create_xrc_srq(struct command *cmd);
+void create_rmp(struct command *cmd);
+void create_qp(struct command *cmd);
+void query_hca_vport_pkey(struct command *cmd);
+void move_qp(struct command *cmd);
+
 /* eq.c */
 
 struct eq;
 
 void eq_post(struct nic *nic, struct eq *eq, uint8_t *event);
+bool eq_wanted(const struct nic *nic, enum event_type type);
 void eq_broadcast(struct nic *nic, uint8_t *event);
 void eq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell, bool arm);
 void create_eq(struct command *cmd);
@@ -253,6 +270,11 @@ struct wq {
 	struct cq *cq;
 	struct pd *pd;
 };
+
+static inline bool wq_is_kernels(const struct wq *wq)
+{
+	return !wq->pd || wq->pd->physical;
+}
 
 bool wq_init(struct command *cmd, struct wq *wq, const uint8_t *context, uint32_t cqn);
 void wq_clear(struct nic *nic, struct wq *wq);

@@ -34,16 +34,32 @@ void eq_post(struct nic *nic, struct eq *eq, uint8_t *event)
 	interrupt_if_due(nic, eq);
 }
 
+static struct eq *next_wanting(GHashTableIter *iterator, enum event_type type)
+{
+	struct eq *eq;
+
+	while (g_hash_table_iter_next(iterator, NULL, (void **)&eq))
+		if (eq->event_types & BIT_ULL(type))
+			return eq;
+	return NULL;
+}
+
+bool eq_wanted(const struct nic *nic, enum event_type type)
+{
+	GHashTableIter iterator;
+
+	g_hash_table_iter_init(&iterator, nic->objects[KIND_EQ]);
+	return next_wanting(&iterator, type);
+}
+
 /* Posts an event to every EQ that asked for its type. */
 void eq_broadcast(struct nic *nic, uint8_t *event)
 {
 	GHashTableIter iterator;
-	struct eq *eq;
 
 	g_hash_table_iter_init(&iterator, nic->objects[KIND_EQ]);
-	while (g_hash_table_iter_next(&iterator, NULL, (void **)&eq))
-		if (eq->event_types & BIT_ULL(GET(event, event, type)))
-			eq_post(nic, eq, event);
+	for (struct eq *eq; (eq = next_wanting(&iterator, GET(event, event, type)));)
+		eq_post(nic, eq, event);
 }
 
 void eq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell, bool arm)

@@ -161,7 +161,7 @@ bool nic_listens(struct nic *nic, bool kernel_too)
 	for (unsigned i = 0; i < nic->rqs->len; i++) {
 		struct rq *rq = nic->rqs->pdata[i];
 
-		if (rq->wq.state == WQ_READY && (kernel_too || !rq->wq.pd->physical) &&
+		if (rq->wq.state == WQ_READY && (kernel_too || !wq_is_kernels(&rq->wq)) &&
 		    (rq->ever_posted || rq_has_buffer(nic, rq)))
 			return true;
 	}

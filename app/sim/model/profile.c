@@ -99,6 +99,7 @@ static void real_features(capabilities caps)
 	ETHERNET(csum_cap, 1);
 	ETHERNET(vlan_cap, 1);
 	ETHERNET(max_lso_cap, 18);
+	ETHERNET(multi_pkt_send_wqe, 1);
 	ETHERNET(wqe_inline_mode, INLINE_BY_VPORT);
 	ETHERNET(rss_ind_tbl_cap, 9);
 }
@@ -165,7 +166,6 @@ static void describe_cx5(capabilities caps)
 	ETHERNET(rss_ind_tbl_cap, 11);
 	ETHERNET(wqe_inline_mode, INLINE_NOT_REQUIRED);
 	ETHERNET(enhanced_multi_pkt_send_wqe, 1);
-	ETHERNET(multi_pkt_send_wqe, 1);
 	ETHERNET(wqe_vlan_insert, 1);
 	ETHERNET(scatter_fcs, 1);
 	ETHERNET(self_lb_en_modifiable, 1);

@@ -162,7 +162,7 @@ static bool must_wait(struct nic *nic, const struct spread *spreads, unsigned co
 
 		if (patience & WAIT_FOR_BUFFER && worth_waiting_for(nic, rq))
 			return true;
-		wanted |= rq->wq.state == WQ_READY && !rq->wq.pd->physical;
+		wanted |= rq->wq.state == WQ_READY && !wq_is_kernels(&rq->wq);
 	}
 	return patience & WAIT_FOR_RULE && !wanted;
 }

@@ -19,7 +19,9 @@ enum message_type {
 	ASK_REPORT,
 	ASK_TAP, /* the reply is followed by the descriptor */
 	GUEST_READY,
+	GUEST_JOB,
 	GUEST_STDIN, /* empty at the end of the input */
+	GUEST_STDIN_TAKEN,
 	GUEST_SIGNAL,
 	GUEST_STDOUT,
 	GUEST_STDERR,

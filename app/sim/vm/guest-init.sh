@@ -1,0 +1,101 @@
+#!/bin/busybox sh
+# SPDX-License-Identifier: BSD-3-Clause
+# shellcheck shell=dash disable=SC2154
+# The guest's first process. It makes the host's files the root, brings the NICs up and starts the
+# agent. $qpmd_settings, from the kernel's command line, sets agent, kernel, temporary, attach and
+# ports. If anything fails the script ends, and with it the guest.
+set -eu
+/bin/busybox --install -s /bin
+export PATH=/bin
+trap 'poweroff -f' EXIT
+eval "$(echo "$qpmd_settings" | base64 -d)"
+
+mount_9p() {
+	mkdir "/$1"
+	mount -t 9p -o "ro,trans=virtio,version=9p2000.L,msize=512000,cache=$2" "$1" "/$1"
+}
+
+# The guest's writes stay in the guest, and the host's later writes are seen.
+make_writable() {
+	[ -d "/fresh$1" ] || return 0
+	layer=$(mktemp -d /layers/XXXXXX)
+	mkdir "$layer/work"
+	mkdir -m 1777 "$layer/upper"
+	ln -s "/fresh$1" "$layer/lower"
+	mount -t overlay -o "lowerdir=$layer/lower,upperdir=$layer/upper,workdir=$layer/work" \
+		overlay "/cached$1"
+}
+
+on_host() {
+	chroot /cached /usr/bin/env PATH=/usr/sbin:/usr/bin \
+		MODPROBE_OPTIONS='-d /run/qpmd-sim/kernel' "$@"
+}
+
+mount_files() {
+	for module in /modules/*; do
+		insmod "$module"
+	done
+	mount_9p cached loose
+	mount_9p fresh none
+	mount -t tmpfs tmpfs /layers
+	make_writable /tmp
+	make_writable /var/tmp
+	case $temporary in
+	/tmp | /tmp/* | /var/tmp | /var/tmp/*) ;;
+	*) make_writable "$temporary" ;;
+	esac
+	mount -t proc proc /cached/proc
+	mount -t sysfs sysfs /cached/sys
+	mount -t tmpfs -o mode=755 tmpfs /cached/run
+	mount -t devtmpfs devtmpfs /cached/dev
+	cd /cached
+	mkdir dev/shm dev/pts dev/hugepages run/qpmd-sim
+	mount -t tmpfs tmpfs dev/shm
+	mount -t devpts devpts dev/pts
+	mount -t hugetlbfs hugetlbfs dev/hugepages
+	ln -s /proc/self/fd dev/fd
+	ln -s fd/0 dev/stdin
+	ln -s fd/1 dev/stdout
+	ln -s fd/2 dev/stderr
+	echo 512 >proc/sys/vm/nr_hugepages
+}
+
+# The kernel's own requests for modules have to look in the same place as the command's.
+offer_modules() {
+	ln -s "$kernel" run/qpmd-sim/kernel
+	printf '#!/bin/sh\nexec /sbin/modprobe -d /run/qpmd-sim/kernel "$@"\n' >run/qpmd-sim/modprobe
+	chmod +x run/qpmd-sim/modprobe
+}
+
+start_nics() {
+	first=0
+	if [ "$attach" = vfio ]; then
+		first=1
+		echo vfio-pci >sys/bus/pci/devices/0000:00:10.0/driver_override
+		# Interrupts are not remapped: the model writes them to the APIC.
+		on_host modprobe vfio_iommu_type1 allow_unsafe_interrupts=1
+		on_host modprobe vfio-pci
+	fi
+	ip link set lo up
+	[ "$ports" -gt "$first" ] || return 0
+	on_host modprobe mlx5_ib
+	# A NIC has the same names whether or not the first is on vfio-pci.
+	for port in $(seq $((ports - 1)) -1 "$first"); do
+		if [ "$first" = 1 ]; then
+			ip link set "eth$((port - 1))" name "eth$port"
+			on_host rdma dev set "mlx5_$((port - 1))" name "mlx5_$port"
+		fi
+		ip link set "eth$port" up
+	done
+}
+
+mount_files
+offer_modules
+start_nics
+echo /run/qpmd-sim/modprobe >proc/sys/kernel/modprobe
+channel=$(echo dev/vport*p1)
+# Moved over the old root, so that the command is not in a chroot and may make namespaces.
+mount --move . /
+# A shell stays as the first process, to reap orphans.
+# shellcheck disable=SC2016
+QPMD_SIM_CHANNEL=/$channel exec chroot . /bin/sh -c '"$0" agent; exit' "$agent"
