@@ -57,10 +57,14 @@ instruction_sets = {'0': [], '1': []}
 if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'2': ['-mavx2', '-mbmi', '-mbmi2', '-mmovbe', '-mtune=skylake']}
 endif
+# Their loops are short and unrolled by hand: peeling them, or calling memcpy, only adds to a burst.
+burst_options = get_option('optimization') == '3' ? ['optimization=2'] : []
+no_loop_calls = cc.get_supported_arguments('-fno-tree-loop-distribute-patterns')
 bursts = []
 foreach lanes, flags : instruction_sets
   bursts += static_library('bursts' + lanes, 'datapath/rx_burst.c', 'datapath/tx_burst.c',
-    c_args: lib_args + flags + ['-DLANES=' + lanes, '-fno-tree-vectorize'],
+    c_args: lib_args + flags + ['-DLANES=' + lanes, '-fno-tree-vectorize'] + no_loop_calls,
+    override_options: burst_options,
     include_directories: lib_includes, dependencies: dpdk)
 endforeach
 

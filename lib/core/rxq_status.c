@@ -56,7 +56,7 @@ int qpmd_arm_rxq(struct qpmd_rxq *rxq)
 {
 	if (qpmd_rxq_fd(rxq) < 0)
 		return no_interrupt();
-	nic_queue_arm(&rxq->base.nic, rx_released(&rxq->ring));
+	nic_queue_arm(&rxq->base.nic, rxq->ring.next);
 	return 0;
 }
 

@@ -30,8 +30,9 @@ static void prepare_ring(struct qpmd_txq *txq, const struct qpmd_txq_attr *attr)
 
 	ring->size = 1u << queue->attr.log_size;
 	ring->cq_log_size = queue->attr.log_cq_size;
-	ring->mbufs = (struct rte_mbuf **)(txq + 1);
-	ring->marks = (struct tx_mark *)(ring->mbufs + ring->size);
+	ring->marks = (struct tx_mark *)(txq + 1);
+	ring->mbufs = RTE_PTR_ALIGN((void *)(ring->marks + (1u << ring->cq_log_size)),
+				    RTE_CACHE_LINE_SIZE);
 	ring->sqn = queue->number;
 	ring->wq = queue->wq;
 	ring->cq = queue->cq;
@@ -71,8 +72,9 @@ int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr
 			    "the device lacks checksums or TSO: ask only for what qpmd-info lists");
 	shape.log_cq_size = shape.log_size - rte_log2_u32(TX_SIZE_PER_CQE);
 	txq = nic_allocate(device->nic,
-			   sizeof(*txq) + (sizeof(struct rte_mbuf *) << shape.log_size) +
-				   (sizeof(struct tx_mark) << shape.log_cq_size),
+			   sizeof(*txq) + (sizeof(struct tx_mark) << shape.log_cq_size) +
+				   RTE_CACHE_LINE_SIZE +
+				   sizeof(struct rte_mbuf *) * ((1u << shape.log_size) + TX_BATCH),
 			   RTE_CACHE_LINE_SIZE);
 	if (txq == NULL)
 		return error_no_memory("a send queue");

@@ -63,16 +63,28 @@ static inline void cq_release(volatile rte_be32_t *record, uint32_t index)
 	record[RECORD_CQ_CONSUMER] = rte_cpu_to_be_32(index & CQ_INDEX_MASK);
 }
 
-/* This lcore's cache of a pool, or NULL if it has none or the pool must see every operation. */
-static __rte_always_inline struct rte_mempool_cache *pool_cache(struct rte_mempool *pool)
-{
-#if defined(RTE_LIBRTE_MEMPOOL_DEBUG) || defined(RTE_LIBRTE_MEMPOOL_STATS)
-	RTE_SET_USED(pool);
-	return NULL;
-#else
-	unsigned int lcore = rte_lcore_id();
+/*
+ * The mempool cache that a ring used last. Finding one takes three loads, each waiting for the one
+ * before; checking that it is still the same is a predicted branch.
+ */
+struct pool_access {
+	struct rte_mempool *pool;
+	struct rte_mempool_cache
+		*cache; /* NULL if there is none, or the pool must see every call */
+	unsigned int lcore;
+};
 
-	return pool->cache_size != 0 && lcore < RTE_MAX_LCORE ? &pool->local_cache[lcore] : NULL;
+static __rte_always_inline bool pool_access_holds(const struct pool_access *access,
+						  const struct rte_mempool *pool)
+{
+	return access->pool == pool && access->lcore == rte_lcore_id() && access->cache != NULL;
+}
+
+static inline void pool_access_renew(struct pool_access *access, struct rte_mempool *pool)
+{
+	*access = (struct pool_access){pool, NULL, rte_lcore_id()};
+#if !defined(RTE_LIBRTE_MEMPOOL_DEBUG) && !defined(RTE_LIBRTE_MEMPOOL_STATS)
+	access->cache = rte_mempool_default_cache(pool, access->lcore);
 #endif
 }
 

@@ -19,26 +19,39 @@ struct rx_template {
 	uint64_t flags;
 } __rte_aligned(16);
 
+/* What the CQE's header bits mean in an mbuf. */
+struct rx_kind {
+	uint16_t flags;
+	uint16_t packet_type;
+};
+
+/* A burst reads its first two cache lines, and the third only to post buffers. */
 struct rx_ring {
 	uint32_t mode; /* enum ring_mode */
 	uint32_t size, log_size;
-	/* Free-running CQ indexes. `mbufs` goes by them too. */
-	uint32_t next;           /* the next packet to deliver */
-	uint32_t posted;         /* one past the last buffer posted */
-	uint32_t session_done;   /* packets delivered of the open compressed session */
-	uint32_t session_length; /* 0 if none is open */
-	uint32_t refill_below;   /* post more when this many buffers, or fewer, are left */
+	/* Free-running CQ indexes, in rising order. `mbufs` goes by them too. */
+	uint32_t next;         /* the next packet to deliver */
+	uint32_t filled;       /* the next CQE to read; a compressed session is filled in whole */
+	uint32_t posted;       /* one past the last buffer posted */
+	uint32_t refill_below; /* post more when this many buffers, or fewer, are left */
+	uint32_t extras;       /* enum rx_extra */
 	struct cqe *cq;
 	struct rte_mbuf **mbufs;
 	struct rx_template template;
 
-	struct wqe_data *wq;
-	volatile rte_be32_t *wq_record, *cq_record;
-	struct rte_mempool *pool;
-	uint64_t data_offset; /* from an mbuf to its data; 0 if that or the key varies */
-	uint32_t origin;      /* the CQ index of the RQ's first WQE: a reset restarts only the RQ */
-	uint32_t extras;      /* enum rx_extra */
+	volatile rte_be32_t *cq_record;
 	uint64_t packets, bytes;
+	struct rx_kind
+		session_kind; /* of the last session, so that the next need not wait for it */
+	rte_be16_t session_headers;
+	uint32_t origin; /* the CQ index of the RQ's first WQE: a reset restarts only the RQ */
+	struct pool_access access;
+
+	struct wqe_data *wq;
+	volatile rte_be32_t *wq_record;
+	struct rte_mempool *pool;
+	uint64_t data_offset;    /* from an mbuf to its data; 0 if that or the key varies */
+	uint64_t length_and_key; /* then the first half of every WQE */
 
 	uint64_t errors, no_mbufs, failures;
 	const struct key_table *keys;
@@ -48,12 +61,6 @@ struct rx_ring {
 	struct rte_mbuf **spares; /* by WQE, its buffers after the first; NULL once used */
 	int timestamp_offset;
 } __rte_cache_aligned;
-
-/* What the CQE's header bits mean in an mbuf. */
-struct rx_kind {
-	uint16_t flags;
-	uint16_t packet_type;
-};
 
 extern struct rx_kind rx_kinds[CQE_HDR_MASK + 1];
 
@@ -70,39 +77,41 @@ static inline struct cqe *rx_cqe(const struct rx_ring *ring, uint32_t index)
 	return &ring->cq[index & (ring->size - 1)];
 }
 
-/* An open session's slots, and so its WQEs, stay ours until it is used up. */
-static inline uint32_t rx_released(const struct rx_ring *ring)
-{
-	return ring->next - ring->session_done;
-}
-
 static inline void rx_publish(struct rx_ring *ring)
 {
 	rte_io_wmb();
 	ring->wq_record[RECORD_RQ] = rte_cpu_to_be_32((uint16_t)(ring->posted - ring->origin));
 }
 
-/* The NIC leaves most of a session's slots unwritten; their old owner bits must not count. */
-static __rte_always_inline void rx_invalidate(struct rx_ring *ring, uint32_t index, uint32_t count)
+/* Both lengths are 16 bits wide, as in the vector code. Returns the length. */
+static __rte_always_inline uint32_t rx_fill(const struct rx_ring *ring, struct rte_mbuf *mbuf,
+					    const struct rx_kind *kind, rte_be32_t length,
+					    rte_be32_t hash)
 {
-	while (count != 0) {
-		uint32_t run = RTE_MIN(count, ring->size - (index & (ring->size - 1)));
-		struct cqe *cqe = rx_cqe(ring, index), *end = cqe + run;
+	const uint16_t size = rte_be_to_cpu_32(length);
 
-		for (; cqe + 8 <= end; cqe += 8)
-			for (int i = 0; i < 8; i++)
-				cqe[i].status = CQE_INVALID;
-		for (; cqe < end; cqe++)
-			cqe->status = CQE_INVALID;
-		index += run;
-		count -= run;
-	}
+	memcpy(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, rearm_data)), &ring->template.rearm,
+	       sizeof(ring->template.rearm));
+	mbuf->ol_flags = ring->template.flags | kind->flags;
+	mbuf->packet_type = kind->packet_type;
+	mbuf->pkt_len = mbuf->data_len = size;
+	mbuf->vlan_tci = 0;
+	mbuf->hash.rss = rte_be_to_cpu_32(hash);
+	return size;
+}
+
+/* The slot, counted from the title, that holds a session's mini-CQE number `mini`. */
+static __rte_always_inline uint32_t mini_slot(uint32_t mini)
+{
+	return mini < MINI_CQES_PER_SLOT ? 1 : RTE_ALIGN_FLOOR(mini, MINI_CQES_PER_SLOT);
 }
 
 /* rx_buffers.c */
 
 /* Prepares an empty ring whose sizes, pointers and pool are set. */
 void rx_init(struct rx_ring *ring, uint16_t port_id);
+/* Takes raw mbufs from the pool: all, or none. */
+bool rx_allocate(struct rx_ring *ring, struct rte_mbuf **mbufs, uint32_t count);
 /* Posts as many buffers as fit and the pool has. Serves every kind of ring and pool. */
 void rx_refill(struct rx_ring *ring);
 /* Once the RQ is reset or destroyed. */
@@ -113,13 +122,16 @@ void rx_reclaim(struct rx_ring *ring);
 uint32_t rx_ready(const struct rx_ring *ring);
 /* The burst of a ring that is not running. Returns 0. */
 uint16_t rx_not_running(struct rx_ring *ring);
-/* Deals with the CQE at `next`, which is no packet. Returns whether the ring still runs. */
-bool rx_error(struct rx_ring *ring);
+/*
+ * Deals with the CQE at `filled` if the bursts cannot: an error, or a session across the ring's
+ * end. Returns whether to read on.
+ */
+bool rx_unusual(struct rx_ring *ring);
 
 /* rx_extras.c */
 
 /*
- * Finishes the packets from index `next` on. `step` is 1 if each has a CQE of its own, and 0 if
+ * Finishes the packets from index `filled` on. `step` is 1 if each has a CQE of its own, and 0 if
  * they share a session's title.
  */
 void rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,

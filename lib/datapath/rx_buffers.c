@@ -23,8 +23,16 @@ void rx_init(struct rx_ring *ring, uint16_t port_id)
 		ring->wq[i].length = rte_cpu_to_be_32(ring->buffer_size - headroom);
 		ring->wq[i].key = rte_cpu_to_be_32(ring->range.key);
 	}
+	memcpy(&ring->length_and_key, ring->wq, sizeof(ring->length_and_key));
+	ring->session_kind = rx_kinds[0];
 	for (uint32_t i = 0; i < ring->size; i++)
 		ring->cq[i].status = CQE_INVALID | CQE_OWNER;
+}
+
+bool rx_allocate(struct rx_ring *ring, struct rte_mbuf **mbufs, uint32_t count)
+{
+	pool_access_renew(&ring->access, ring->pool);
+	return rte_mempool_get_bulk(ring->pool, (void **)mbufs, count) == 0;
 }
 
 /* Every buffer of the pool got a key when the queue was made. */
@@ -48,7 +56,7 @@ static bool replace_spares(struct rx_ring *ring, uint32_t wqe)
 
 	while (used < per_wqe && spares[used] == NULL)
 		used++;
-	if (used != 0 && rte_mempool_get_bulk(ring->pool, (void **)fresh, used) != 0)
+	if (used != 0 && !rx_allocate(ring, fresh, used))
 		return false;
 	for (uint32_t i = 0; i < used; i++) {
 		spares[i] = fresh[i];
@@ -61,7 +69,7 @@ static bool post(struct rx_ring *ring, uint32_t count)
 {
 	struct rte_mbuf *fresh[REFILL_BATCH];
 
-	if (rte_mempool_get_bulk(ring->pool, (void **)fresh, count) != 0)
+	if (!rx_allocate(ring, fresh, count))
 		return false;
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t wqe = (ring->posted - ring->origin) & (ring->size - 1);
@@ -82,10 +90,10 @@ void rx_refill(struct rx_ring *ring)
 	uint32_t batch = REFILL_BATCH, room;
 
 	/* A nearly empty pool still gives what it has, in ever smaller batches. */
-	while (batch != 0 && (room = ring->size - (ring->posted - rx_released(ring))) != 0)
+	while (batch != 0 && (room = ring->size - (ring->posted - ring->next)) != 0)
 		if (!post(ring, RTE_MIN(batch, room)))
 			batch = RTE_MIN(batch, room) / 8;
-	ring->no_mbufs += ring->size - (ring->posted - rx_released(ring));
+	ring->no_mbufs += ring->size - (ring->posted - ring->next);
 	rx_publish(ring);
 }
 
@@ -103,11 +111,11 @@ static uint32_t completed_at(const struct rx_ring *ring, uint32_t index)
 
 uint32_t rx_ready(const struct rx_ring *ring)
 {
-	uint32_t start = rx_released(ring), limit = ring->posted - start, found = 0, slots;
+	uint32_t end = ring->filled, slots;
 
-	while (found < limit && (slots = completed_at(ring, start + found)) != 0)
-		found += RTE_MIN(slots, limit - found);
-	return found - ring->session_done;
+	while (end != ring->posted && (slots = completed_at(ring, end)) != 0)
+		end += RTE_MIN(slots, ring->posted - end);
+	return end - ring->next;
 }
 
 void rx_free_buffers(struct rx_ring *ring)
@@ -121,17 +129,22 @@ void rx_free_buffers(struct rx_ring *ring)
 			rte_mempool_put(ring->pool, ring->spares[i]);
 		ring->spares[i] = NULL;
 	}
-	ring->posted = ring->next;
+	ring->posted = ring->filled = ring->next;
+}
+
+static void invalidate(struct rx_ring *ring, uint32_t from, uint32_t end)
+{
+	while (from != end)
+		rx_cqe(ring, from++)->status = CQE_INVALID;
 }
 
 void rx_reclaim(struct rx_ring *ring)
 {
-	uint32_t start = rx_released(ring), end = ring->next + rx_ready(ring);
+	const uint32_t end = ring->next + rx_ready(ring);
 
+	invalidate(ring, ring->filled, end);
 	rx_free_buffers(ring);
-	rx_invalidate(ring, start, end - start);
-	ring->next = ring->posted = ring->origin = end;
-	ring->session_done = ring->session_length = 0;
+	ring->next = ring->filled = ring->posted = ring->origin = end;
 	cq_release(ring->cq_record, end);
 }
 
@@ -144,16 +157,42 @@ uint16_t rx_not_running(struct rx_ring *ring)
 	return 0;
 }
 
-bool rx_error(struct rx_ring *ring)
+static void take_wrapped_session(struct rx_ring *ring, const struct cqe *title, uint32_t length)
 {
-	const struct cqe *cqe = rx_cqe(ring, ring->next);
+	const uint32_t first = ring->filled;
 
+	for (uint32_t i = 0; i < length; i++, ring->filled++) {
+		const struct mini_cqe *minis =
+			(const struct mini_cqe *)rx_cqe(ring, first + mini_slot(i));
+		const struct mini_cqe *mini = &minis[i % MINI_CQES_PER_SLOT];
+		struct rte_mbuf **mbuf = &ring->mbufs[ring->filled & (ring->size - 1)];
+
+		ring->bytes += rx_fill(ring, *mbuf, rx_kind_of(title), mini->length, mini->hash);
+		rx_extras(ring, mbuf, 1, title, 0);
+	}
+	invalidate(ring, first, ring->filled);
+	ring->packets += length;
+}
+
+bool rx_unusual(struct rx_ring *ring)
+{
+	const struct cqe *cqe = rx_cqe(ring, ring->filled);
+	const uint8_t status = cqe_status(cqe, ring->filled, ring->log_size);
+	const uint32_t length = rte_be_to_cpu_32(cqe->length);
+
+	if (status == (CQE_RECEIVED | CQE_COMPRESSED) && length - 1 < ring->posted - ring->filled) {
+		take_wrapped_session(ring, cqe, length);
+		return true;
+	}
+	/* The packets ahead of an error are delivered first. */
+	if (ring->filled != ring->next)
+		return false;
 	ring->errors++;
 	/* A frame too long for its buffers costs only its WQE. */
-	if ((cqe->status & CQE_INVALID) == CQE_RECEIVE_ERROR &&
-	    cqe->syndrome == CQE_SYNDROME_LENGTH) {
-		rte_mempool_put(ring->pool, ring->mbufs[ring->next++ & (ring->size - 1)]);
-		cq_release(ring->cq_record, ring->next);
+	if (status == CQE_RECEIVE_ERROR && cqe->syndrome == CQE_SYNDROME_LENGTH &&
+	    ring->filled != ring->posted) {
+		rte_mempool_put(ring->pool, ring->mbufs[ring->next & (ring->size - 1)]);
+		ring->filled = ++ring->next;
 		return true;
 	}
 	ring->failures++;

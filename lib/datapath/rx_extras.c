@@ -58,5 +58,5 @@ void rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 	if (extras & RX_CHAIN)
 		for (uint32_t i = 0; i < count; i++)
 			if (packets[i]->pkt_len > first_room)
-				chain(ring, packets[i], ring->next + i);
+				chain(ring, packets[i], ring->filled + i);
 }

@@ -15,9 +15,9 @@ enum {
 /* The flags that the Ethernet segment's checksum bits stand for. */
 #define TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
 
-/* How far the ring was filled when a report was asked for: what its CQE sets free. */
+/* A place in the ring, by free-running indexes. */
 struct tx_mark {
-	uint16_t packets, blocks;
+	uint32_t packets, blocks;
 };
 
 /*
@@ -29,38 +29,44 @@ struct tx_bounds {
 	uint64_t key[2]; /* {0, (key - 1) << 32}: adding the number of segments gives the key */
 };
 
+/* A burst reads its first four cache lines. */
 struct tx_ring {
 	uint32_t mode; /* enum ring_mode */
 	uint32_t size; /* both blocks and packets */
 	struct tx_mark head, tail;
-	uint16_t asked; /* head.packets at the last report asked for */
+	struct tx_mark due;                  /* what the next CQE sets free */
+	const volatile uint8_t *next_status; /* in that CQE */
+	uint8_t lap;                         /* its owner bit */
 	bool multi_packet;
 	bool fast_free;
+	bool write_combining;
+	uint32_t generation;     /* of `keys`, when `range` and `bounds` were made */
+	struct rte_mbuf **mbufs; /* has TX_BATCH spare slots at its end, like `wq` */
+	uint8_t *wq;             /* has WQE_MAX_SIZE spare bytes at its end, see tx_commit() */
+
 	uint32_t cq_next, cq_asked; /* free-running */
 	uint32_t cq_log_size;
-	uint32_t sqn;
-	uint8_t *wq; /* has WQE_MAX_SIZE spare bytes at its end, see tx_commit() */
+	uint32_t asked; /* head.packets at the last report asked for */
 	struct cqe *cq;
-	struct rte_mbuf **mbufs;
-
-	struct tx_mark *marks; /* by CQ slot */
-	volatile rte_be32_t *wq_record, *cq_record;
-	uintptr_t doorbell; /* as the primary process maps it */
-	const struct key_table *keys;
-	uint64_t offloads; /* the mbuf flags to obey */
-	uint64_t packets, bytes;
+	struct tx_mark *marks; /* by CQ slot: where the head was when its report was asked for */
+	volatile rte_be32_t *cq_record;
+	struct pool_access access;
 
 	struct tx_bounds bounds;
-	uint32_t generation; /* of `keys`, when `range` and `bounds` were made */
-	uint16_t device;     /* index into tx_doorbell_shift */
-	bool write_combining;
-	bool vlan_in_wqe; /* the NIC can insert a tag by itself */
-	uint32_t max_frame;
-	uint32_t min_inline;
+	const struct key_table *keys;
+	uint64_t offloads; /* the mbuf flags to obey */
 
-	struct key_range range;         /* the last one used */
+	volatile rte_be32_t *wq_record;
+	uintptr_t doorbell; /* as the primary process maps it */
+	uint32_t device;    /* index into tx_doorbell_shift */
+	uint32_t sqn;
+	uint64_t packets, bytes;
+	struct key_range range; /* the last one used */
+
+	uint32_t max_frame;
 	const uint32_t *port_max_frame; /* changes only with the generation */
-	uint32_t max_tso;
+	uint32_t min_inline, max_tso;
+	bool vlan_in_wqe; /* the NIC can insert a tag by itself */
 	uint64_t errors, failures;
 } __rte_cache_aligned;
 
@@ -78,22 +84,38 @@ static inline uint8_t wqe_checksums(uint64_t flags)
 	       (flags & RTE_MBUF_F_TX_L4_MASK ? WQE_CHECKSUM_L4 : 0);
 }
 
-static inline struct wqe_header *tx_wqe(const struct tx_ring *ring, uint16_t block)
+static inline struct wqe_header *tx_wqe(const struct tx_ring *ring, uint32_t block)
 {
 	return (struct wqe_header *)&ring->wq[(size_t)(block & (ring->size - 1)) * WQE_BLOCK];
 }
 
-/* One block is kept back for tx_ask(). */
-static inline uint32_t tx_free_blocks(const struct tx_ring *ring)
+/* One block is kept back for tx_ask(), which may make this -1. */
+static inline int32_t tx_free_blocks(const struct tx_ring *ring)
 {
-	int32_t free = ring->size - 1 - (uint16_t)(ring->head.blocks - ring->tail.blocks);
-
-	return RTE_MAX(free, 0);
+	return ring->size - 1 - (ring->head.blocks - ring->tail.blocks);
 }
 
 static inline uint32_t tx_free_slots(const struct tx_ring *ring)
 {
-	return ring->size - (uint16_t)(ring->head.packets - ring->tail.packets);
+	return ring->size - (ring->head.packets - ring->tail.packets);
+}
+
+/* The status of the next CQE, as cqe_status() gives it. */
+static inline uint8_t tx_next_status(const struct tx_ring *ring)
+{
+	return (*ring->next_status ^ ring->lap) & ~CQE_SOLICITED;
+}
+
+/* Moves on to the CQE at `index`. */
+static inline void tx_await(struct tx_ring *ring, uint32_t index)
+{
+	const uint32_t slot = index & ((1u << ring->cq_log_size) - 1);
+
+	ring->cq_next = index;
+	ring->next_status = &ring->cq[slot].status;
+	ring->lap = index >> ring->cq_log_size & CQE_OWNER;
+	ring->due = ring->marks[slot];
+	cq_release(ring->cq_record, index);
 }
 
 static inline void tx_open(struct wqe_header *wqe, uint8_t checksums)
@@ -110,14 +132,17 @@ static __rte_always_inline void tx_commit(struct tx_ring *ring, struct wqe_heade
 
 	wqe->control = wqe_control(ring->head.blocks, opcode, ring->sqn, segments);
 	ring->head.blocks += blocks;
-	if (unlikely(end > ring->size))
-		memcpy(ring->wq, &ring->wq[ring->size * WQE_BLOCK], (end - ring->size) * WQE_BLOCK);
+	for (size_t block = ring->size; unlikely(block < end); block++)
+		memcpy(&ring->wq[(block - ring->size) * WQE_BLOCK], &ring->wq[block * WQE_BLOCK],
+		       WQE_BLOCK);
 }
 
 static inline void tx_request_report(struct tx_ring *ring, struct wqe_header *last)
 {
 	last->report = WQE_REPORT_ALWAYS;
 	ring->asked = ring->head.packets;
+	if (ring->cq_asked == ring->cq_next)
+		ring->due = ring->head;
 	ring->marks[ring->cq_asked++ & ((1u << ring->cq_log_size) - 1)] = ring->head;
 }
 
@@ -127,7 +152,7 @@ static __rte_always_inline void tx_ring_doorbell(struct tx_ring *ring,
 	uintptr_t doorbell = ring->doorbell + tx_doorbell_shift[ring->device];
 
 	rte_io_wmb(); /* the WQEs, then the record */
-	ring->wq_record[RECORD_SQ] = rte_cpu_to_be_32(ring->head.blocks);
+	ring->wq_record[RECORD_SQ] = rte_cpu_to_be_32((uint16_t)ring->head.blocks);
 	rte_wmb(); /* the record, then the doorbell, however the UAR is mapped */
 	*(volatile rte_be64_t *)doorbell = last->control;
 	if (ring->write_combining)
@@ -161,7 +186,7 @@ void tx_reclaim(struct tx_ring *ring);
 uint16_t tx_not_running(struct tx_ring *ring);
 /* The packets held that no CQE reports as sent. */
 uint32_t tx_unreported(const struct tx_ring *ring);
-/* Deals with an error CQE. */
-void tx_error(struct tx_ring *ring, const struct cqe *cqe);
+/* Frees all that the NIC has reported as sent. Returns whether the ring still runs. */
+bool tx_reap(struct tx_ring *ring);
 
 #endif

@@ -1,88 +1,58 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The send burst. Built once for each instruction set. */
+/*
+ * The send burst. Built for each instruction set. The usual burst, one report to collect and one
+ * multi-packet WQE to write, calls nothing; all else leaves for the general functions.
+ */
 #include <rte_ether.h>
 
 #include "datapath/bursts.h"
 #include "datapath/vector.h"
 
-static __rte_always_inline bool is_reusable(const struct rte_mbuf *mbuf,
-					    const struct rte_mempool *pool)
+static __rte_always_inline bool all_reusable(struct rte_mbuf *const *mbufs, size_t count,
+					     const struct rte_mempool *pool)
 {
-	return mbuf->pool == pool && RTE_MBUF_DIRECT(mbuf) && mbuf->nb_segs == 1 &&
-	       rte_mbuf_refcnt_read(mbuf) == 1;
-}
-
-static __rte_always_inline void release(const struct tx_ring *ring, struct rte_mbuf **mbufs,
-					size_t count)
-{
-	struct rte_mempool *pool = mbufs[0]->pool;
-	struct rte_mempool_cache *cache = pool_cache(pool);
-
-	if (!ring->fast_free) {
-		size_t good = vector_reusable(mbufs, count, pool);
-
-		while (good < count && is_reusable(mbufs[good], pool))
-			good++;
-		if (unlikely(good < count)) {
-			rte_pktmbuf_free_bulk(mbufs, count);
-			return;
-		}
-	}
-	if (likely(cache != NULL && cache->len + count <= cache->size)) {
-		copy_pointers((struct rte_mbuf **)&cache->objs[cache->len], mbufs, count);
-		cache->len += count;
-	} else {
-		rte_mempool_generic_put(pool, (void **)mbufs, count, cache);
-	}
-}
-
-/* Frees what the NIC has reported as sent. Returns whether the ring still runs. */
-static __rte_always_inline bool reap(struct tx_ring *ring)
-{
-	for (;;) {
-		const uint32_t slot = ring->cq_next & ((1u << ring->cq_log_size) - 1);
-		const uint8_t status =
-			cqe_status(&ring->cq[slot], ring->cq_next, ring->cq_log_size);
-		const struct tx_mark mark = ring->marks[slot];
-
-		if (status != CQE_SENT) {
-			if (likely(!cqe_is_new(status)))
-				return true;
-			tx_error(ring, &ring->cq[slot]);
+	for (size_t i = vector_reusable(mbufs, count, pool); i < count; i++)
+		if (mbufs[i]->pool != pool || !RTE_MBUF_DIRECT(mbufs[i]) ||
+		    mbufs[i]->nb_segs != 1 || rte_mbuf_refcnt_read(mbufs[i]) != 1)
 			return false;
-		}
-		cq_release(ring->cq_record, ++ring->cq_next);
-		for (uint16_t at = ring->tail.packets; at != mark.packets;) {
-			uint32_t first = at & (ring->size - 1);
-			uint32_t count = RTE_MIN((uint32_t)(uint16_t)(mark.packets - at),
-						 ring->size - first);
-
-			release(ring, &ring->mbufs[first], count);
-			at += count;
-		}
-		ring->tail = mark;
-	}
+	return true;
 }
 
-static __rte_always_inline void keep(struct tx_ring *ring, struct rte_mbuf **packets,
-				     uint32_t count)
+/* Frees the packets of the next report straight into the mempool cache, if they can all go there.
+ */
+static __rte_always_inline bool reap_into_cache(struct tx_ring *ring)
 {
-	const uint32_t slot = ring->head.packets & (ring->size - 1);
-	const uint32_t run = RTE_MIN(count, ring->size - slot);
+	const uint32_t first = ring->tail.packets & (ring->size - 1),
+		       count = ring->due.packets - ring->tail.packets;
+	struct rte_mempool_cache *cache = ring->access.cache;
+	struct rte_mbuf **mbufs = &ring->mbufs[first];
+	uint32_t cached;
 
-	copy_pointers(&ring->mbufs[slot], packets, run);
-	if (unlikely(run < count))
-		memcpy(ring->mbufs, packets + run, (count - run) * sizeof(*packets));
-	ring->head.packets += count;
+	if (unlikely(tx_next_status(ring) != CQE_SENT || ring->cq_next == ring->cq_asked ||
+		     first + count > ring->size ||
+		     !pool_access_holds(&ring->access, mbufs[0]->pool)))
+		return false;
+	cached = cache->len;
+	if (unlikely(cached + count > cache->size) ||
+	    (!ring->fast_free && unlikely(!all_reusable(mbufs, count, ring->access.pool))))
+		return false;
+	cache->len = cached + count;
+	copy_pointers((struct rte_mbuf **)&cache->objs[cached], mbufs, count);
+	ring->tail = ring->due;
+	tx_await(ring, ring->cq_next + 1);
+	return true;
 }
 
-/* Writes the data segment of a packet that can share a WQE asking for `checksums`. */
+/*
+ * Writes the data segment of a packet that can share a WQE asking for `checksums`. Only with
+ * `search` may it lie in another range of memory than the last.
+ */
 static __rte_always_inline bool describe(struct tx_ring *ring, struct wqe_data *data,
-					 const struct rte_mbuf *packet, const bool offloads,
-					 uint8_t checksums)
+					 const struct rte_mbuf *packet, uint64_t offloads,
+					 uint8_t checksums, const bool search)
 {
 	const uintptr_t address = rte_pktmbuf_mtod(packet, uintptr_t);
-	const uint64_t flags = offloads ? packet->ol_flags & ring->offloads : 0;
+	const uint64_t flags = packet->ol_flags & offloads;
 	const uint32_t length = packet->data_len;
 
 	if (packet->nb_segs != 1 || flags & ~TX_CHECKSUM_FLAGS ||
@@ -90,7 +60,7 @@ static __rte_always_inline bool describe(struct tx_ring *ring, struct wqe_data *
 	    length > ring->max_frame)
 		return false;
 	if (unlikely(!key_covers(&ring->range, address, length)) &&
-	    !tx_find_range(ring, address, length))
+	    !(search && tx_find_range(ring, address, length)))
 		return false;
 	data->length = rte_cpu_to_be_32(length);
 	data->key = rte_cpu_to_be_32(ring->range.key);
@@ -98,74 +68,127 @@ static __rte_always_inline bool describe(struct tx_ring *ring, struct wqe_data *
 	return true;
 }
 
-/* Puts the leading packets in one multi-packet WQE. Returns how many; maybe none. */
-static __rte_always_inline uint32_t send_together(struct tx_ring *ring, struct wqe_header *wqe,
-						  struct rte_mbuf **packets, uint32_t count,
-						  const bool offloads)
+/* The packets that the next multi-packet WQE has room for. */
+static __rte_always_inline int32_t wqe_room(const struct tx_ring *ring)
 {
-	const uint64_t flags = offloads ? packets[0]->ol_flags & ring->offloads : 0;
-	const uint32_t segments = tx_free_blocks(ring) * (WQE_BLOCK / WQE_SEGMENT);
-	const uint8_t checksums = wqe_checksums(flags);
+	return RTE_MIN((int32_t)RTE_MIN(tx_free_slots(ring), (uint32_t)TX_BATCH),
+		       tx_free_blocks(ring) * (WQE_BLOCK / WQE_SEGMENT) - WQE_HEADER_SEGMENTS);
+}
+
+/* A multi-packet WQE that is written, but not yet part of the ring. */
+struct draft {
+	struct wqe_header *wqe;
+	uint32_t packets, bytes;
+};
+
+/* Takes as many of the leading packets as can share a WQE; maybe none. */
+static __rte_always_inline struct draft draft_wqe(struct tx_ring *ring, struct rte_mbuf **packets,
+						  size_t count, const bool with_offloads,
+						  const bool search)
+{
+	const uint64_t offloads = with_offloads ? ring->offloads : 0,
+		       flags = packets[0]->ol_flags & offloads;
+	struct rte_mbuf **kept = &ring->mbufs[ring->head.packets & (ring->size - 1)];
+	struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks);
 	struct wqe_data *data = (struct wqe_data *)(wqe + 1);
 	uint32_t bytes = 0;
 	size_t taken;
 
-	if (unlikely(segments == 0) || flags & ~TX_CHECKSUM_FLAGS)
-		return 0;
-	count = RTE_MIN(RTE_MIN(count, (uint32_t)TX_BATCH),
-			RTE_MIN(tx_free_slots(ring), segments - WQE_HEADER_SEGMENTS));
-	taken = vector_describe(ring, data, packets, count, offloads, flags, &bytes);
-	for (; taken < count && describe(ring, &data[taken], packets[taken], offloads, checksums);
-	     taken++)
+	if (flags & ~TX_CHECKSUM_FLAGS)
+		return (struct draft){wqe};
+	tx_open(wqe, wqe_checksums(flags));
+	taken = vector_describe(ring, data, kept, packets, count, with_offloads, flags, &bytes);
+	for (; taken < count &&
+	       describe(ring, &data[taken], packets[taken], offloads, wqe_checksums(flags), search);
+	     taken++) {
+		kept[taken] = packets[taken];
 		bytes += packets[taken]->data_len;
-	if (unlikely(taken == 0))
-		return 0;
-	keep(ring, packets, taken);
-	tx_open(wqe, checksums);
-	tx_commit(ring, wqe, WQE_MULTI_PACKET, WQE_HEADER_SEGMENTS + taken);
-	ring->packets += taken;
-	ring->bytes += bytes;
-	return taken;
+	}
+	return (struct draft){wqe, taken, bytes};
+}
+
+static __rte_always_inline void commit(struct tx_ring *ring, struct draft draft)
+{
+	const uint32_t end = (ring->head.packets & (ring->size - 1)) + draft.packets;
+
+	for (uint32_t slot = ring->size; unlikely(slot < end); slot++)
+		ring->mbufs[slot - ring->size] = ring->mbufs[slot];
+	ring->head.packets += draft.packets;
+	ring->packets += draft.packets;
+	ring->bytes += draft.bytes;
+	tx_commit(ring, draft.wqe, WQE_MULTI_PACKET, WQE_HEADER_SEGMENTS + draft.packets);
+}
+
+static __rte_always_inline void finish(struct tx_ring *ring, struct wqe_header *last)
+{
+	if (ring->head.packets - ring->asked >= TX_BATCH)
+		tx_request_report(ring, last);
+	tx_ring_doorbell(ring, last);
+}
+
+static __rte_noinline uint16_t send_any(struct tx_ring *ring, struct rte_mbuf **packets,
+					uint32_t count)
+{
+	struct wqe_header *last = NULL;
+	uint32_t sent = 0;
+
+	if (unlikely(rte_seqcount_read_retry(&ring->keys->generation, ring->generation)))
+		tx_refresh(ring);
+	while (sent < count) {
+		const int32_t most =
+			ring->multi_packet ? RTE_MIN(wqe_room(ring), (int32_t)(count - sent)) : 0;
+		struct draft draft = {0};
+
+		if (most > 0)
+			draft = draft_wqe(ring, packets + sent, most, true, true);
+		if (draft.packets != 0) {
+			commit(ring, draft);
+			last = draft.wqe;
+		} else {
+			draft.packets = tx_singles(ring, packets + sent, count - sent, &last);
+			if (draft.packets == 0)
+				break;
+		}
+		sent += draft.packets;
+	}
+	if (last != NULL)
+		finish(ring, last);
+	else if (sent < count && ring->cq_next == ring->cq_asked)
+		tx_ask(ring); /* full of large WQEs, too few to have asked for a report */
+	return sent;
+}
+
+static __rte_noinline uint16_t send_usual(struct tx_ring *ring, struct rte_mbuf **packets,
+					  uint32_t count)
+{
+	struct draft draft;
+
+	if (unlikely(!ring->multi_packet || ring->offloads != 0 ||
+		     (int32_t)count > wqe_room(ring) ||
+		     rte_seqcount_read_retry(&ring->keys->generation, ring->generation)))
+		return send_any(ring, packets, count);
+	draft = draft_wqe(ring, packets, count, false, false);
+	if (unlikely(draft.packets != count))
+		return send_any(ring, packets, count);
+	commit(ring, draft);
+	finish(ring, draft.wqe);
+	return count;
+}
+
+static __rte_noinline uint16_t reap_any_and_send(struct tx_ring *ring, struct rte_mbuf **packets,
+						 uint32_t count)
+{
+	return tx_reap(ring) && count != 0 ? send_usual(ring, packets, count) : 0;
 }
 
 uint16_t BURST_NAME(tx_burst)(void *queue, struct rte_mbuf **packets, uint16_t count)
 {
 	struct tx_ring *ring = queue;
-	struct wqe_header *last = NULL;
-	uint32_t sent = 0;
 
 	if (unlikely(ring_mode(&ring->mode) != RING_RUNNING))
 		return tx_not_running(ring);
-	if (unlikely(!reap(ring)))
-		return 0;
-	if (unlikely(rte_seqcount_read_retry(&ring->keys->generation, ring->generation)))
-		tx_refresh(ring);
-
-	while (sent < count) {
-		struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks), *single = last;
-		uint32_t taken = 0;
-
-		if (likely(ring->multi_packet))
-			taken = ring->offloads == 0 ? send_together(ring, wqe, packets + sent,
-								    count - sent, false)
-						    : send_together(ring, wqe, packets + sent,
-								    count - sent, true);
-		if (unlikely(taken == 0)) {
-			taken = tx_singles(ring, packets + sent, count - sent, &single);
-			if (taken == 0)
-				break;
-			wqe = single;
-		}
-		last = wqe;
-		sent += taken;
-	}
-
-	if (likely(last != NULL)) {
-		if ((uint16_t)(ring->head.packets - ring->asked) >= TX_BATCH)
-			tx_request_report(ring, last);
-		tx_ring_doorbell(ring, last);
-	} else if (sent < count && ring->cq_next == ring->cq_asked) {
-		tx_ask(ring); /* full of large WQEs, too few to have asked for a report */
-	}
-	return sent;
+	while (cqe_is_new(tx_next_status(ring)))
+		if (unlikely(!reap_into_cache(ring)))
+			return reap_any_and_send(ring, packets, count);
+	return count != 0 ? send_usual(ring, packets, count) : 0;
 }

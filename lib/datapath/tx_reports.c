@@ -8,6 +8,7 @@ void tx_init(struct tx_ring *ring)
 {
 	for (uint32_t i = 0; i < 1u << ring->cq_log_size; i++)
 		ring->cq[i].status = CQE_INVALID | CQE_OWNER;
+	tx_await(ring, 0);
 	tx_refresh(ring);
 }
 
@@ -28,7 +29,7 @@ bool tx_ask(struct tx_ring *ring)
 
 void tx_free_packets(struct tx_ring *ring)
 {
-	for (uint16_t i = ring->tail.packets; i != ring->head.packets; i++)
+	for (uint32_t i = ring->tail.packets; i != ring->head.packets; i++)
 		rte_pktmbuf_free(ring->mbufs[i & (ring->size - 1)]);
 	ring->head = ring->tail = (struct tx_mark){0};
 	ring->asked = 0;
@@ -36,14 +37,10 @@ void tx_free_packets(struct tx_ring *ring)
 
 void tx_reclaim(struct tx_ring *ring)
 {
-	uint32_t cq_size = 1u << ring->cq_log_size;
-
 	tx_free_packets(ring);
-	while (cqe_is_new(cqe_status(&ring->cq[ring->cq_next & (cq_size - 1)], ring->cq_next,
-				     ring->cq_log_size)))
-		ring->cq_next++;
+	while (cqe_is_new(tx_next_status(ring)))
+		tx_await(ring, ring->cq_next + 1);
 	ring->cq_asked = ring->cq_next;
-	cq_release(ring->cq_record, ring->cq_next);
 }
 
 uint16_t tx_not_running(struct tx_ring *ring)
@@ -59,10 +56,10 @@ static uint32_t packets_from(const struct tx_ring *ring, uint16_t block)
 	uint32_t packets = 0;
 	bool reached = false;
 
-	for (uint16_t at = ring->tail.blocks; at != ring->head.blocks;) {
+	for (uint32_t at = ring->tail.blocks; at != ring->head.blocks;) {
 		const struct wqe_header *wqe = tx_wqe(ring, at);
 
-		reached |= at == block;
+		reached |= (uint16_t)at == block;
 		if (reached && wqe->opcode == WQE_MULTI_PACKET)
 			packets += wqe->segments - WQE_HEADER_SEGMENTS;
 		else if (reached && wqe->opcode != WQE_NOP)
@@ -72,23 +69,55 @@ static uint32_t packets_from(const struct tx_ring *ring, uint16_t block)
 	return packets;
 }
 
-void tx_error(struct tx_ring *ring, const struct cqe *cqe)
+static void fail(struct tx_ring *ring)
 {
+	const struct cqe *cqe = &ring->cq[ring->cq_next & ((1u << ring->cq_log_size) - 1)];
+
 	rte_io_rmb();
 	ring->errors += packets_from(ring, rte_be_to_cpu_16(cqe->wqe_index));
 	ring->failures++;
 	ring_change_mode(&ring->mode, RING_RUNNING, RING_FAILED);
 }
 
+/* The slow way, for mbufs of any kind and in any place. */
+static void release(struct tx_ring *ring, struct rte_mbuf **mbufs, uint32_t count)
+{
+	pool_access_renew(&ring->access, mbufs[0]->pool);
+	if (ring->fast_free)
+		rte_mempool_put_bulk(mbufs[0]->pool, (void **)mbufs, count);
+	else
+		rte_pktmbuf_free_bulk(mbufs, count);
+}
+
+bool tx_reap(struct tx_ring *ring)
+{
+	while (tx_next_status(ring) == CQE_SENT && ring->cq_next != ring->cq_asked) {
+		for (uint32_t at = ring->tail.packets, count; at != ring->due.packets;
+		     at += count) {
+			count = RTE_MIN(ring->due.packets - at,
+					ring->size - (at & (ring->size - 1)));
+			release(ring, &ring->mbufs[at & (ring->size - 1)], count);
+		}
+		ring->tail = ring->due;
+		tx_await(ring, ring->cq_next + 1);
+	}
+	/* A report that has only just come is for the next call. */
+	if (!cqe_is_new(tx_next_status(ring)) ||
+	    (tx_next_status(ring) == CQE_SENT && ring->cq_next != ring->cq_asked))
+		return true;
+	fail(ring);
+	return false;
+}
+
 uint32_t tx_unreported(const struct tx_ring *ring)
 {
 	const uint32_t mask = (1u << ring->cq_log_size) - 1;
-	uint16_t sent = ring->tail.packets;
+	uint32_t sent = ring->tail.packets;
 
 	for (uint32_t i = ring->cq_next;
 	     i != ring->cq_asked &&
 	     cqe_status(&ring->cq[i & mask], i, ring->cq_log_size) == CQE_SENT;
 	     i++)
 		sent = ring->marks[i & mask].packets;
-	return (uint16_t)(ring->head.packets - sent);
+	return ring->head.packets - sent;
 }

@@ -186,7 +186,7 @@ static __rte_always_inline enum outcome send_one(struct tx_ring *ring, struct rt
 	    header_segments(&plan) + plan.buffers > WQE_MAX_SEGMENTS)
 		return DROPPED;
 	if (tx_free_slots(ring) == 0 ||
-	    tx_free_blocks(ring) < wqe_blocks(header_segments(&plan) + plan.buffers))
+	    tx_free_blocks(ring) < (int32_t)wqe_blocks(header_segments(&plan) + plan.buffers))
 		return NO_ROOM;
 
 	tx_open(wqe, plan.tso ? WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4 : wqe_checksums(flags));

@@ -72,18 +72,27 @@ VEC_FN uint32_t summed_lengths(vec sum)
 	return vec_sum(sum, 0) >> 32;
 }
 
+VEC_FN void copy_block(struct rte_mbuf **to, struct rte_mbuf *const *from, const size_t count)
+{
+	UNROLLED for (size_t i = 0; i < count; i += 2 * LANES) * (vec *)&to[i] =
+		*(const vec *)&from[i];
+}
+
+/* Does all of them or none: its last block overlaps the one before. */
 VEC_FN size_t vector_copy(struct rte_mbuf **to, struct rte_mbuf *const *from, size_t count)
 {
-	size_t i = 0;
+	const size_t wide = 2 * GROUP, narrow = 2 * LANES;
 
-	for (; i + 2 * GROUP <= count; i += 2 * GROUP)
-		UNROLLED for (size_t j = i; j < i + 2 * GROUP; j += 2 * LANES) * (vec *)&to[j] =
-			*(const vec *)&from[j];
-	for (; i + 2 * LANES <= count; i += 2 * LANES) {
-		*(vec *)&to[i] = *(const vec *)&from[i];
-		rte_compiler_barrier(); /* or the loop becomes a call to memcpy */
+	if (count >= wide) {
+		for (size_t i = 0; i + wide < count; i += wide)
+			copy_block(to + i, from + i, wide);
+		copy_block(to + count - wide, from + count - wide, wide);
+	} else if (count >= narrow) {
+		for (size_t i = 0; i + narrow < count; i += narrow)
+			copy_block(to + i, from + i, narrow);
+		copy_block(to + count - narrow, from + count - narrow, narrow);
 	}
-	return i;
+	return count >= narrow ? count : 0;
 }
 
 VEC_FN vec fill_plain_step(struct rte_mbuf *const *mbufs, const struct cqe *cqes, vec template)
@@ -121,50 +130,46 @@ VEC_FN size_t vector_fill_plain(const struct rx_ring *ring, struct rte_mbuf *con
 	return i;
 }
 
-/*
- * Fills packets from whole slots of mini-CQEs. `slot` is the first slot's CQ index; the second is
- * `first_step` further, and the others eight apart.
- */
+/* Fills packets from whole slots of a session's mini-CQEs, and invalidates the slots they took. */
 VEC_FN size_t vector_fill_minis(const struct rx_ring *ring, struct rte_mbuf *const *mbufs,
-				uint32_t slot, uint32_t first_step, size_t count,
-				const struct rx_kind *kind, uint32_t *bytes)
+				struct cqe *title, size_t count, uint32_t *bytes)
 {
 	/* From {hash, unused, length, unused}. */
 	const lane_bytes to_fields = {ZERO, ZERO, ZERO, ZERO, 11, 10, ZERO, ZERO,
 				      11,   10,   ZERO, ZERO, 3,  2,  1,    0};
+	const struct rx_kind *kind = &ring->session_kind;
 	const vec rearm = vec_repeat(lane_at(&ring->template, 0) | (lane){0, kind->flags});
 	const vec type = vec_repeat((lane){kind->packet_type, 0});
-	const struct cqe *cq = ring->cq;
-	const uint32_t mask = ring->size - 1;
+	const struct mini_cqe *minis = (const void *)(title + 1);
+	struct cqe *slots = title;
 	vec sum = {0};
-	size_t i = 0;
 
-	for (; i + MINI_CQES_PER_SLOT <= count; i += MINI_CQES_PER_SLOT) {
-		const struct mini_cqe *minis = (const void *)&cq[slot & mask];
-
+	for (size_t left = count / MINI_CQES_PER_SLOT; left != 0; left--) {
 		UNROLLED for (size_t j = 0; j < MINI_CQES_PER_SLOT; j += LANES)
 		{
 			vec fields = vec_shuffle(vec_widen(&minis[j]), to_fields);
 
 			sum += fields;
-			mbuf_fill(mbufs + i + j, rearm, fields | type);
+			mbuf_fill(mbufs + j, rearm, fields | type);
 		}
-		slot += first_step;
-		first_step = MINI_CQES_PER_SLOT;
+		UNROLLED for (size_t j = 0; j < MINI_CQES_PER_SLOT; j++) slots[j].status =
+			CQE_INVALID;
+		mbufs += MINI_CQES_PER_SLOT;
+		slots += MINI_CQES_PER_SLOT;
+		minis = (const void *)slots;
 	}
 	*bytes += summed_lengths(sum);
-	return i;
+	return RTE_ALIGN_FLOOR(count, MINI_CQES_PER_SLOT);
 }
 
 /* Keeps fresh mbufs and points WQEs at them, without reading the mbufs. */
-VEC_FN size_t vector_post(struct rte_mbuf **kept, struct wqe_data *wqes,
-			  struct rte_mbuf *const *fresh, size_t count, uint64_t data_offset)
+VEC_FN size_t vector_post(const struct rx_ring *ring, struct rte_mbuf **kept, struct wqe_data *wqes,
+			  struct rte_mbuf *const *fresh, size_t count)
 {
 	const lane_bytes swap = {7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8};
-	uint64_t length_and_key;
+	const uint64_t length_and_key = ring->length_and_key, data_offset = ring->data_offset;
 	size_t i = 0;
 
-	memcpy(&length_and_key, wqes, sizeof(length_and_key));
 	for (; i + 2 * GROUP <= count; i += 2 * GROUP)
 		UNROLLED for (size_t j = i; j < i + 2 * GROUP; j += 2 * LANES)
 		{
@@ -218,10 +223,28 @@ VEC_FN void describe_step(const struct describer *with, struct wqe_data *data,
 	*(vec *)data = vec_shuffle(segment, to_segment);
 }
 
-/* Stops at the first group with a packet outside the ring's bounds, or without exactly `flags`. */
+VEC_FN bool describe_group(const struct describer *with, struct wqe_data *data,
+			   struct rte_mbuf **kept, struct rte_mbuf *const *packets,
+			   const size_t count, const bool offloads, vec *sum)
+{
+	vec own = {0}, bad = {0};
+
+	UNROLLED for (size_t i = 0; i < count; i += LANES)
+		describe_step(with, data + i, packets + i, offloads, &own, &bad);
+	copy_block(kept, packets, count);
+	if (unlikely(vec_any(bad)))
+		return false;
+	*sum += own;
+	return true;
+}
+
+/*
+ * Describes packets and keeps their pointers. Stops at the first group with one outside the ring's
+ * bounds, or without exactly `flags`.
+ */
 VEC_FN size_t vector_describe(const struct tx_ring *ring, struct wqe_data *data,
-			      struct rte_mbuf *const *packets, size_t count, const bool offloads,
-			      uint64_t flags, uint32_t *bytes)
+			      struct rte_mbuf **kept, struct rte_mbuf *const *packets, size_t count,
+			      const bool offloads, uint64_t flags, uint32_t *bytes)
 {
 	const uint64_t flag_bits = UINT64_MAX << 48;
 	const struct describer with = {
@@ -230,27 +253,15 @@ VEC_FN size_t vector_describe(const struct tx_ring *ring, struct wqe_data *data,
 		.key = vec_repeat(lane_at(ring->bounds.key, 0) - (lane){0, flags}),
 		.care = vec_repeat((lane){UINT64_MAX, ring->offloads | ~flag_bits}),
 	};
-	vec sum = {0}, bad = {0};
+	vec sum = {0};
 	size_t i = 0;
 
-	for (; i + GROUP <= count; i += GROUP) {
-		vec with_group = sum;
-
-		UNROLLED for (size_t j = 0; j < GROUP; j += LANES) describe_step(
-			&with, data + i + j, packets + i + j, offloads, &with_group, &bad);
-		if (unlikely(vec_any(bad)))
-			goto done;
-		sum = with_group;
-	}
-	for (; i + LANES <= count; i += LANES) {
-		vec with_step = sum;
-
-		describe_step(&with, data + i, packets + i, offloads, &with_step, &bad);
-		if (unlikely(vec_any(bad)))
-			break;
-		sum = with_step;
-	}
-done:
+	while (i + GROUP <= count &&
+	       describe_group(&with, data + i, kept + i, packets + i, GROUP, offloads, &sum))
+		i += GROUP;
+	while (i + 2 * LANES <= count &&
+	       describe_group(&with, data + i, kept + i, packets + i, 2 * LANES, offloads, &sum))
+		i += 2 * LANES;
 	*bytes += (uint32_t)vec_sum(sum, 1);
 	return i;
 }
@@ -286,10 +297,18 @@ VEC_FN size_t vector_reusable(struct rte_mbuf *const *mbufs, size_t count,
 static __rte_always_inline void copy_pointers(struct rte_mbuf **to, struct rte_mbuf *const *from,
 					      size_t count)
 {
-	for (size_t i = vector_copy(to, from, count); i < count; i++) {
+	for (size_t i = vector_copy(to, from, count); i < count; i++)
 		to[i] = from[i];
-		rte_compiler_barrier();
-	}
+}
+
+static __rte_always_inline void copy_from_ring(struct rte_mbuf **to, struct rte_mbuf *const *ring,
+					       uint32_t size, uint32_t index, uint32_t count)
+{
+	if (likely((index & (size - 1)) + count <= size))
+		copy_pointers(to, &ring[index & (size - 1)], count);
+	else
+		for (uint32_t i = 0; i < count; i++)
+			to[i] = ring[(index + i) & (size - 1)];
 }
 
 #endif
