@@ -31,3 +31,8 @@ if get_option('sim').allowed()
   subdir('app/sim')
   subdir('app/bench')
 endif
+
+cmocka = dependency('cmocka', required: get_option('tests').require(get_option('sim').allowed()))
+if cmocka.found()
+  subdir('test')
+endif

@@ -89,6 +89,7 @@ struct qpmd_caps {
 	struct qpmd_identity identity;
 	char firmware[32];
 	uint32_t flags;           /**< enum qpmd_capability. */
+	uint32_t ifindex;         /**< Of the netdev; 0 under VFIO. */
 	uint32_t max_descriptors; /**< Of one queue. */
 	uint32_t rss_table_size;  /**< Entries in every spreader's table: a power of two. */
 	uint32_t min_inline;      /**< Bytes of each frame that go inside its descriptor. */

@@ -52,7 +52,7 @@ static int read_general(struct nic *nic, const uint8_t *page)
 	nic->caps.clock_khz = prm_get(page, CAP_FREQUENCY_KHZ);
 	limits->rq_ts_format = ts_format(prm_get(page, CAP_RQ_TS_FORMAT));
 	limits->sq_ts_format = ts_format(prm_get(page, CAP_SQ_TS_FORMAT));
-	limits->owns_port = prm_get(page, CAP_VPORT_GROUP_MANAGER);
+
 	limits->l2_table =
 		prm_get(page, CAP_ESWITCH_MANAGER) ? 1u << prm_get(page, CAP_LOG_MAX_L2_TABLE) : 0;
 	limits->max_unicast = 1u << prm_get(page, CAP_LOG_MAX_UC_LIST);

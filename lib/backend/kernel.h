@@ -6,8 +6,7 @@
 #include "backend/rule.h"
 
 struct kernel_port {
-	int socket;           /* receives nothing; it holds memberships and carries ioctls */
-	unsigned int ifindex; /* which outlasts a renaming */
+	int socket; /* receives nothing; it holds memberships and carries ioctls */
 };
 
 /* kernel_netdev.c */

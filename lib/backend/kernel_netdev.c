@@ -29,8 +29,8 @@ int netdev_open(struct nic *nic)
 	port->socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
 	if (port->socket < 0)
 		return error_from_system(errno, "take packets from the port");
-	port->ifindex = if_nametoindex(identity->netdev);
-	if (port->ifindex == 0)
+	nic->caps.ifindex = identity->netdev[0] != '\0' ? if_nametoindex(identity->netdev) : 0;
+	if (nic->caps.ifindex == 0)
 		return FAIL(ENODEV,
 			    "%s has no netdev in this network namespace: move it here with "
 			    "`ip link set NAME netns PID`",
@@ -44,7 +44,8 @@ static int request(const struct nic *nic, unsigned long code, struct ifreq *data
 {
 	const struct kernel_port *port = nic->port;
 
-	if (if_indextoname(port->ifindex, data->ifr_name) == NULL ||
+	/* By its index, which outlasts a renaming. */
+	if (if_indextoname(nic->caps.ifindex, data->ifr_name) == NULL ||
 	    ioctl(port->socket, code, data) != 0)
 		return errno;
 	return 0;
@@ -184,11 +185,13 @@ static bool membership(const struct qpmd_filter *filter, unsigned int index,
 }
 
 /* Returns how many of the first `count` memberships it changed before one failed. */
-static unsigned int change_memberships(const struct kernel_port *port, int change,
+static unsigned int change_memberships(const struct nic *nic, int change,
 				       const struct qpmd_filter *filter, unsigned int count)
 {
+	const struct kernel_port *port = nic->port;
+
 	for (unsigned int i = 0; i < count; i++) {
-		struct packet_mreq item = {.mr_ifindex = port->ifindex};
+		struct packet_mreq item = {.mr_ifindex = nic->caps.ifindex};
 
 		if (membership(filter, i, &item) &&
 		    setsockopt(port->socket, SOL_PACKET, change, &item, sizeof(item)) != 0)
@@ -202,15 +205,14 @@ int netdev_listen(struct nic *nic, const struct qpmd_filter *from, const struct 
 {
 	const unsigned int modes = 2;
 	unsigned int added =
-		change_memberships(nic->port, PACKET_ADD_MEMBERSHIP, to, to->mac_count + modes);
+		change_memberships(nic, PACKET_ADD_MEMBERSHIP, to, to->mac_count + modes);
 	int err = added < to->mac_count + modes
 			  ? error_from_system(errno, "add an address to the netdev")
 			  : 0;
 
 	if (err != 0)
-		change_memberships(nic->port, PACKET_DROP_MEMBERSHIP, to, added);
+		change_memberships(nic, PACKET_DROP_MEMBERSHIP, to, added);
 	else
-		change_memberships(nic->port, PACKET_DROP_MEMBERSHIP, from,
-				   from->mac_count + modes);
+		change_memberships(nic, PACKET_DROP_MEMBERSHIP, from, from->mac_count + modes);
 	return err;
 }

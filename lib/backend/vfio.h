@@ -7,6 +7,7 @@
 
 struct vfio_port {
 	bool closing;
+	bool is_virtual; /* a virtual function, to which the physical port is closed */
 	struct rte_ether_addr mac;
 	uint16_t mtu;
 	uint32_t health;       /* the counter, as last seen */
@@ -14,6 +15,11 @@ struct vfio_port {
 	uint64_t next_look;    /* when to ask the firmware about the link */
 	struct rte_ether_addr l2_table[QPMD_MAX_FILTER_MACS];
 };
+
+static inline struct vfio_port *port_of(const struct nic *nic)
+{
+	return nic->port;
+}
 
 /* vfio_port.c */
 int vport_prepare(struct nic *nic);

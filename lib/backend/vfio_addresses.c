@@ -71,7 +71,7 @@ static unsigned int index_of(const struct rte_ether_addr *list, unsigned int cou
 static int fill_l2_table(struct nic *nic, const struct qpmd_filter *filter)
 {
 	const unsigned int size = RTE_MIN(nic->limits.l2_table, (uint32_t)QPMD_MAX_FILTER_MACS);
-	const struct rte_ether_addr *table = ((struct vfio_port *)nic->port)->l2_table;
+	const struct rte_ether_addr *table = port_of(nic)->l2_table;
 	int err = 0;
 
 	for (unsigned int i = 0; i < size && err == 0; i++)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port's settings, by the commands that the kernel's driver would use. */
 #include "backend/command.h"
+#include "backend/sysfs.h"
 #include "backend/vfio.h"
 #include "prm/port.h"
 
@@ -46,7 +47,7 @@ int vport_set_link(struct nic *nic, bool up)
 {
 	uint8_t paos[PAOS_SIZE] = {0};
 
-	if (!nic->limits.owns_port)
+	if (port_of(nic)->is_virtual)
 		return up ? 0
 			  : FAIL(ENOTSUP, "a virtual function cannot take the link down: use `ip "
 					  "link set PF vf N state disable` on the host");
@@ -68,6 +69,8 @@ int vport_prepare(struct nic *nic)
 		err = access_register(nic, REG_PMTU, REG_OP_READ, pmtu, sizeof(pmtu));
 	if (err != 0)
 		return err;
+	port->is_virtual =
+		sysfs_number(0, "bus/pci/devices/%s/physfn/vendor", nic->caps.identity.pci) != 0;
 	nic->caps.max_mtu = prm_get(pmtu, PMTU_MAX) - PORT_MTU_OVERHEAD;
 	memcpy(&port->mac, out + QUERY_VPORT_CONTEXT + VPORT_PERMANENT_MAC, sizeof(port->mac));
 	if (rte_is_zero_ether_addr(&port->mac))
@@ -111,28 +114,23 @@ int vport_query(struct nic *nic, struct qpmd_port *result)
 	return err;
 }
 
-static int read_counter(struct nic *nic, unsigned int group, unsigned int field, uint64_t *value)
+static int read_counters(struct nic *nic, unsigned int group, uint8_t ppcnt[PPCNT_SIZE])
 {
-	uint8_t ppcnt[PPCNT_SIZE] = {0};
-	int err;
-
 	prm_set(ppcnt, PPCNT_GROUP, group);
-	err = access_register(nic, REG_PPCNT, REG_OP_READ, ppcnt, sizeof(ppcnt));
-	*value = prm_get(ppcnt, field);
-	return err;
+	return port_of(nic)->is_virtual
+		       ? 0
+		       : access_register(nic, REG_PPCNT, REG_OP_READ, ppcnt, PPCNT_SIZE);
 }
 
 int vport_query_drops(struct nic *nic, struct qpmd_port_drops *drops)
 {
-	int err;
+	uint8_t ieee[PPCNT_SIZE] = {0}, rfc[PPCNT_SIZE] = {0};
+	int err = read_counters(nic, PPCNT_IEEE_802_3, ieee);
 
-	*drops = (struct qpmd_port_drops){0};
-	if (!nic->limits.owns_port)
-		return 0;
-	err = read_counter(nic, PPCNT_RFC_2819, PPCNT_OVERSIZE, &drops->oversize);
 	if (err == 0)
-		err = read_counter(nic, PPCNT_IEEE_802_3, PPCNT_BAD_FCS, &drops->bad_crc);
-	if (err == 0)
-		err = read_counter(nic, PPCNT_RFC_2863, PPCNT_IN_DISCARDS, &drops->congested);
+		err = read_counters(nic, PPCNT_RFC_2863, rfc);
+	*drops = (struct qpmd_port_drops){prm_get(ieee, PPCNT_TOO_LONG),
+					  prm_get(ieee, PPCNT_BAD_FCS),
+					  prm_get(rfc, PPCNT_IN_DISCARDS)};
 	return err;
 }

@@ -27,7 +27,6 @@ struct qpmd_rxq {
 	LIST_ENTRY(qpmd_rxq) link;
 	struct qpmd_rxq_attr attr;
 	unsigned int hashing_users;
-	struct qpmd_rxq *source; /* of the software spreader that it is the first default of */
 };
 
 struct qpmd_txq {

@@ -13,7 +13,7 @@ struct qpmd_rss {
 	unsigned int users; /* flows, the filter and QPs */
 	struct spreader *hard;
 	struct soft_spreader *soft;
-	struct qpmd_rxq *source, *source_owner; /* with `soft`; the owner reports its errors */
+	struct qpmd_rxq *source; /* with `soft` */
 };
 
 /* Where rules that lead to the spreader must point. */

@@ -5,7 +5,7 @@
 
 #include "core/rss.h"
 
-static int create(struct qpmd_rss *rss, struct qpmd_rxq *model)
+static int create(struct qpmd_rss *rss, const struct qpmd_rxq *model)
 {
 	int err;
 
@@ -16,9 +16,6 @@ static int create(struct qpmd_rss *rss, struct qpmd_rxq *model)
 	if (err != 0)
 		return err;
 	rss->soft->source = &rss->source->ring;
-	rss->source_owner = model;
-	model->source = rss->source;
-	model->base.users++;
 	return qpmd_start_rxq(rss->source);
 }
 
@@ -65,21 +62,15 @@ int soft_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 
 void soft_release(struct qpmd_rss *rss)
 {
-	struct qpmd_rxq *rxq, *owner = rss->source_owner;
+	struct qpmd_rxq *rxq;
 
 	if (rss->soft == NULL)
 		return;
 	LIST_FOREACH(rxq, &rss->device->rxqs, link)
 		if (rxq->member.spreader == rss->soft)
 			rxq->member.spreader = NULL;
-	if (owner != NULL) {
-		owner->ring.errors += rss->source->ring.errors;
-		owner->ring.no_mbufs += rss->source->ring.no_mbufs;
-		owner->ring.failures += rss->source->ring.failures;
-		owner->source = NULL;
-		owner->base.users--;
+	if (rss->source != NULL)
 		rxq_release(rss->source);
-	}
 	rss->device->missed += rss->soft->missed;
 	rte_free(rss->soft);
 }

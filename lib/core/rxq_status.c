@@ -5,18 +5,15 @@
 void qpmd_query_rxq(const struct qpmd_rxq *rxq, struct qpmd_queue_info *info)
 {
 	const struct rx_ring *ring = &rxq->ring;
+	const struct member *member = &rxq->member;
 
 	*info = (struct qpmd_queue_info){
 		.max_frame = rxq_max_frame(rxq),
 		.scattered = ring->log_segments != 0,
-		.stats = {ring->packets + rxq->member.packets, ring->bytes + rxq->member.bytes,
-			  ring->errors, ring->no_mbufs, ring->failures},
+		.stats = {ring->packets + member->packets, ring->bytes + member->bytes,
+			  ring->errors + member->errors, ring->no_mbufs + member->no_mbufs,
+			  ring->failures + member->failures},
 	};
-	if (rxq->source != NULL) {
-		info->stats.errors += rxq->source->ring.errors;
-		info->stats.no_mbufs += rxq->source->ring.no_mbufs;
-		info->stats.failures += rxq->source->ring.failures;
-	}
 	snprintf(info->mode, sizeof(info->mode), "%s%s%s%s", bursts_in_use->name,
 		 rxq->base.nic.attr.compress ? ", compressed CQEs" : "",
 		 info->scattered ? ", scatter" : "",
@@ -32,6 +29,8 @@ uint32_t qpmd_rxq_ready(const struct qpmd_rxq *rxq)
 {
 	if (ring_mode(&rxq->ring.mode) != RING_RUNNING)
 		return 0;
+	if (rxq->member.spreader != NULL)
+		spread_drain(rxq->member.spreader);
 	return rx_ready(&rxq->ring) +
 	       (rxq->member.feed != NULL ? rte_ring_count(rxq->member.feed) : 0);
 }

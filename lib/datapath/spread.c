@@ -89,12 +89,21 @@ static bool should_wait(struct soft_spreader *spreader)
 	return spreader->crowded != NULL && spreader->waited < PATIENCE;
 }
 
+static void hand_over(uint64_t *to, uint64_t *from)
+{
+	*to += *from;
+	*from = 0;
+}
+
 static void drain(struct soft_spreader *spreader)
 {
 	struct rte_mbuf *packets[BATCH];
 	const uint16_t count =
 		should_wait(spreader) ? 0 : bursts_in_use->rx(spreader->source, packets, BATCH);
 
+	hand_over(&spreader->default_member->errors, &spreader->source->errors);
+	hand_over(&spreader->default_member->no_mbufs, &spreader->source->no_mbufs);
+	hand_over(&spreader->default_member->failures, &spreader->source->failures);
 	for (uint16_t i = 0; i < count; i++) {
 		struct member *member = choose(spreader, packets[i]);
 		unsigned int room = 0;
@@ -109,6 +118,14 @@ static void drain(struct soft_spreader *spreader)
 	}
 }
 
+void spread_drain(struct soft_spreader *spreader)
+{
+	if (rte_spinlock_trylock(&spreader->lock)) {
+		drain(spreader);
+		rte_spinlock_unlock(&spreader->lock);
+	}
+}
+
 uint16_t spread_burst(void *queue, struct rte_mbuf **packets, uint16_t count)
 {
 	struct member *member = queue;
@@ -116,11 +133,8 @@ uint16_t spread_burst(void *queue, struct rte_mbuf **packets, uint16_t count)
 	const uint16_t own = bursts_in_use->rx(&member->ring, packets, count);
 	uint16_t fed;
 
-	if (spreader != NULL && rte_ring_count(member->feed) < count &&
-	    rte_spinlock_trylock(&spreader->lock)) {
-		drain(spreader);
-		rte_spinlock_unlock(&spreader->lock);
-	}
+	if (spreader != NULL && rte_ring_count(member->feed) < count)
+		spread_drain(spreader);
 	fed = rte_ring_sc_dequeue_burst(member->feed, (void **)packets + own, count - own, NULL);
 	for (uint16_t i = 0; i < fed; i++)
 		member->bytes += packets[own + i]->pkt_len;

@@ -18,8 +18,9 @@ struct member {
 	struct rx_ring ring;            /* its own, for flows that lead straight to it */
 	struct soft_spreader *spreader; /* or NULL */
 	struct rte_ring *feed;
-	bool open;               /* takes packets; changes under the spreader's lock */
-	uint64_t packets, bytes; /* taken from the feed */
+	bool open;                           /* takes packets; changes under the spreader's lock */
+	uint64_t packets, bytes;             /* taken from the feed */
+	uint64_t errors, no_mbufs, failures; /* of the source, while this was the default member */
 };
 
 struct soft_spreader {
@@ -33,6 +34,9 @@ struct soft_spreader {
 	uint32_t key[QPMD_RSS_KEY_SIZE / sizeof(uint32_t)]; /* as rte_softrss_be() wants it */
 	struct member *default_member, *table[QPMD_MAX_RSS_TABLE];
 };
+
+/* Moves a burst from the source to the feeds, unless another thread is at it. */
+void spread_drain(struct soft_spreader *spreader);
 
 /* The receive burst of any queue of a device that spreads in software. */
 uint16_t spread_burst(void *member, struct rte_mbuf **packets, uint16_t count);

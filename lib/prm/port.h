@@ -74,10 +74,9 @@ enum {
 	PPCNT_GROUP = PRM_FIELD(0x1a, 6),
 	PPCNT_IEEE_802_3 = 0,
 	PPCNT_BAD_FCS = PRM_FIELD(0xc0, 64),
+	PPCNT_TOO_LONG = PRM_FIELD(0x340, 64),
 	PPCNT_RFC_2863 = 1,
 	PPCNT_IN_DISCARDS = PRM_FIELD(0xc0, 64),
-	PPCNT_RFC_2819 = 2,
-	PPCNT_OVERSIZE = PRM_FIELD(0x200, 64),
 };
 
 /* Byte offsets of big-endian words in the initialisation segment. */

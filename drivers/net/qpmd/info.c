@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What a port and its queues can do, and how they stand. */
-#include <net/if.h>
 
 #include <rte_string_fns.h>
 
@@ -16,7 +15,7 @@ int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
 	const struct qpmd_caps *caps = &port_of(dev)->caps;
 
-	info->if_index = if_nametoindex(caps->identity.netdev);
+	info->if_index = caps->ifindex;
 	info->min_mtu = QPMD_MIN_MTU;
 	info->max_mtu = caps->max_mtu;
 	info->max_rx_pktlen = caps->max_mtu + QPMD_FRAME_OVERHEAD;

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Counting the port's events, which come on EAL's interrupt thread. */
+#ifndef QPMD_TEST_EVENTS_H
+#define QPMD_TEST_EVENTS_H
+
+#include "port.h"
+
+/* Starts counting from zero. */
+void events_watch(void);
+unsigned int events_seen(enum rte_eth_event_type type);
+
+#endif

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "port.h"
+
+#include <stdlib.h>
+
+#include <rte_flow.h>
+#include <rte_random.h>
+#include <rte_string_fns.h>
+
+struct rte_mempool *pool;
+struct rte_eth_dev_info info;
+
+static struct arrival arrivals[MAX_ARRIVALS];
+static uint16_t arrived;
+static char last_line[512];
+
+static ssize_t keep_line(void *cookie __rte_unused, const char *text, size_t size)
+{
+	if (strncmp(text, "net_qpmd", strlen("net_qpmd")) == 0)
+		snprintf(last_line, sizeof(last_line), "%.*s", (int)size, text);
+	return size;
+}
+
+void assert_logged(const char *text)
+{
+	if (strstr(last_line, text) == NULL)
+		fail_msg("expected \"%s\" in the log line \"%s\"", text, last_line);
+}
+
+int port_probe(void)
+{
+	const char *more = getenv("QPMD_DEVARGS");
+	char device[128];
+
+	snprintf(device, sizeof(device), "net_qpmd0,dev=" SIM_PCI "%s", more != NULL ? more : "");
+	return rte_dev_probe(device);
+}
+
+void port_remove(void)
+{
+	assert_ok(rte_eal_hotplug_remove("vdev", "net_qpmd0"));
+}
+
+static void free_arrivals(void)
+{
+	while (arrived != 0)
+		rte_pktmbuf_free(arrivals[--arrived].packet);
+}
+
+int port_before(void **state __rte_unused)
+{
+	if (pool == NULL) {
+		rte_openlog_stream(
+			fopencookie(NULL, "w", (cookie_io_functions_t){.write = keep_line}));
+		pool = pool_create("packets", 4096, RTE_MBUF_DEFAULT_BUF_SIZE);
+	}
+	if (!rte_eth_dev_is_valid_port(PORT) && port_probe() != 0)
+		fail_msg("%s", last_line);
+	rte_srand(1);
+	assert_ok(rte_eth_dev_info_get(PORT, &info));
+	return rte_eth_stats_reset(PORT);
+}
+
+/* A new port for each test would be simpler, but under VFIO it takes seconds. */
+int port_after(void **state __rte_unused)
+{
+	free_arrivals();
+	if (rte_eth_dev_is_valid_port(PORT)) {
+		assert_ok(rte_eth_dev_stop(PORT));
+		assert_ok(rte_eth_promiscuous_disable(PORT));
+		assert_ok(rte_eth_allmulticast_disable(PORT));
+		rte_flow_isolate(PORT, false, NULL);
+		assert_ok(rte_eth_dev_configure(PORT, 0, 1, &(struct rte_eth_conf){0}));
+	}
+	assert_pool_whole(pool);
+	return 0;
+}
+
+int port_try_configure(struct setup setup)
+{
+	const uint16_t queues = setup.queues != 0 ? setup.queues : 1,
+		       ring = setup.ring != 0 ? setup.ring : RING;
+	const struct rte_eth_conf conf = {
+		.rxmode = {setup.hash != 0 ? RTE_ETH_MQ_RX_RSS : RTE_ETH_MQ_RX_NONE, setup.mtu,
+			   .offloads = setup.rx_offloads},
+		.txmode.offloads = setup.tx_offloads,
+		.rx_adv_conf.rss_conf.rss_hf = setup.hash,
+		.intr_conf = setup.interrupts,
+	};
+	int err;
+
+	if (setup.rx_offloads & ~info.rx_offload_capa || setup.tx_offloads & ~info.tx_offload_capa)
+		skip();
+	free_arrivals();
+	err = rte_eth_dev_configure(PORT, queues, queues, &conf);
+	for (uint16_t i = 0; i < queues && err == 0; i++) {
+		err = rte_eth_rx_queue_setup(PORT, i, ring, SOCKET_ID_ANY, NULL,
+					     setup.pool != NULL ? setup.pool : pool);
+		if (err == 0)
+			err = rte_eth_tx_queue_setup(PORT, i, ring, SOCKET_ID_ANY, NULL);
+	}
+	return err;
+}
+
+static bool link_is_up(void)
+{
+	struct rte_eth_link link;
+
+	assert_ok(rte_eth_link_get_nowait(PORT, &link));
+	return link.link_status;
+}
+
+void port_start(struct setup setup)
+{
+	if (port_try_configure(setup) != 0 || rte_eth_dev_start(PORT) != 0)
+		fail_msg("%s", last_line);
+	assert_soon(link_is_up());
+}
+
+struct rte_eth_stats port_stats(void)
+{
+	struct rte_eth_stats stats;
+
+	assert_ok(rte_eth_stats_get(PORT, &stats));
+	return stats;
+}
+
+uint64_t port_xstat(const char *name)
+{
+	uint64_t id, value;
+
+	assert_ok(rte_eth_xstats_get_id_by_name(PORT, name, &id));
+	assert_int_equal(rte_eth_xstats_get_by_id(PORT, &id, &value, 1), 1);
+	return value;
+}
+
+void port_send(struct rte_mbuf **packets, uint16_t count)
+{
+	uint16_t sent = 0;
+
+	assert_soon((sent += rte_eth_tx_burst(PORT, 0, packets + sent, count - sent)) == count);
+}
+
+void port_send_frames(const struct frame *frames, uint16_t count)
+{
+	struct rte_mbuf *packets[MAX_ARRIVALS];
+
+	for (uint16_t i = 0; i < count; i++)
+		packets[i] = frame_packet(&frames[i], pool, 0);
+	port_send(packets, count);
+}
+
+/* In bursts of odd sizes. */
+static uint16_t poll_all(void)
+{
+	assert_ok(rte_eth_dev_info_get(PORT, &info));
+	for (uint16_t queue = 0; queue < info.nb_rx_queues; queue++) {
+		struct rte_mbuf *packets[MAX_ARRIVALS];
+		const uint16_t wanted =
+			RTE_MIN(1 + rte_rand_max(40), (uint64_t)MAX_ARRIVALS - arrived);
+		const uint16_t count = rte_eth_rx_burst(PORT, queue, packets, wanted);
+
+		for (uint16_t i = 0; i < count; i++)
+			arrivals[arrived++] = (struct arrival){packets[i], queue};
+	}
+	return arrived;
+}
+
+static int by_serial(const void *a, const void *b)
+{
+	const uint32_t first = frame_serial(((const struct arrival *)a)->packet),
+		       second = frame_serial(((const struct arrival *)b)->packet);
+
+	return (first > second) - (first < second);
+}
+
+const struct arrival *port_receive(uint16_t count)
+{
+	uint32_t last[RTE_MAX_QUEUES_PER_PORT] = {0};
+
+	free_arrivals();
+	assert_soon(poll_all() >= count);
+	assert_int_equal(poll_all(), count);
+	for (uint16_t i = 0; i < count; i++) {
+		assert_in_range(frame_serial(arrivals[i].packet), last[arrivals[i].queue],
+				UINT32_MAX);
+		last[arrivals[i].queue] = frame_serial(arrivals[i].packet);
+	}
+	qsort(arrivals, count, sizeof(*arrivals), by_serial);
+	return arrivals;
+}
+
+struct arrival port_echo(struct frame frame)
+{
+	port_send_frames(&frame, 1);
+	assert_frame(port_receive(1)->packet, &frame);
+	return arrivals[0];
+}
+
+static bool has_arrived(uint32_t serial)
+{
+	for (uint16_t i = poll_all(); i-- > 0;)
+		if (frame_serial(arrivals[i].packet) == serial)
+			return true;
+	return false;
+}
+
+/* The NIC has dealt with the frame once the one behind it is back. */
+int port_route(struct frame frame)
+{
+	const struct frame both[] = {frame,
+				     {.to = broadcast_mac, .arp = true, .serial = UINT32_MAX}};
+
+	free_arrivals();
+	port_send_frames(both, RTE_DIM(both));
+	assert_soon(has_arrived(UINT32_MAX));
+	if (!has_arrived(frame.serial))
+		return NOWHERE;
+	assert_int_equal(arrived, 2);
+	qsort(arrivals, arrived, sizeof(*arrivals), by_serial);
+	return arrivals[0].queue;
+}

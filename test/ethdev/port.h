@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Port 0, on a NIC that receives what it sends (qpmd-sim --loopback), through rte_eth_* alone. */
+#ifndef QPMD_TEST_PORT_H
+#define QPMD_TEST_PORT_H
+
+#include <rte_ethdev.h>
+
+#include "check.h"
+#include "pool.h"
+#include "sim.h"
+
+enum {
+	PORT = 0,
+	RING = 256,
+	MAX_ARRIVALS = 192,
+	NOWHERE = -1
+};
+
+#define ALL_RSS (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP)
+
+/* Each test starts with a stopped port, and must leave every mbuf of `pool` free or to the port. */
+#define PORT_TEST(name) cmocka_unit_test_setup_teardown(name, port_before, port_after)
+int port_before(void **state);
+int port_after(void **state);
+
+extern const struct suite life_suite, rss_suite, filter_suite, offload_suite, buffer_suite,
+	flow_suite, event_suite, fault_suite;
+
+extern struct rte_mempool *pool;
+extern struct rte_eth_dev_info info;
+
+int port_probe(void);
+void port_remove(void);
+
+/* All zero: one queue each way, of RING descriptors. */
+struct setup {
+	uint16_t queues, ring, mtu;
+	uint64_t rx_offloads, tx_offloads, hash;
+	struct rte_eth_intr_conf interrupts;
+	struct rte_mempool *pool;
+};
+
+/* Skips the test if the port does not advertise the offloads. */
+int port_try_configure(struct setup setup);
+void port_start(struct setup setup);
+
+struct rte_eth_stats port_stats(void);
+uint64_t port_xstat(const char *name);
+
+/* The last line that the driver logged holds this. */
+void assert_logged(const char *text);
+
+void port_send(struct rte_mbuf **packets, uint16_t count);
+void port_send_frames(const struct frame *frames, uint16_t count);
+
+struct arrival {
+	struct rte_mbuf *packet;
+	uint16_t queue;
+};
+
+/*
+ * Waits for exactly `count` packets from all queues, and returns them by serial number; each queue
+ * must have had them in that order. They are the caller's until the next call.
+ */
+const struct arrival *port_receive(uint16_t count);
+
+/* Sends one frame and returns its arrival. */
+struct arrival port_echo(struct frame frame);
+/* The queue that a frame arrives on, or NOWHERE. Broadcast ARP must get through. */
+int port_route(struct frame frame);
+
+#endif

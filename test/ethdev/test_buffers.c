@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Mbufs of every origin, bad ones, and running out of them. */
+#include <sys/mman.h>
+
+#include <rte_malloc.h>
+#include <rte_random.h>
+
+#include "port.h"
+
+enum {
+	BATCH = 64,
+	AREA = 4 << 20
+};
+
+static void *map_area(void)
+{
+	void *area = mmap(NULL, AREA, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	assert_ptr_not_equal(area, MAP_FAILED);
+	return area;
+}
+
+/* Rounds of frames from the pools in turn, a few from each. */
+static void echo_from(struct rte_mempool **pools, size_t pool_count, uint64_t rounds)
+{
+	for (uint64_t round = 0; round < rounds; round++) {
+		const struct arrival *arrivals;
+		struct rte_mbuf *packets[BATCH];
+		struct frame frames[BATCH];
+
+		for (uint32_t i = 0; i < BATCH; i++) {
+			frames[i] = frame_random(i);
+			packets[i] = frame_packet(&frames[i],
+						  pools[i / (1 + round % 20) % pool_count], 0);
+		}
+		port_send(packets, BATCH);
+		arrivals = port_receive(BATCH);
+		for (uint32_t i = 0; i < BATCH; i++)
+			assert_frame(arrivals[i].packet, &frames[i]);
+	}
+}
+
+static void stop_and_free(struct rte_mempool *other)
+{
+	port_receive(0);
+	assert_ok(rte_eth_dev_stop(PORT));
+	assert_true(rte_mempool_full(other));
+	assert_ok(port_try_configure((struct setup){0}));
+	rte_mempool_free(other);
+}
+
+TEST(buffer_fast_free_returns_every_mbuf)
+{
+	port_start((struct setup){.tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE});
+	echo_from(&pool, 1, 30);
+}
+
+TEST(buffer_a_pool_made_later_outside_eal_works_both_ways)
+{
+	struct rte_mempool *outside, *pools[2] = {pool};
+
+	port_start((struct setup){0});
+	outside = pools[1] = rte_mempool_create_empty(
+		"outside", 1024, sizeof(struct rte_mbuf) + RTE_MBUF_DEFAULT_BUF_SIZE, 0,
+		sizeof(struct rte_pktmbuf_pool_private), SOCKET_ID_ANY, 0);
+	assert_int_equal(rte_mempool_populate_anon(outside), 1024);
+	rte_pktmbuf_pool_init(outside, NULL);
+	rte_mempool_obj_iter(outside, rte_pktmbuf_init, NULL);
+	echo_from(pools, 2, 20);
+	assert_ok(rte_eth_dev_stop(PORT));
+	port_start((struct setup){.pool = outside});
+	echo_from(pools, 2, 20);
+	stop_and_free(outside);
+}
+
+TEST(buffer_pinned_external_buffers_work_both_ways)
+{
+	const struct rte_pktmbuf_extmem areas[] = {
+		{map_area(), RTE_BAD_IOVA, 512 * RTE_MBUF_DEFAULT_BUF_SIZE,
+		 RTE_MBUF_DEFAULT_BUF_SIZE},
+		{map_area(), RTE_BAD_IOVA, 512 * RTE_MBUF_DEFAULT_BUF_SIZE,
+		 RTE_MBUF_DEFAULT_BUF_SIZE},
+	};
+	struct rte_mempool *pinned =
+		rte_pktmbuf_pool_create_extbuf("pinned", 1024, 64, 0, RTE_MBUF_DEFAULT_BUF_SIZE,
+					       SOCKET_ID_ANY, areas, RTE_DIM(areas));
+
+	port_start((struct setup){.pool = pinned});
+	echo_from(&pinned, 1, 20);
+	assert_true(RTE_MBUF_HAS_PINNED_EXTBUF(port_echo((struct frame){0}).packet));
+	assert_true(RTE_MBUF_HAS_EXTBUF(port_echo((struct frame){0}).packet));
+	stop_and_free(pinned);
+	munmap(areas[0].buf_ptr, AREA);
+	munmap(areas[1].buf_ptr, AREA);
+}
+
+TEST(buffer_clones_and_shared_mbufs_are_freed_once)
+{
+	const struct frame frame = {0};
+	struct rte_mbuf *original = frame_packet(&frame, pool, 0), *packets[BATCH];
+
+	port_start((struct setup){0});
+	for (uint32_t round = 0; round < 6; round++) {
+		for (uint32_t i = 0; i < BATCH; i++)
+			packets[i] = frame_packet(&frame, pool, 0);
+		/* One odd mbuf in a batch that is otherwise fit for the quick way. */
+		rte_pktmbuf_free(packets[round * 11]);
+		packets[round * 11] = round % 2 == 0 ? rte_pktmbuf_clone(original, pool) : original;
+		rte_mbuf_refcnt_update(original, round % 2);
+		port_send(packets, BATCH);
+		assert_frame(port_receive(BATCH)[round].packet, &frame);
+	}
+	assert_ok(rte_eth_dev_stop(PORT));
+	assert_int_equal(rte_mbuf_refcnt_read(original), 1);
+	rte_pktmbuf_free(original);
+}
+
+static void ignore_free(void *address __rte_unused, void *arg __rte_unused)
+{
+}
+
+static struct rte_mbuf *external_packet(const struct frame *frame, void *area)
+{
+	static struct rte_mbuf_ext_shared_info shared = {.free_cb = ignore_free, .refcnt = 1};
+	uint8_t bytes[FRAME_MAX] __rte_aligned(16);
+	const uint32_t length = frame_write(frame, bytes);
+	struct rte_mbuf *packet = rte_pktmbuf_alloc(pool);
+
+	rte_mbuf_ext_refcnt_update(&shared, 1);
+	rte_pktmbuf_attach_extbuf(packet, area, RTE_BAD_IOVA, length, &shared);
+	memcpy(rte_pktmbuf_append(packet, length), bytes, length);
+	return packet;
+}
+
+/* Sends it amid good packets, so that it falls inside a vector. Returns whether it left. */
+static bool leaves(struct rte_mbuf *odd)
+{
+	const uint64_t errors = port_stats().oerrors;
+	struct rte_mbuf *packets[20];
+	uint64_t dropped;
+
+	for (uint32_t i = 0; i < RTE_DIM(packets); i++)
+		packets[i] = i == 11 ? odd : frame_packet(&(struct frame){0}, pool, 0);
+	port_send(packets, RTE_DIM(packets));
+	dropped = port_stats().oerrors - errors;
+	assert_in_range(dropped, 0, 1);
+	port_receive(RTE_DIM(packets) - dropped);
+	return dropped == 0;
+}
+
+TEST(buffer_foreign_memory_leaves_only_while_mapped)
+{
+	const struct frame frame = {.length = 100};
+	char *area = map_area();
+
+	port_start((struct setup){0});
+	assert_false(leaves(external_packet(&frame, area)));
+	assert_ok(rte_extmem_register(area, AREA, NULL, 0, RTE_PGSIZE_4K));
+	assert_ok(rte_dev_dma_map(info.device, area, RTE_BAD_IOVA, AREA / 2));
+	assert_true(leaves(external_packet(&frame, area)));
+	assert_true(leaves(external_packet(&frame, area + AREA / 2 - 100)));
+	assert_false(leaves(external_packet(&frame, area + AREA / 2 - 98)));
+	assert_ok(rte_dev_dma_unmap(info.device, area, RTE_BAD_IOVA, AREA / 2));
+	assert_false(leaves(external_packet(&frame, area)));
+	assert_ok(rte_extmem_unregister(area, AREA));
+	munmap(area, AREA);
+}
+
+/* With hugepages each allocation grows EAL's heap, and each release shrinks it again. */
+TEST(buffer_the_heap_grows_and_shrinks_under_traffic)
+{
+	port_start((struct setup){0});
+	for (uint32_t round = 0; round < 4; round++) {
+		const size_t size = (3 + round) * AREA;
+		char *block = rte_malloc("block", size, 0);
+
+		assert_non_null(block);
+		for (size_t at = 0; at + 2000 < size; at += size / 7) {
+			const struct frame frame = {.length = 1000, .serial = round};
+			struct rte_mbuf *packet =
+				external_packet(&frame, block + RTE_ALIGN_FLOOR(at, 2));
+
+			port_send(&packet, 1);
+			assert_frame(port_receive(1)->packet, &frame);
+		}
+		rte_free(block);
+		echo_from(&pool, 1, 1);
+	}
+}
+
+static struct rte_mbuf *of_length(uint16_t length)
+{
+	struct rte_mbuf *packet =
+		frame_packet(&(struct frame){.arp = true, .length = 2000}, pool, 0);
+
+	packet->pkt_len = packet->data_len = length;
+	return packet;
+}
+
+TEST(buffer_bad_packets_are_dropped_and_counted)
+{
+	struct rte_mbuf *with_empty = frame_packet(&(struct frame){0}, pool, 0),
+			*cut_short = of_length(100);
+
+	port_start((struct setup){.tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS});
+	assert_false(leaves(of_length(0)));
+	assert_false(leaves(of_length(RTE_ETHER_HDR_LEN - 1)));
+	assert_true(leaves(of_length(RTE_ETHER_HDR_LEN)));
+	assert_true(leaves(of_length(1518)));
+	assert_false(leaves(of_length(1519)));
+	assert_true(leaves(frame_packet(&(struct frame){.length = 20 * info.tx_desc_lim.nb_seg_max},
+					pool, 20)));
+	assert_false(leaves(frame_packet(&(struct frame){.length = 1400}, pool, 20)));
+	assert_ok(rte_pktmbuf_chain(with_empty, rte_pktmbuf_alloc(pool)));
+	assert_true(leaves(with_empty));
+	cut_short->nb_segs = 3;
+	assert_false(leaves(cut_short));
+	assert_int_equal(port_xstat("tx_queue_failures"), 0);
+}
+
+TEST(buffer_a_small_ring_takes_long_chains)
+{
+	port_start((struct setup){.ring = 64, .tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS});
+	for (uint32_t i = 0; i < 30; i++) {
+		const struct frame frame = {.length = 800, .serial = i};
+		struct rte_mbuf *packet = frame_packet(&frame, pool, 20);
+
+		port_send(&packet, 1);
+		assert_frame(port_receive(1)->packet, &frame);
+	}
+}
+
+TEST(buffer_an_idle_sender_gets_every_mbuf_back)
+{
+	static const uint16_t counts[] = {1, 31, 150};
+	struct rte_mempool *own = pool_create("own", 512, RTE_MBUF_DEFAULT_BUF_SIZE);
+
+	port_start((struct setup){0});
+	for (size_t i = 0; i < RTE_DIM(counts); i++) {
+		struct rte_mbuf *packets[150];
+
+		for (uint16_t j = 0; j < counts[i]; j++)
+			packets[j] = frame_packet(&(struct frame){0}, own, 0);
+		port_send(packets, counts[i]);
+		port_receive(counts[i]);
+		assert_soon(rte_eth_tx_done_cleanup(PORT, 0, 0) >= 0 && rte_mempool_full(own));
+		assert_int_equal(rte_eth_tx_descriptor_status(PORT, 0, RING - 1),
+				 RTE_ETH_TX_DESC_DONE);
+	}
+	stop_and_free(own);
+}
+
+TEST(buffer_descriptor_status)
+{
+	const struct frame frames[5] = {0};
+
+	port_start((struct setup){0});
+	port_send_frames(frames, RTE_DIM(frames));
+	assert_int_equal(rte_eth_tx_descriptor_status(PORT, 0, RING - 5), RTE_ETH_TX_DESC_FULL);
+	assert_int_equal(rte_eth_tx_descriptor_status(PORT, 0, RING - 6), RTE_ETH_TX_DESC_DONE);
+	assert_soon(rte_eth_rx_queue_count(PORT, 0) == 5);
+	assert_int_equal(rte_eth_rx_descriptor_status(PORT, 0, 4), RTE_ETH_RX_DESC_DONE);
+	assert_int_equal(rte_eth_rx_descriptor_status(PORT, 0, 5), RTE_ETH_RX_DESC_AVAIL);
+	assert_int_equal(rte_eth_rx_descriptor_status(PORT, 0, RING), -EINVAL);
+	port_receive(5);
+	assert_int_equal(rte_eth_rx_queue_count(PORT, 0), 0);
+}
+
+static uint64_t drain_and_account(void)
+{
+	struct rte_mbuf *packets[BATCH];
+	struct rte_eth_stats stats;
+
+	rte_pktmbuf_free_bulk(packets, rte_eth_rx_burst(PORT, 0, packets, BATCH));
+	stats = port_stats();
+	return stats.ipackets + stats.imissed;
+}
+
+TEST(buffer_overload_is_counted_exactly)
+{
+	const struct frame frames[100] = {0};
+
+	port_start((struct setup){.ring = 64});
+	for (int round = 0; round < 2; round++) {
+		for (int i = 0; i < 10; i++)
+			port_send_frames(frames, RTE_DIM(frames));
+		assert_soon(drain_and_account() >= 1000);
+		assert_int_equal(drain_and_account(), 1000);
+		assert_in_range(port_xstat("rx_out_of_buffer"), 800, 1000 - 64);
+		assert_ok(rte_eth_stats_reset(PORT));
+		assert_int_equal(port_stats().imissed, 0);
+	}
+}
+
+TEST(buffer_reception_resumes_when_the_pool_refills)
+{
+	struct rte_mempool *own = pool_create("own", 160, RTE_MBUF_DEFAULT_BUF_SIZE);
+	struct rte_mbuf *hoard[160];
+	const struct frame frames[64] = {0};
+	unsigned int hoarded = 0;
+
+	port_start((struct setup){.ring = 64, .pool = own});
+	while ((hoard[hoarded] = rte_pktmbuf_alloc(own)) != NULL)
+		hoarded++;
+	port_send_frames(frames, RTE_DIM(frames));
+	port_receive(RTE_DIM(frames));
+	assert_true(port_stats().rx_nombuf > 0);
+	rte_pktmbuf_free_bulk(hoard, hoarded);
+	port_receive(0);
+	port_echo((struct frame){0});
+	stop_and_free(own);
+}
+
+TEST(buffer_the_guards_see_an_overrun)
+{
+	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
+	char *beyond = (char *)mbuf->buf_addr + mbuf->buf_len;
+
+	*beyond ^= 1;
+	assert_false(pool_guards_intact(pool));
+	*beyond ^= 1;
+	rte_pktmbuf_free(mbuf);
+}
+
+static const struct CMUnitTest tests[] = {
+	PORT_TEST(buffer_fast_free_returns_every_mbuf),
+	PORT_TEST(buffer_a_pool_made_later_outside_eal_works_both_ways),
+	PORT_TEST(buffer_pinned_external_buffers_work_both_ways),
+	PORT_TEST(buffer_clones_and_shared_mbufs_are_freed_once),
+	PORT_TEST(buffer_foreign_memory_leaves_only_while_mapped),
+	PORT_TEST(buffer_the_heap_grows_and_shrinks_under_traffic),
+	PORT_TEST(buffer_bad_packets_are_dropped_and_counted),
+	PORT_TEST(buffer_a_small_ring_takes_long_chains),
+	PORT_TEST(buffer_an_idle_sender_gets_every_mbuf_back),
+	PORT_TEST(buffer_descriptor_status),
+	PORT_TEST(buffer_overload_is_counted_exactly),
+	PORT_TEST(buffer_reception_resumes_when_the_pool_refills),
+	PORT_TEST(buffer_the_guards_see_an_overrun),
+};
+const struct suite buffer_suite = {tests, RTE_DIM(tests)};

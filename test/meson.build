@@ -1,0 +1,25 @@
+# These only build the programs. test/run.sh runs them, through pytest.
+test_support = declare_dependency(
+  link_with: static_library('support',
+    'support/check.c', 'support/frame.c', 'support/pool.c', 'support/sim.c',
+    c_args: '-DALLOW_EXPERIMENTAL_API',
+    dependencies: [cmocka, dpdk, dependency('jansson'), dependency('libpcap')]),
+  compile_args: ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing'],
+  include_directories: 'support', dependencies: [cmocka, dpdk])
+
+executable('test-rx-ring', 'unit/test_rx_ring.c',
+  objects: libqpmd.extract_all_objects(recursive: false), link_with: bursts,
+  include_directories: lib_includes, dependencies: [test_support, verbs])
+
+executable('test-api', 'api/device.c', 'api/test_qp.c', 'api/test_sequence.c',
+  dependencies: [test_support, qpmd])
+
+executable('test-ethdev',
+  'ethdev/main.c', 'ethdev/port.c', 'ethdev/test_buffers.c', 'ethdev/test_events.c',
+  'ethdev/test_faults.c', 'ethdev/test_filter.c', 'ethdev/test_flow.c', 'ethdev/test_life.c',
+  'ethdev/test_offloads.c', 'ethdev/test_rss.c',
+  dependencies: test_support)
+
+if import('fs').exists('sim/meson.build')
+  subdir('sim')
+endif

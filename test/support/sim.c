@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "sim.h"
+
+#include <glob.h>
+#include <jansson.h>
+#include <pcap/pcap.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <rte_malloc.h>
+
+#include "check.h"
+
+void sim_ctl(const char *format, ...)
+{
+	char command[256] = "qpmd-sim ctl ";
+	const size_t used = strlen(command);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(command + used, sizeof(command) - used, format, args);
+	va_end(args);
+	assert_int_equal(system(command), 0);
+}
+
+void sim_inject(const struct frame *frame)
+{
+	uint8_t bytes[FRAME_MAX] __rte_aligned(16);
+	const uint32_t length = frame_write(frame, bytes);
+	pcap_t *link = pcap_open_dead(DLT_EN10MB, FRAME_MAX);
+	char path[] = "/tmp/qpmd-test-XXXXXX";
+	pcap_dumper_t *file = pcap_dump_fopen(link, fdopen(mkstemp(path), "w"));
+
+	assert_non_null(file);
+	pcap_dump((u_char *)file, &(struct pcap_pkthdr){.caplen = length, .len = length}, bytes);
+	pcap_dump_close(file);
+	pcap_close(link);
+	sim_ctl("replay %s && rm %s && qpmd-sim ctl wait", path, path);
+}
+
+/* The sum of the first NIC's figures in a section of the report: all of them, or the one named. */
+static uint64_t reported(const char *section, const char *name)
+{
+	FILE *output = popen("qpmd-sim ctl report", "r");
+	json_t *report = json_loadf(output, 0, NULL), *value;
+	json_t *figures =
+		json_object_get(json_array_get(json_object_get(report, "nics"), 0), section);
+	uint64_t sum = 0;
+	const char *key;
+
+	assert_int_equal(pclose(output), 0);
+	assert_non_null(name != NULL ? json_object_get(figures, name) : figures);
+	json_object_foreach(figures, key, value)
+		sum += name == NULL || strcmp(key, name) == 0 ? json_integer_value(value) : 0;
+	json_decref(report);
+	return sum;
+}
+
+uint64_t sim_counter(const char *name)
+{
+	return reported("counters", name);
+}
+
+uint64_t sim_objects(void)
+{
+	return reported("objects", NULL);
+}
+
+struct holdings holdings_now(void)
+{
+	struct holdings now = {.objects = sim_objects()};
+	struct rte_malloc_socket_stats heap;
+	glob_t descriptors;
+
+	assert_int_equal(rte_malloc_get_socket_stats(0, &heap), 0);
+	assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &descriptors), 0);
+	now.heap = heap.alloc_count;
+	now.descriptors = descriptors.gl_pathc;
+	globfree(&descriptors);
+	return now;
+}
+
+void assert_holdings(struct holdings before)
+{
+	const struct holdings after = holdings_now();
+
+	assert_int_equal(after.heap, before.heap);
+	assert_int_equal(after.descriptors, before.descriptors);
+	assert_int_equal(after.objects, before.objects);
+}
