@@ -87,7 +87,7 @@ int ctl_main(int argc, char **argv)
 		return report();
 	if (!strcmp(verb, "fault") && word)
 		return ask_and_wait(ASK_FAULT, word, ASK_IF_SEEN, seconds);
-	if (!strcmp(verb, "link") && (!g_strcmp0(word, "up") || !g_strcmp0(word, "down")))
+	if (!strcmp(verb, "link") && word && (!strcmp(word, "up") || !strcmp(word, "down")))
 		return ask_and_wait(ASK_LINK, word, ASK_IF_SEEN, seconds);
 	if (!strcmp(verb, "wait") &&
 	    (argc == 1 ||

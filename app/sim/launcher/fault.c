@@ -25,7 +25,9 @@ static void clear_all(struct rig *rig)
 {
 	struct nic_faults *faults = &rig->ports[0].faults;
 
-	faults->fail_command = faults->tx_error = faults->rx_error = 0;
+	faults->fail_command = 0;
+	faults->tx_error = 0;
+	faults->rx_error = 0;
 	faults->health = HEALTHY;
 	if (rig->settings.attachment != ATTACH_VERBS)
 		return;

@@ -30,7 +30,7 @@ static const char description[] =
 /* The options as typed. */
 static struct {
 	char *attach, *profile, *link, *ports, *tx_pcap, *unkind, *generate;
-	gboolean repeat, loopback, lossy, lockstep, no_payload, trace, version;
+	gboolean repeat, loopback, lossy, lockstep, no_payload, trap_doorbells, trace, version;
 } typed;
 
 const char *attachment_name(enum attachment attachment)
@@ -112,6 +112,8 @@ static void read_words(struct options *options, int argc, char **argv)
 		FLAG("lossy", &typed.lossy, "Captures and the generator do not wait for buffers"),
 		TEXT("tx-pcap", &typed.tx_pcap, "Save what the first NIC sends", "FILE"),
 		FLAG("lockstep", &typed.lockstep, "The model runs only in qpmd_sim_step()"),
+		FLAG("trap-doorbells", &typed.trap_doorbells,
+		     "In lockstep, see every UAR store; slow"),
 		FLAG("no-payload", &typed.no_payload, "The model touches no packet buffer"),
 		TEXT("unkind", &typed.unkind, "Be late, uneven and close to wrapping", "SEED"),
 		{"fault", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->faults,
@@ -149,6 +151,9 @@ static void check_combination(const struct options *options)
 		    "--tap");
 	if (settings->lockstep && settings->attachment != ATTACH_VERBS)
 		die("--lockstep needs the model inside the command; use --attach verbs");
+	if (settings->trap_doorbells && !settings->lockstep)
+		die("--trap-doorbells is exact only on one thread; add --lockstep, or use --attach "
+		    "vm");
 	if (settings->no_payload && (typed.tx_pcap || settings->loopback || settings->tap ||
 				     settings->attachment != ATTACH_VERBS))
 		die("--no-payload leaves no frames for a capture, a tap, a loop or a guest; drop "
@@ -169,6 +174,7 @@ static struct settings settings_from(const struct options *options)
 		.loopback = typed.loopback,
 		.repeat = typed.repeat,
 		.tap = options->tap,
+		.trap_doorbells = typed.trap_doorbells,
 		.trace = typed.trace,
 		.unkind = typed.unkind,
 		.seed = typed.unkind ? number("--unkind", typed.unkind, 0, UINT32_MAX) : 0,

@@ -26,12 +26,12 @@ static void acknowledge(struct command *cmd)
 	(void)cmd;
 }
 
+/* clang-format off */
 #define COMMAND(NAME, layout, handler, phase, object)                                   \
-	[OP(NAME)] = &(const struct command_type)                                       \
-	{                                                                               \
-#NAME, handler, phase, object, BYTES(layout##_in), BYTES(layout##_out), \
-			(const struct bit_range[])RESERVED_##layout##_in                \
-	}
+	[OP(NAME)] = &(const struct command_type){                                      \
+		#NAME, handler, phase, object, BYTES(layout##_in), BYTES(layout##_out), \
+		(const struct bit_range[])RESERVED_##layout##_in}
+/* clang-format on */
 #define STARTUP(NAME, layout) COMMAND(NAME, layout, layout, PHASE_ENABLED, KINDS)
 #define GENERAL(NAME, layout) COMMAND(NAME, layout, layout, PHASE_RUNNING, KINDS)
 #define OBJECT(NAME, layout, handler, kind) \

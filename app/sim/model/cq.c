@@ -52,6 +52,13 @@ bool cq_has_room(struct nic *nic, struct cq *cq)
 	return true;
 }
 
+/* The entries that the driver has yet to read. Only the sources ask, so no read is counted. */
+uint32_t cq_backlog(struct nic *nic, const struct cq *cq, uint32_t *consumer)
+{
+	record_peek(nic, &cq->record, RECORD_CQ_CONSUMER, consumer);
+	return (cq->producer + cq->gathered - *consumer) & INDEX_MASK;
+}
+
 static void overrun(struct nic *nic, struct cq *cq)
 {
 	uint8_t event[EQE_BYTES] = {0};
@@ -263,7 +270,9 @@ static void set_compression(struct command *cmd, struct cq *cq, const uint8_t *c
 			  GET(cqc, context, mini_cqe_res_format);
 	REQUIRE_CAP(cmd, cq->compress, CAP, cqe_compression);
 	REQUIRE_CAP(cmd, cq->compress && BIT(cq->log_stride) > CQE_BYTES, CAP, cqe_compression_128);
-	REQUIRE_CAP(cmd, cq->mini_format > MINI_CHECKSUM, CAP, mini_cqe_resp_stride_index);
+	REQUIRE_CAP(cmd, cq->mini_format == MINI_CHECKSUM_INDEX, CAP, mini_cqe_resp_stride_index);
+	REQUIRE_CAP(cmd, cq->mini_format == MINI_FLOW_TAG, DEVX_CAP, mini_cqe_resp_flow_tag);
+	REQUIRE_CAP(cmd, cq->mini_format == MINI_HEADER_TYPES, DEVX_CAP, mini_cqe_resp_l3_l4_tag);
 	REQUIRE_CAP(cmd, GET(cqc, context, cqe_compression_layout), CAP, enhanced_cqe_compression);
 	require_at_most(cmd, "mini_cqe_res_format", cq->mini_format, MINI_HEADER_TYPES);
 }

@@ -7,7 +7,8 @@
 #include "descriptors.h"
 #include "nic.h"
 
-#define CAP(nic, field) GET(cmd_hca_cap, (nic)->current[CAPS_GENERAL], field)
+#define CAP(nic, field)      GET(cmd_hca_cap, (nic)->current[CAPS_GENERAL], field)
+#define DEVX_CAP(nic, field) GET(cmd_hca_cap_devx, (nic)->current[CAPS_GENERAL], field)
 #define ETH_CAP(nic, field) \
 	GET(per_protocol_networking_offload_caps, (nic)->current[CAPS_ETHERNET], field)
 #define FLOW_CAP(nic, field)                                     \
@@ -242,6 +243,7 @@ struct cq;
 
 uint8_t *cq_add(struct nic *nic, struct cq *cq);
 bool cq_has_room(struct nic *nic, struct cq *cq);
+uint32_t cq_backlog(struct nic *nic, const struct cq *cq, uint32_t *consumer);
 void cq_write(struct nic *nic, struct cq *cq);
 void cq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell);
 void cq_rearm_all(struct nic *nic, uint32_t uar);
@@ -290,7 +292,9 @@ struct rq {
 	struct wq wq;
 	bool strip_vlan, scatter_fcs;
 	bool ever_posted;
-	uint64_t failed_at; /* zero unless it is recovering from an error */
+	uint64_t failed_at;    /* zero unless it is recovering from an error */
+	uint32_t last_read;    /* the CQ's consumer index, */
+	uint64_t last_read_at; /* and when it was seen to move */
 	struct q_counter *counter;
 };
 

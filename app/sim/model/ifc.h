@@ -114,6 +114,12 @@ struct mlx5_ifc_command_out_bits {
  * X_devx names bits that are reserved in Linux's X because only user space sets them, as rdma-core
  * and DPDK do. reserved.py reads these too.
  */
+struct mlx5_ifc_cmd_hca_cap_devx_bits {
+	u8 reserved_at_0[0x5b9];
+	u8 mini_cqe_resp_l3_l4_tag[0x1];
+	u8 mini_cqe_resp_flow_tag[0x1];
+};
+
 struct mlx5_ifc_wq_devx_bits {
 	u8 reserved_at_0[0x140];
 	u8 dbr_umem_id[0x20];

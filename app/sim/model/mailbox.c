@@ -43,18 +43,21 @@ static bool run_entry(struct nic *nic, uint8_t *entry)
 	    !GET(cmd_queue_entry, entry, ownership) || in_size > LONGEST_COMMAND ||
 	    out_size > LONGEST_COMMAND)
 		return false;
-	g_autofree uint8_t *in = g_malloc(in_size + INLINE_BYTES);
-	g_autofree uint8_t *out = g_malloc0(out_size + INLINE_BYTES);
+	uint64_t inbox = load64(AT(cmd_queue_entry, entry, input_mailbox_pointer_63_32));
+	uint64_t outbox = load64(AT(cmd_queue_entry, entry, output_mailbox_pointer_63_32));
+	uint8_t *in = g_malloc(in_size + INLINE_BYTES), *out = g_malloc0(out_size + INLINE_BYTES);
 
 	memcpy(in, AT(cmd_queue_entry, entry, command_input_inline_data), INLINE_BYTES);
-	if (!transfer(nic, entry, load64(AT(cmd_queue_entry, entry, input_mailbox_pointer_63_32)),
-		      in, in_size, false))
-		return false;
-	nic_command(nic, in, in_size, out, out_size);
-	memcpy(AT(cmd_queue_entry, entry, command_output_inline_data), out, INLINE_BYTES);
-	return transfer(nic, entry,
-			load64(AT(cmd_queue_entry, entry, output_mailbox_pointer_63_32)), out,
-			out_size, true);
+	bool delivered = transfer(nic, entry, inbox, in, in_size, false);
+
+	if (delivered) {
+		nic_command(nic, in, in_size, out, out_size);
+		memcpy(AT(cmd_queue_entry, entry, command_output_inline_data), out, INLINE_BYTES);
+		delivered = transfer(nic, entry, outbox, out, out_size, true);
+	}
+	g_free(in);
+	g_free(out);
+	return delivered;
 }
 
 void mailbox_serve(struct nic *nic, uint64_t queue, unsigned slot)

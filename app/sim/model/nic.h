@@ -193,7 +193,9 @@ bool nic_busy(const struct nic *nic);
 /* When nic_receive() should leave a frame with the caller rather than lose it. */
 enum patience {
 	WAIT_FOR_BUFFER = 1 << 0,
-	WAIT_FOR_RULE = 1 << 1, /* that leads to an application's queue */
+	WAIT_FOR_RULE = 1 << 1,       /* that leads to an application's queue */
+	WAIT_FOR_READER = 1 << 2,     /* that polls, but is half a ring behind */
+	WAIT_FOR_FIRST_READ = 1 << 3, /* likewise, though it has yet to poll at all */
 };
 
 /* Returns false if the frame should be offered again later. */

@@ -51,6 +51,12 @@ static void follow_route(struct packet *packet, const uint8_t *header, size_t si
 					    : header + size - sizeof(struct in6_addr);
 }
 
+static bool is_extension(uint8_t protocol)
+{
+	return protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
+	       protocol == IPPROTO_DSTOPTS;
+}
+
 static void skip_extensions(struct packet *packet)
 {
 	while (!packet->fragment && packet->size >= packet->l4 + EXTENSION_UNIT) {
@@ -58,14 +64,12 @@ static void skip_extensions(struct packet *packet)
 		const struct ip6_ext *extension = (const void *)header;
 		size_t size = (extension->ip6e_len + 1UL) * EXTENSION_UNIT;
 
-		if (packet->protocol == IPPROTO_FRAGMENT)
-			packet->fragment = true;
-		else if (packet->size < packet->l4 + size)
+		packet->fragment = packet->protocol == IPPROTO_FRAGMENT;
+		if (!packet->fragment &&
+		    (!is_extension(packet->protocol) || packet->size < packet->l4 + size))
 			return;
-		else if (packet->protocol == IPPROTO_ROUTING)
+		if (packet->protocol == IPPROTO_ROUTING)
 			follow_route(packet, header, size);
-		else if (packet->protocol != IPPROTO_HOPOPTS && packet->protocol != IPPROTO_DSTOPTS)
-			return;
 		packet->options = true;
 		packet->protocol = extension->ip6e_nxt;
 		packet->l4 += packet->fragment ? sizeof(struct ip6_frag) : size;

@@ -92,6 +92,7 @@ static void real_features(capabilities caps)
 	GENERAL(cq_oi, 1);
 	GENERAL(cq_moderation, 1);
 	GENERAL(cq_period_start_from_cqe, 1);
+	GENERAL(block_lb_mc, 1);
 	GENERAL(xrc, 1);
 	GENERAL(bf, 1);
 	GENERAL(basic_cyclic_rcv_wqe, 1);
@@ -183,6 +184,8 @@ static void describe_cx6dx(capabilities caps)
 	GENERAL(device_frequency_khz, 1000000);
 	GENERAL(relaxed_ordering_write, 1);
 	GENERAL(relaxed_ordering_read, 1);
+	SET(cmd_hca_cap_devx, caps[CAPS_GENERAL], mini_cqe_resp_flow_tag, 1);
+	SET(cmd_hca_cap_devx, caps[CAPS_GENERAL], mini_cqe_resp_l3_l4_tag, 1);
 }
 
 /* Where the real card's values at power-on differ from its maximum. */

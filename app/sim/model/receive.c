@@ -8,6 +8,13 @@
 /* How long a source that can wait gives a failed queue to recover. */
 #define RECOVERY_TIME (3000 * MILLISECOND)
 
+/* And how long it gives a reader that has stopped. */
+#define READER_PAUSE (100 * MILLISECOND)
+
+enum {
+	SMALL_BACKLOG = 128
+};
+
 static unsigned l4_type(const struct packet *packet)
 {
 	if (!packet->has_ports)
@@ -152,6 +159,25 @@ static bool worth_waiting_for(struct nic *nic, struct rq *rq)
 	return !rq_has_buffer(nic, rq) && (rq->ever_posted || rq->wq.log_size > 1);
 }
 
+/*
+ * A card sends while it receives, but the model may be off the processor. A forwarder that read a
+ * whole ring meanwhile would overflow its send queue, so a source leaves it half a ring at most.
+ */
+static bool reader_is_behind(struct nic *nic, struct rq *rq, enum patience patience)
+{
+	uint32_t consumer = rq->last_read;
+	uint32_t backlog = cq_backlog(nic, rq->wq.cq, &consumer);
+
+	if (consumer != rq->last_read || !backlog) {
+		rq->last_read = consumer;
+		rq->last_read_at = nic->now;
+	}
+	if (rq->wq.state != WQ_READY || backlog < MAX(SMALL_BACKLOG, BIT(rq->wq.log_size) / 2))
+		return false;
+	return nic->now - rq->last_read_at < READER_PAUSE ||
+	       (patience & WAIT_FOR_FIRST_READ && !consumer);
+}
+
 static bool must_wait(struct nic *nic, const struct spread *spreads, unsigned count,
 		      enum patience patience)
 {
@@ -161,6 +187,8 @@ static bool must_wait(struct nic *nic, const struct spread *spreads, unsigned co
 		struct rq *rq = spreads[i].rq;
 
 		if (patience & WAIT_FOR_BUFFER && worth_waiting_for(nic, rq))
+			return true;
+		if (patience & WAIT_FOR_READER && reader_is_behind(nic, rq, patience))
 			return true;
 		wanted |= rq->wq.state == WQ_READY && !wq_is_kernels(&rq->wq);
 	}

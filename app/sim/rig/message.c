@@ -48,9 +48,11 @@ struct message *message_new(enum message_type type, const void *data, size_t siz
 
 bool message_send(int fd, enum message_type type, const void *data, size_t size)
 {
-	g_autofree struct message *message = message_new(type, data, size);
+	struct message *message = message_new(type, data, size);
+	bool sent = write_all(fd, message, sizeof(*message) + size);
 
-	return write_all(fd, message, sizeof(*message) + size);
+	g_free(message);
+	return sent;
 }
 
 struct message *message_receive(int fd)

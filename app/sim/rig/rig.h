@@ -37,7 +37,7 @@ struct settings {
 	enum attachment attachment;
 	char profile[16];
 	unsigned ports;
-	bool lockstep, no_payload, lossy, loopback, repeat, tap, unkind, trace;
+	bool lockstep, no_payload, lossy, loopback, repeat, tap, unkind, trace, trap_doorbells;
 	uint32_t seed;
 	struct generator generator;
 	char tx_pcap[PATH_MAX];

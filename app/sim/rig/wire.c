@@ -175,7 +175,9 @@ static int patience_of(const struct wire *wire, bool awaited, bool kernel_too)
 {
 	const struct settings *settings = &wire->rig->settings;
 	struct nic *nic = wire->plugs[0].nic;
-	int patience = settings->lossy ? 0 : WAIT_FOR_BUFFER;
+	int patience = settings->lossy      ? 0
+		       : settings->lockstep ? WAIT_FOR_BUFFER
+					    : WAIT_FOR_BUFFER | WAIT_FOR_READER;
 	uint64_t age = nic_steering_age(nic);
 
 	if (awaited)
@@ -184,6 +186,8 @@ static int patience_of(const struct wire *wire, bool awaited, bool kernel_too)
 		return -1;
 	if (settings->lockstep)
 		return patience;
+	if (!kernel_too)
+		patience |= WAIT_FOR_FIRST_READ;
 	if (settings->attachment != ATTACH_VERBS)
 		age /= GUEST_SLOWNESS;
 	return age < SETTLED ? -1 : age < FINAL ? patience | WAIT_FOR_RULE : patience;

@@ -16,12 +16,14 @@ enum {
 	SPEED_EDR = 32,
 	RSS_FIELDS = 0xff, /* addresses and ports of IPv4, IPv6, TCP and UDP */
 	CACHE_LINE = 64,
+	CLOCK_SHIFT = 23,
+	CLOCK_BITS = 41,
 };
 
 #define CONTEXT_BYTES ((size_t)CONTEXT_PAGES * ADAPTER_PAGE)
 
 /*
- * The device file is a sparse memory file, so that mmap() of a UAR or of the clock needs no hook.
+ * The device file is a sparse memory file, so that a UAR or the clock is mapped as plain memory.
  * It is positioned at its sealed end, so that write() fails.
  */
 static int make_file(uint8_t **pages)
@@ -97,6 +99,7 @@ void context_close(struct context *context)
 	g_ptr_array_remove(shim.contexts, context);
 	shim.open_contexts--;
 	channels_free(context);
+	traps_forget(context);
 	device_put(context->device);
 	munmap(context->pages, CONTEXT_BYTES);
 	g_hash_table_unref(context->objects);
@@ -118,9 +121,28 @@ static void sample_register(struct context *context, uint32_t uar, unsigned offs
 			       (uint8_t *)&(uint64_t){atomic_exchange(reg, 0)});
 }
 
+/* Ties the NIC's ticks to the time of day, anew each second. Readers retry if `sign` moves. */
+static void show_time_of_day(struct context *context, uint64_t ticks)
+{
+	struct mlx5_ib_clock_info *info = (void *)page_of(context, CLOCK_INFO_PAGE);
+	_Atomic uint32_t *sign = (void *)&info->sign;
+	uint64_t khz = CAP(context->device, device_frequency_khz);
+
+	if (info->mult && ticks - info->cycles < 1000 * khz)
+		return;
+	*sign += MLX5_IB_CLOCK_INFO_KERNEL_UPDATING;
+	info->nsec = g_get_real_time() * 1000;
+	info->cycles = ticks;
+	info->shift = CLOCK_SHIFT;
+	info->mult = (MILLISECOND << CLOCK_SHIFT) / khz;
+	info->mask = BIT_ULL(CLOCK_BITS) - 1;
+	*sign += MLX5_IB_CLOCK_INFO_KERNEL_UPDATING;
+}
+
 /* Shows the clock, and takes what has been stored to the UARs since the last look. */
 void context_sample(struct context *context)
 {
+	show_time_of_day(context, nic_clock(context->device->nic));
 	*(_Atomic uint64_t *)page_of(context, CLOCK_PAGE) =
 		htobe64(nic_clock(context->device->nic));
 	for (unsigned i = 0; i < context->uars->len; i++) {
@@ -183,6 +205,7 @@ static void describe_context(struct call *call)
 		.cmds_supp_uhw = MLX5_USER_CMDS_SUPP_UHW_QUERY_DEVICE,
 		.eth_min_inline = needs_inline_header(device) ? MLX5_USER_INLINE_MODE_L2
 							      : MLX5_USER_INLINE_MODE_NONE,
+		.clock_info_versions = BIT(MLX5_IB_CLOCK_INFO_V1),
 		.log_uar_size = ADAPTER_PAGE_SHIFT,
 		.num_uars_per_page = 1,
 	};

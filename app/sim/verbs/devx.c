@@ -15,8 +15,6 @@ static void exchange_clear(struct exchange *exchange)
 	g_free(exchange->out);
 }
 
-#define EXCHANGE(name) __attribute__((cleanup(exchange_clear))) struct exchange name = {0}
-
 /* The output's attribute follows the input's in every method. */
 static bool exchange_init(struct exchange *exchange, struct call *call, uint16_t in_id)
 {
@@ -80,7 +78,7 @@ static bool is_general(uint16_t opcode)
 
 void devx_general(struct call *call)
 {
-	EXCHANGE(exchange);
+	struct exchange exchange;
 
 	if (exchange_init(&exchange, call, MLX5_IB_ATTR_DEVX_OTHER_CMD_IN) &&
 	    expect(call, is_general(exchange.opcode), EINVAL) &&
@@ -88,6 +86,7 @@ void devx_general(struct call *call)
 	    expect(call, !nic_config(call->device->nic)->faults->no_devx || call->context->uid,
 		   EOPNOTSUPP))
 		exchange_run(&exchange, call);
+	exchange_clear(&exchange);
 }
 
 /* So that user space can never name a physical address. */
@@ -108,7 +107,7 @@ static void force_umems(uint8_t *in, uint16_t opcode)
 void devx_create(struct call *call)
 {
 	struct uobject *object = call_create(call, TYPE_DEVX, sizeof(*object));
-	EXCHANGE(exchange);
+	struct exchange exchange;
 
 	exchange_init(&exchange, call, MLX5_IB_ATTR_DEVX_OBJ_CREATE_CMD_IN);
 	expect(call, call->context->uid && devx_may_create(exchange.opcode), EINVAL);
@@ -116,12 +115,12 @@ void devx_create(struct call *call)
 	       !GET(command_in, exchange.in, op_mod) || exchange.opcode != OP(SET_FLOW_TABLE_ENTRY),
 	       EINVAL);
 	call_return(call, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE, object->handle);
-	if (call->error)
-		return;
 	force_umems(exchange.in, exchange.opcode);
-	exchange_finish(&exchange, call,
-			uobject_add_part(object, exchange.in, exchange.in_size, exchange.out,
-					 exchange.out_size));
+	if (!call->error)
+		exchange_finish(&exchange, call,
+				uobject_add_part(object, exchange.in, exchange.in_size,
+						 exchange.out, exchange.out_size));
+	exchange_clear(&exchange);
 }
 
 /* The commands for an existing object, by the command that made it. */
@@ -176,7 +175,7 @@ static void access_object(struct call *call, bool modify)
 {
 	const struct uobject *object =
 		call_find(call, TYPES, call_number(call, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_HANDLE));
-	EXCHANGE(exchange);
+	struct exchange exchange;
 
 	if (exchange_init(&exchange, call, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_CMD_IN) && object &&
 	    expect(call, call->context->uid && names_part_of(object, &exchange, modify), EINVAL) &&
@@ -185,6 +184,7 @@ static void access_object(struct call *call, bool modify)
 			   GET(command_in, exchange.in, op_mod),
 		   EINVAL))
 		exchange_run(&exchange, call);
+	exchange_clear(&exchange);
 }
 
 void devx_modify(struct call *call)

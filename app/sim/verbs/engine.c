@@ -201,6 +201,7 @@ static void after_fork(void)
 {
 	int locks = shim.wire ? shim.wire->locks : -1;
 
+	pthread_setcancelstate(engine.cancel_state, NULL);
 	engine = (struct engine){.lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 				 .wake = PTHREAD_COND_INITIALIZER};
 	shim = (struct shim){.rig = shim.rig};
@@ -212,7 +213,7 @@ static void after_fork(void)
 __attribute__((constructor)) static void load(void)
 {
 	sched_getaffinity(0, sizeof(first_affinity), &first_affinity);
-	pthread_atfork(NULL, NULL, after_fork);
+	pthread_atfork(shim_lock, shim_unlock, after_fork);
 }
 
 /* What was rung before exit() still leaves. Nothing is a leak: the kernel would free it all. */

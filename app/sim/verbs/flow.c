@@ -5,9 +5,9 @@
 
 #include "shim.h"
 
-#define ACTION(name)         MLX5_FLOW_CONTEXT_ACTION_##name
-#define OUTER(match, field)  AT(fte_match_param, match, outer_headers.field)
-#define IPV4(match, address) OUTER(match, address.ipv4_layout.ipv4)
+#define ACTION(name)        MLX5_FLOW_CONTEXT_ACTION_##name
+#define OUTER(match, field) AT(fte_match_param, match, outer_headers.field)
+#define IPV4(match, field)  (OUTER(match, field) + OFFSET(ipv4_layout, ipv4) / 8)
 
 enum {
 	PRIORITIES = 16,

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The calls of libc that the shim takes over. All else about the process is real. */
-#undef _FORTIFY_SOURCE   /* it would define open() inline */
-#undef _FILE_OFFSET_BITS /* and this would rename it */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/netlink.h>
@@ -16,11 +14,23 @@
 
 #include "shim.h"
 
-#define NEXT(function)                                              \
-	({                                                          \
-		static __typeof__(function) *_Atomic next;          \
-		next ? next : (next = dlsym(RTLD_NEXT, #function)); \
+/* Defines the symbol under a C name of its own, whatever libc's headers make of the real one. */
+#define HOOK(type, function, ...)                                    \
+	EXPORT type hook_##function(__VA_ARGS__) __asm__(#function); \
+	type hook_##function(__VA_ARGS__)
+
+#define NEXT(function)                                                         \
+	({                                                                     \
+		static void *_Atomic cache;                                    \
+		(__typeof__(hook_##function) *)next_symbol(&cache, #function); \
 	})
+
+static void *next_symbol(void *_Atomic *cache, const char *name)
+{
+	if (!atomic_load(cache))
+		atomic_store(cache, dlsym(RTLD_NEXT, name));
+	return atomic_load(cache);
+}
 
 static int fail_with(int error)
 {
@@ -33,10 +43,8 @@ static int fail_with(int error)
 static int port_at(const char *path)
 {
 	static const char prefix[] = "/dev/infiniband/uverbs";
-	/* libc declares that it is not NULL, but the kernel would only answer EFAULT. */
-	const char *volatile checked = path;
 
-	if (!checked || !g_str_has_prefix(path, prefix))
+	if (!path || !g_str_has_prefix(path, prefix))
 		return -1;
 	path += strlen(prefix);
 	return g_ascii_isdigit(path[0]) && !path[1] ? netdev_numbered(FIRST_IFINDEX + path[0] - '0')
@@ -59,7 +67,7 @@ static int open_device(unsigned port)
 	return fd;
 }
 
-EXPORT int open(const char *path, int flags, ...)
+HOOK(int, open, const char *path, int flags, ...)
 {
 	int port = port_at(path);
 	va_list arguments;
@@ -78,7 +86,7 @@ static int describe_device(unsigned port, struct stat *status)
 	return 0;
 }
 
-EXPORT int stat(const char *restrict path, struct stat *restrict status)
+HOOK(int, stat, const char *restrict path, struct stat *restrict status)
 {
 	int port = port_at(path);
 
@@ -87,7 +95,7 @@ EXPORT int stat(const char *restrict path, struct stat *restrict status)
 	return is_removed(port) ? fail_with(ENOENT) : describe_device(port, status);
 }
 
-EXPORT int access(const char *path, int mode)
+HOOK(int, access, const char *path, int mode)
 {
 	int port = port_at(path);
 
@@ -106,11 +114,26 @@ static int port_behind(int fd)
 	return port;
 }
 
-EXPORT int fstat(int fd, struct stat *status)
+HOOK(int, fstat, int fd, struct stat *status)
 {
 	int port = port_behind(fd);
 
 	return port < 0 ? NEXT(fstat)(fd, status) : describe_device(port, status);
+}
+
+HOOK(void *, mmap, void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	void *mapped = NEXT(mmap)(address, size, protection, flags, fd, offset);
+
+	if (mapped == MAP_FAILED || fd < 0 || !shim.open_contexts)
+		return mapped;
+	shim_lock();
+	struct context *context = context_of(fd);
+
+	if (context)
+		trap_mapping(context, mapped, offset);
+	shim_unlock();
+	return mapped;
 }
 
 /* With 64-bit pointers the large-file calls are the same calls. */
@@ -119,7 +142,7 @@ __asm__(".globl open64, stat64, fstat64\n"
 	".set stat64, stat\n"
 	".set fstat64, fstat\n");
 
-EXPORT int close(int fd)
+HOOK(int, close, int fd)
 {
 	if (shim.open_contexts) {
 		shim_lock();
@@ -134,7 +157,7 @@ EXPORT int close(int fd)
 	return NEXT(close)(fd);
 }
 
-EXPORT int munmap(void *address, size_t size)
+HOOK(int, munmap, void *address, size_t size)
 {
 	if (shim.open_contexts) {
 		shim_lock();
@@ -154,12 +177,15 @@ static int verbs_ioctl(int fd, void *header)
 	return fail_with(error);
 }
 
+/* The host may have an eth0 too, and programs that read its routes go on to ask for its address. */
 static bool names_interface(unsigned long request)
 {
+	if (request == SIOCGIFADDR || request == SIOCGIFNETMASK || request == SIOCGIFBRDADDR)
+		return false;
 	return (request >= SIOCGIFFLAGS && request <= SIOCGIFINDEX) || request == SIOCETHTOOL;
 }
 
-EXPORT int ioctl(int fd, unsigned long request, ...)
+HOOK(int, ioctl, int fd, unsigned long request, ...)
 {
 	va_list arguments;
 
@@ -175,7 +201,7 @@ EXPORT int ioctl(int fd, unsigned long request, ...)
 	return NEXT(ioctl)(fd, request, argument);
 }
 
-EXPORT int socket(int domain, int type, int protocol)
+HOOK(int, socket, int domain, int type, int protocol)
 {
 	/* If this answered, libibverbs would list the host's devices and ignore the rig's sysfs. */
 	if (domain == AF_NETLINK && protocol == NETLINK_RDMA && shim_rig())
@@ -193,7 +219,7 @@ EXPORT int socket(int domain, int type, int protocol)
 }
 
 /* Memberships change nothing: a physical function receives whatever its flow tables take. */
-EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen_t size)
+HOOK(int, setsockopt, int fd, int level, int name, const void *value, socklen_t size)
 {
 	bool membership = level == SOL_PACKET && size >= sizeof(struct packet_mreq) &&
 			  (name == PACKET_ADD_MEMBERSHIP || name == PACKET_DROP_MEMBERSHIP);
@@ -205,14 +231,14 @@ EXPORT int setsockopt(int fd, int level, int name, const void *value, socklen_t 
 	return fail_with(is_removed(port) ? ENODEV : 0);
 }
 
-EXPORT unsigned if_nametoindex(const char *name)
+HOOK(unsigned, if_nametoindex, const char *name)
 {
 	int port = netdev_named(name);
 
 	return port < 0 ? NEXT(if_nametoindex)(name) : (unsigned)(FIRST_IFINDEX + port);
 }
 
-EXPORT char *if_indextoname(unsigned ifindex, char name[IF_NAMESIZE])
+HOOK(char *, if_indextoname, unsigned ifindex, char name[IF_NAMESIZE])
 {
 	int port = netdev_numbered(ifindex);
 

@@ -40,6 +40,14 @@ static bool overlap(const struct span *a, const struct span *b)
 	return a->start < b->end && b->start < a->end;
 }
 
+/* Before Linux 5.14 the advice is unknown, and a range that is only reserved passes. */
+static bool is_memory(void *start, size_t size)
+{
+	if (madvise(start, 0, MADV_POPULATE_READ))
+		return !msync(start, size, MS_ASYNC);
+	return !madvise(start, size, MADV_POPULATE_READ);
+}
+
 /* Pins memory for the object being created. */
 bool pin(struct call *call, uint64_t address, uint64_t size)
 {
@@ -50,7 +58,7 @@ bool pin(struct call *call, uint64_t address, uint64_t size)
 	expect(call, size && span.end > span.start, EINVAL);
 	expect(call, limit != 0, EPERM);
 	expect(call, limit == NO_MEMLOCK_LIMIT || memory.locked + bytes <= (uint64_t)limit, ENOMEM);
-	if (!expect(call, !msync((void *)(uintptr_t)span.start, bytes, MS_ASYNC), EFAULT))
+	if (!expect(call, is_memory((void *)(uintptr_t)span.start, bytes), EFAULT))
 		return false;
 	if (!memory.pins) {
 		memory.pins = g_array_new(false, false, sizeof(struct span));
@@ -163,6 +171,11 @@ void register_mr(struct call *call)
 
 	call_read(call, UVERBS_ATTR_CORE_IN, &request, sizeof(request));
 	expect(call, !(request.access_flags & IB_UVERBS_ACCESS_ON_DEMAND), EOPNOTSUPP);
+	expect(call,
+	       request.access_flags & IB_UVERBS_ACCESS_LOCAL_WRITE ||
+		       !(request.access_flags &
+			 (IB_UVERBS_ACCESS_REMOTE_WRITE | IB_UVERBS_ACCESS_REMOTE_ATOMIC)),
+	       EINVAL);
 	expect(call, (request.start - request.hca_va) % ADAPTER_PAGE == 0, EINVAL);
 	/* The buffer and the address that names it must lie alike within a page. */
 	unsigned shift = __builtin_ctzll((request.start - request.hca_va) | BIT(MR_PAGE_SHIFT));

@@ -33,6 +33,7 @@ enum {
 	FLOW_LEVELS = 34, /* two for each of 16 priorities, then multicast, then leftovers */
 	/* In pages: where a context's file holds the clock and its UARs. */
 	CLOCK_PAGE = MLX5_IB_MMAP_CORE_CLOCK << 8,
+	CLOCK_INFO_PAGE = MLX5_IB_MMAP_CLOCK_INFO << 8,
 	FIRST_UAR_PAGE = 9 << 8,
 	CONTEXT_PAGES = FIRST_UAR_PAGE + NIC_UARS,
 };
@@ -280,6 +281,11 @@ void steering_remove(struct device *device, const struct rule *rule, struct entr
 void create_matcher(struct call *call);
 void create_dv_flow(struct call *call);
 void create_verbs_flow(struct call *call);
+
+/* trap.c */
+
+void trap_mapping(struct context *context, void *page, off_t offset);
+void traps_forget(const struct context *context);
 
 /* netdev.c */
 

@@ -96,8 +96,8 @@ make_initramfs() {
 }
 
 check_tools
-mkdir -p "$cache" 2>/dev/null && [ -w "$cache" ] ||
-	fail "cannot write in $cache; set XDG_CACHE_HOME to a folder with 500 MB free"
+mkdir -p "$cache" 2>/dev/null || true
+[ -w "$cache" ] || fail "cannot write in $cache; set XDG_CACHE_HOME to a folder with 500 MB free"
 cache=$(realpath "$cache")
 exec 9>"$cache/lock"
 flock 9
