@@ -9,17 +9,7 @@ from scapy.layers.l2 import Dot1Q
 
 import frames
 from harness import Machine, Testpmd, until
-
-# net_mlx5 applies new hash types when the port next starts.
-HASH_PORTS_TOO = "port config all rss all", "port stop 0", "port start 0"
-
-
-def stock(machine, *options, devargs=""):
-    return Testpmd(machine, *options, driver="mlx5", devargs=devargs)
-
-
-def counters(machine):
-    return machine.report()["nics"][0]["counters"]
+from simtools import HASH_PORTS_TOO, counters, forward_with_rss, stock
 
 
 def received(pmd, packets):
@@ -33,19 +23,6 @@ def received(pmd, packets):
     until(lambda: pmd.stats()["RX-packets"] == before + delivered, "testpmd to poll")
     pmd("stop")
     return re.findall(r"src=.*?ol_flags:[^\n]*", pmd.machine.log[start:], re.S)
-
-
-def forward_with_rss(machine, devargs="", ports=True):
-    packets = list(frames.flows(300, seed=1))
-    with stock(machine, "--rxq=4", "--txq=4", devargs=devargs) as pmd:
-        modes = pmd("show rxq info 0 0", "show txq info 0 0")
-        pmd(*HASH_PORTS_TOO * ports, "start")
-        machine.replay(packets)
-        assert sorted(machine.sent(len(packets))) == sorted(map(bytes, packets))
-        spread = re.findall(r"Queue= (\d) -> TX.*\n +RX-packets: (\d+)", pmd("stop"))
-    queues = [frames.rss_hash(packet, ports=ports) % 4 for packet in packets]
-    assert spread == [(str(queue), str(queues.count(queue))) for queue in range(4)]
-    return modes
 
 
 @pytest.mark.parametrize("profile", ["cx5", "cx6dx"])
@@ -64,7 +41,7 @@ def test_forwards_with_rss_on_its_fastest_paths(tmp_path, profile):
     (("--fault", "no-devx"), "cx5", "dv_flow_en=0"),
     (("--unkind", 7), "cx5", ""),
     (("--unkind", 8), "cx5", "rx_vec_en=0,txq_mpw_en=0"),
-    ((), "cx5", "txqs_min_inline=0,txq_inline_mpw=256,rxq_cqe_comp_en=4"),
+    ((), "cx5", "txqs_min_inline=0,txq_inline_mpw=256"),
 ])
 def test_forwards_on_its_other_paths(tmp_path, options, profile, devargs):
     with Machine(tmp_path, *options, profile=profile) as machine:
@@ -72,7 +49,7 @@ def test_forwards_on_its_other_paths(tmp_path, options, profile, devargs):
 
 
 def test_a_capture_waits_for_the_driver_and_loses_nothing(tmp_path):
-    packets = [frames.ether("02:00:00:00:77:77") / IP(id=n) / UDP() for n in range(1500)]
+    packets = [frames.ether("02:00:00:00:77:77") / IP(id=n) / UDP() for n in range(3000)]
     frames.write(tmp_path / "in.pcap", packets)
     with Machine(tmp_path, "--rx-pcap", "in.pcap") as machine, stock(machine) as pmd:
         pmd("start")
@@ -93,16 +70,26 @@ def test_reads_hashes_verdicts_and_tags_from_the_cqe(tmp_path):
     assert "VLAN tci=0xca" in third and f"length={len(good)} " in third
 
 
-def test_its_rules_mark_count_and_drop(tmp_path):
+@pytest.mark.parametrize("devargs", ["", "rxq_cqe_comp_en=2", "rxq_cqe_comp_en=2,rx_vec_en=0"])
+def test_its_rules_mark_count_and_drop(tmp_path, devargs):
     packets = [frames.ether() / IP(src="192.0.2.1", dst="192.0.2.2") / UDP(dport=port)
-               for port in (1, 2, 3)]
-    with Machine(tmp_path) as machine, stock(machine, "--rxq=2", "--txq=2") as pmd:
+               for port in (1, 2, 3)] * 3
+    with Machine(tmp_path, profile="cx6dx") as machine, stock(machine, devargs=devargs) as pmd:
         rule = "flow create 0 ingress pattern eth / ipv4 / udp dst is {} / end actions {} / end"
-        pmd(rule.format(1, "mark id 4660 / count / queue index 1"), rule.format(2, "drop"))
+        pmd(rule.format(1, "mark id 0x123456 / count / queue index 0"), rule.format(2, "drop"))
         seen = received(pmd, packets)
-        assert "hits: 1\n" in pmd("flow query 0 0 count")
-    assert len(seen) == 2
-    assert sum("ID=0x1234" in text and "Receive queue=0x1" in text for text in seen) == 1
+        assert "hits: 3\n" in pmd("flow query 0 0 count")
+    assert ["ID=0x123456" in text for text in seen] == [True, False] * 3
+
+
+@pytest.mark.parametrize("devargs", ["", "rxq_cqe_comp_en=4"])
+def test_reads_each_header_type_out_of_compressed_cqes(tmp_path, devargs):
+    packets = list(frames.flows(40, seed=4))
+    with Machine(tmp_path, profile="cx6dx") as machine, stock(machine, devargs=devargs) as pmd:
+        seen = received(pmd, packets)
+        assert counters(machine)["rx_compressed"] > 0
+    types = [re.search(r"hw ptype: \w+ L3_(IPV\d)\w+ L4_(\w+)", text).groups() for text in seen]
+    assert types == [(f"IPV{packet[1].version}", packet[2].name) for packet in packets]
 
 
 def test_segments_a_large_send(tmp_path):

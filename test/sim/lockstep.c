@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * usage: lockstep EAL-OPTIONS...
+ * Forwards on port 0 in lockstep, sending each burst in two halves, and prints the model's
+ * counters.
+ */
+#include <dlfcn.h>
+#include <rte_ethdev.h>
+
+enum {
+	BURST = 32,
+	ROUNDS = 100,
+	RING = 1024,
+	MBUFS = 4095
+};
+
+static void start_port(void)
+{
+	struct rte_mempool *pool =
+		rte_pktmbuf_pool_create("pool", MBUFS, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, 0);
+
+	if (!pool || rte_eth_dev_configure(0, 1, 1, &(struct rte_eth_conf){0}) ||
+	    rte_eth_rx_queue_setup(0, 0, RING, 0, NULL, pool) ||
+	    rte_eth_tx_queue_setup(0, 0, RING, 0, NULL) || rte_eth_dev_start(0))
+		rte_exit(1, "cannot start the port\n");
+}
+
+/* Returns the number of frames whose first byte had been written. */
+static unsigned forward(void)
+{
+	struct rte_mbuf *mbufs[BURST];
+	unsigned written = 0;
+
+	if (rte_eth_rx_burst(0, 0, mbufs, BURST) != BURST)
+		rte_exit(1, "a step of %d frames did not give a burst of as many\n", BURST);
+	for (int i = 0; i < BURST; i++)
+		written += *rte_pktmbuf_mtod(mbufs[i], uint8_t *) != 0;
+	rte_eth_tx_burst(0, 0, mbufs, BURST / 2);
+	rte_eth_tx_burst(0, 0, mbufs + BURST / 2, BURST / 2);
+	return written;
+}
+
+int main(int argc, char **argv)
+{
+	static const char *const names[] = {"rx_packets", "rx_compressed", "tx_packets",
+					    "doorbells", "pcie_bytes"};
+	unsigned (*step)(unsigned) = dlsym(RTLD_DEFAULT, "qpmd_sim_step");
+	int (*counter)(const char *, uint64_t *) = dlsym(RTLD_DEFAULT, "qpmd_sim_counter");
+	void (*flush)(void) = dlsym(RTLD_DEFAULT, "qpmd_sim_flush");
+	unsigned written = 0;
+	uint64_t value;
+
+	if (!step || !counter || !flush || rte_eal_init(argc, argv) < 0)
+		rte_exit(1, "cannot start\n");
+	start_port();
+	for (int round = 0; round < ROUNDS && step(BURST) == BURST; round++) {
+		flush();
+		written += forward();
+	}
+	step(0);
+	printf("written=%u\n", written);
+	for (size_t i = 0; i < RTE_DIM(names) && !counter(names[i], &value); i++)
+		printf("%s=%lu\n", names[i], value);
+	return rte_eth_dev_stop(0) || rte_eth_dev_close(0) ||
+	       counter("no_such_counter", &value) != -ENOENT;
+}

@@ -1,0 +1,136 @@
+"""Debian's own kernel judges the model, as a PCI function in QEMU."""
+
+import pytest
+
+import frames
+from harness import ENV, SIM, Machine, until
+from simtools import CLIENT, KERNEL_CONTRACT, counters, forward_with_rss, need_guest, sim, stock
+
+TCP_TRANSFER = """
+import socket, sys
+data = bytes(range(251)) * 4000
+if sys.argv[1] == "serve":
+    peer = socket.create_server(("192.0.2.2", 5001)).accept()[0]
+    print("intact" if peer.makefile("rb").read() == data else "damaged")
+else:
+    while (peer := socket.socket()).connect_ex(("192.0.2.2", 5001)):
+        peer.close()
+    peer.sendall(data)
+"""
+
+
+@pytest.fixture(autouse=True, scope="module")
+def guest_can_run():
+    need_guest()
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    """One boot for many tests, with eth1 in a namespace of its own."""
+    with Machine(tmp_path_factory.mktemp("guest"), "--ports", 2, attach="vm") as machine:
+        machine.run("ip netns add peer && ip link set eth1 netns peer")
+        machine.run("ip addr add 192.0.2.1/24 dev eth0")
+        machine.run("ip -n peer addr add 192.0.2.2/24 dev eth1 && ip -n peer link set eth1 up")
+        yield machine
+
+
+def test_eth0_pings_eth1(guest):
+    assert " 3 received" in guest.run("ping -c 3 -A -w 60 -s 4000 192.0.2.2")
+
+
+def test_tcp_survives_the_kernels_offloads(guest):
+    (guest.folder / "transfer.py").write_text(TCP_TRANSFER)
+    output = guest.run("ip netns exec peer /usr/bin/python3 transfer.py serve & "
+                       "/usr/bin/python3 transfer.py send; wait $!")
+    assert "intact" in output
+    guest.run("ethtool -S eth0 | grep 'tx_tso_packets: [1-9]'")
+    guest.run("ip netns exec peer ethtool -S eth1 | grep 'rx_csum_complete: [1-9]'")
+
+
+def test_the_guest_has_what_dpdk_wants_and_cannot_write_the_hosts_files(guest):
+    guest.run("grep -q avx2 /proc/cpuinfo && test $(nproc) = 2")
+    guest.run("grep -q 'HugePages_Total: *512' /proc/meminfo && mountpoint /dev/hugepages")
+    assert "Read-only" in guest.attempt("touch /etc/written-by-the-guest")[1]
+    shared = guest.folder / "shared"
+    for text in ("first", "second"):
+        shared.write_text(text)
+        assert guest.run("cat shared") == text
+    guest.run("echo guest > shared")
+    assert shared.read_text() == "second"
+
+
+def test_stock_forwards_with_rss(guest):
+    guest.run("ip -n peer link set eth1 down && ip neigh flush dev eth0")
+    guest.sent(0)
+    before = counters(guest)["tx_empw_wqes"]
+    modes = forward_with_rss(guest)
+    assert "Vector SSE" in modes and "Enhanced MPW" in modes
+    assert counters(guest)["tx_empw_wqes"] > before
+    assert guest.report()["nics"][0]["commands"]["CREATE_UMEM"], "it fell back from DevX to verbs"
+
+
+def test_the_modules_unload_with_no_object_left(guest):
+    assert guest.report()["nics"][0]["objects"]["sq"] > 0
+    guest.run("rmmod mlx5_ib mlx5_core")
+    assert [nic["objects"] for nic in guest.report()["nics"]] == [{}, {}]
+    assert guest.run("cat /proc/sys/kernel/tainted") == "0\n"
+
+
+@pytest.mark.parametrize("profile", ["cx4lx", "cx6dx"])
+def test_the_kernel_keeps_the_contract_that_the_shim_does(profile):
+    result = sim("--attach", "vm", "--profile", profile, "--loopback", "--",
+                 "sh", "-c", f"{KERNEL_CONTRACT} && rmmod mlx5_ib mlx5_core")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_command_has_its_streams_folder_environment_and_limits(tmp_path):
+    script = f'cat; pwd; echo "$WORD" >&2; {CLIENT} verbs raw-qp register; exit 7'
+    result = sim("--attach", "vm", "--fault", "no-net-raw", "--fault", "memlock=65536",
+                 "--", "sh", "-c", script, input=20000 * "in\n", cwd=tmp_path,
+                 env={**ENV, "WORD": "two words"})
+    assert (result.returncode, result.stderr) == (7, "two words\n")
+    assert result.stdout == (20000 * "in\n" + f"{tmp_path}\n"
+                             "open: ok\nraw-qp: EPERM\nregister: ENOMEM\n")
+
+
+def test_a_capture_waits_for_the_application_rather_than_the_kernel(tmp_path):
+    packets = list(map(bytes, frames.flows(200, seed=3)))
+    frames.write(tmp_path / "in.pcap", packets)
+    with Machine(tmp_path, "--rx-pcap", "in.pcap", attach="vm") as machine, stock(machine) as pmd:
+        pmd("start")
+        assert machine.sent(len(packets)) == packets
+
+
+def test_the_kernel_notices_dead_firmware():
+    result = sim("--attach", "vm", "--", CLIENT, "verbs", "qpmd-sim ctl fault fatal", "await-fatal")
+    assert result.returncode == 0 and "await-fatal: ok" in result.stdout, result.stderr
+
+
+def test_a_kernel_panic_fails_the_run():
+    result = sim("--attach", "vm", "--", "sh", "-c", "echo c > /proc/sysrq-trigger")
+    assert result.returncode != 0 and "violation (kernel)" in result.stderr
+
+
+def test_vfio_opens_closes_and_is_confined_by_the_iommu(tmp_path):
+    with pytest.raises(AssertionError, match="ended with 70"):
+        with Machine(tmp_path, "--ports", 2, attach="vfio") as machine:
+            def violations(*steps):
+                assert "open: ok" in machine.run([CLIENT, "vfio", *steps])
+                until(lambda: not machine.report()["nics"][0]["objects"], "the reset")
+                return [violation["kind"] for violation in machine.report()["violations"]]
+
+            machine.run("test -d /sys/class/net/eth1/device/infiniband/mlx5_1")
+            assert violations("register", "free", "close") == []
+            assert violations("register") == []
+            assert violations("close") == ["leak"]
+            assert violations("stray-dma", "register")[:2] == ["leak", "dma"]
+    assert "the IOMMU refuses" in machine.log
+
+
+def test_a_qemu_that_cannot_work_is_refused(tmp_path):
+    qemu = tmp_path / "qemu"
+    qemu.write_text("#!/bin/sh\necho 'QEMU emulator version 10.0.2'\n")
+    qemu.chmod(0o755)
+    result = sim("--attach", "vm", "--", SIM, "--version", env={**ENV, "QPMD_QEMU": qemu})
+    assert result.returncode == 69 and result.stderr.count("\n") == 1
+    assert "QEMU 10.0.2 cannot be used" in result.stderr
