@@ -58,7 +58,7 @@ struct qpmd_options {
  * Opens the function that qpmd_find_device() finds: through VFIO if it is bound to vfio-pci, else
  * beside the kernel's driver, which needs CAP_NET_RAW. `options` may be NULL.
  */
-int qpmd_open(const char *name, const struct qpmd_options *options, struct qpmd_device **device);
+int qpmd_open(const char *name, const struct qpmd_options *options, struct qpmd_device **result);
 
 /** Destroys whatever is left on the device, restores the port's MTU, and closes. Accepts NULL. */
 void qpmd_close(struct qpmd_device *device);

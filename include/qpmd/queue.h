@@ -58,7 +58,7 @@ struct qpmd_queue_info {
  * and a flow leads to it.
  */
 int qpmd_create_rxq(struct qpmd_device *device, const struct qpmd_rxq_attr *attr,
-		    struct qpmd_rxq **rxq);
+		    struct qpmd_rxq **result);
 /** `-EBUSY` while a flow or a spreader leads to it. Accepts NULL. */
 int qpmd_destroy_rxq(struct qpmd_rxq *rxq);
 /** Takes buffers from the pool and posts them. */
@@ -84,7 +84,7 @@ int qpmd_disarm_rxq(struct qpmd_rxq *rxq);
 
 /** Creates a stopped queue. */
 int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr,
-		    struct qpmd_txq **txq);
+		    struct qpmd_txq **result);
 /** Accepts NULL. */
 int qpmd_destroy_txq(struct qpmd_txq *txq);
 int qpmd_start_txq(struct qpmd_txq *txq);

@@ -54,7 +54,7 @@ void qpmd_init_rss_attr(struct qpmd_rss_attr *attr, struct qpmd_rxq *const *queu
  * the default queue and from its pool, and a queue belongs to at most one spreader.
  */
 int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr,
-		    struct qpmd_rss **rss);
+		    struct qpmd_rss **result);
 /** Changes anything, under traffic, and loses no packet. */
 int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr);
 void qpmd_query_rss(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr);

@@ -100,7 +100,7 @@ struct nic {
 };
 
 int nic_open(const struct qpmd_identity *identity, const struct qpmd_options *options,
-	     struct nic **nic);
+	     struct nic **result);
 void nic_close(struct nic *nic);
 
 /* EAL's memory, zeroed, on the NIC's NUMA node if that has room. */

@@ -19,7 +19,7 @@ struct table_shape {
 	uint32_t first_group_size; /* each further group of a mask is four times the last */
 };
 
-int table_create(struct nic *nic, const struct table_shape *shape, struct table **table);
+int table_create(struct nic *nic, const struct table_shape *shape, struct table **result);
 /* It must be empty. Accepts NULL. */
 void table_destroy(struct table *table);
 const struct object *table_object(const struct table *table);

@@ -23,7 +23,7 @@ static inline struct vfio_port *port_of(const struct nic *nic)
 
 /* vfio_port.c */
 int vport_prepare(struct nic *nic);
-int vport_query(struct nic *nic, struct qpmd_port *port);
+int vport_query(struct nic *nic, struct qpmd_port *result);
 int vport_query_drops(struct nic *nic, struct qpmd_port_drops *drops);
 int vport_set_mtu(struct nic *nic, uint16_t mtu);
 int vport_set_link(struct nic *nic, bool up);

@@ -28,7 +28,7 @@ int match_normalise(const struct qpmd_device *device, const struct qpmd_match *m
 /* These take a normal match, and check neither it nor the target. */
 struct qpmd_flow *flow_find(const struct qpmd_device *device, const struct qpmd_match *match);
 int flow_add(struct qpmd_device *device, const struct qpmd_match *match,
-	     const struct qpmd_target *target, struct qpmd_flow **flow);
+	     const struct qpmd_target *target, struct qpmd_flow **result);
 void flow_release(struct qpmd_flow *flow);
 
 /* Removes the filter and every flow. */

@@ -39,6 +39,6 @@ struct soft_spreader {
 void spread_drain(struct soft_spreader *spreader);
 
 /* The receive burst of any queue of a device that spreads in software. */
-uint16_t spread_burst(void *member, struct rte_mbuf **packets, uint16_t count);
+uint16_t spread_burst(void *queue, struct rte_mbuf **packets, uint16_t count);
 
 #endif

@@ -76,8 +76,10 @@ TEST(offload_any_mixture_leaves_as_asked)
 		struct frame frames[BATCH];
 
 		for (uint32_t i = 0; i < BATCH; i++) {
-			choice = rte_rand_max(round % 16 + 1) == 0 ? rte_rand() & rte_rand()
-								   : choice;
+			if (rte_rand_max(round % 16 + 1) == 0) {
+				choice = rte_rand();
+				choice &= rte_rand();
+			}
 			frames[i] = frame_random(i);
 			if (round % 2 == 0) {
 				frames[i].v6 = false;
