@@ -66,10 +66,11 @@ extern struct rx_kind rx_kinds[CQE_HDR_MASK + 1];
 
 static inline const struct rx_kind *rx_kind_of(const struct cqe *cqe)
 {
-	/* As the low half of a wider load, which x86 swaps and extends in one instruction. */
-	const unaligned_uint32_t *word = RTE_PTR_SUB(&cqe->headers, sizeof(cqe->headers));
+	rte_be32_t word;
 
-	return &rx_kinds[rte_be_to_cpu_32(*word) & CQE_HDR_MASK];
+	/* As the low half of a wider load, which x86 swaps and extends in one instruction. */
+	memcpy(&word, RTE_PTR_SUB(&cqe->headers, sizeof(cqe->headers)), sizeof(word));
+	return &rx_kinds[rte_be_to_cpu_32(word) & CQE_HDR_MASK];
 }
 
 static inline struct cqe *rx_cqe(const struct rx_ring *ring, uint32_t index)

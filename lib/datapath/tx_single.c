@@ -135,7 +135,7 @@ static __rte_always_inline void write_inline(struct wqe_header *wqe, const struc
 	memset(RTE_PTR_ADD(wqe, (header_segments(plan) - 1) * WQE_SEGMENT), 0, WQE_SEGMENT);
 	wqe->inline_size = rte_cpu_to_be_16(left + (plan->tag_inline ? plan->tag : 0));
 	if (plan->tag_inline) {
-		rte_be32_t tag = rte_cpu_to_be_32(RTE_ETHER_TYPE_VLAN << 16 | vlan_tci);
+		rte_be32_t tag = rte_cpu_to_be_32((uint32_t)RTE_ETHER_TYPE_VLAN << 16 | vlan_tci);
 
 		copy_out(from, to, MACS_SIZE);
 		memcpy(to + MACS_SIZE, &tag, sizeof(tag));
