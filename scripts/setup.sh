@@ -9,10 +9,11 @@ build=${QPMD_BUILD:-$root/build}
 sections=$1
 shift
 
-missing=
-for package in $(awk -v wanted=" $sections " '
+packages=$(awk -v wanted=" $sections " '
 	/^\[/ { on = index(wanted, " " substr($1, 2, length($1) - 2) " "); next }
-	on && /^[a-z]/ { print $1 }' "$root/scripts/packages.txt"); do
+	on && /^[a-z]/ { print $1 }' "$root/scripts/packages.txt")
+missing=
+for package in $packages; do
 	status=$(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null || true)
 	[ "$status" = installed ] || missing="$missing $package"
 done
@@ -40,3 +41,8 @@ else
 	meson setup "$@" "$build" "$root"
 fi
 ninja -C "$build"
+
+# Status 69 says that no guest can run here, which only the tests that need one will mind.
+case " $sections " in
+*" vm "*) "$build/app/sim/qpmd-sim" prepare || [ $? -eq 69 ] ;;
+esac

@@ -1,6 +1,7 @@
 """Fixtures and options common to all tests."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -12,13 +13,25 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "long: too slow for every run; --long runs it")
-
-
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--long"):
         items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
+def pytest_unconfigure(config):
+    """Ends the output with what this host could not run, and then with the totals."""
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    if terminal is None or config.option.help or config.option.collectonly:
+        return
+    passed, failed, errors, skipped = (terminal.stats.get(outcome, [])
+                                       for outcome in ("passed", "failed", "error", "skipped"))
+    reasons = Counter(report.longrepr[2].partition("LEFT OUT: ")[2] for report in skipped)
+    for reason, count in reasons.items():
+        if reason:
+            terminal.write_sep("!", f"{count} TESTS WERE LEFT OUT", red=True, bold=True)
+            terminal.write_line(reason)
+    terminal.write_line(f"{len(passed)} passed, {len(failed) + len(errors)} failed"
+                        + f", {len(skipped)} skipped" * bool(skipped))
 
 
 @pytest.fixture(scope="session")

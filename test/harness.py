@@ -1,5 +1,6 @@
 """Runs programs beside modelled NICs, the same way through every attachment."""
 
+import functools
 import itertools
 import json
 import os
@@ -10,6 +11,8 @@ import signal
 import subprocess
 import time
 from pathlib import Path
+
+import pytest
 
 import frames
 
@@ -27,6 +30,35 @@ ENV = {
 }
 
 
+def run(*command, **options):
+    """Runs a program to its end; both of its streams are in the result's stdout."""
+    options = {"env": ENV, "timeout": PATIENCE, **options}
+    return subprocess.run(list(map(str, command)), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT, text=True, errors="replace", **options)
+
+
+def output_of(*command, **options):
+    """What a program printed, which must succeed."""
+    result = run(*command, **options)
+    assert result.returncode == 0, f"ended with {result.returncode}:\n{result.stdout[-8000:]}"
+    return result.stdout
+
+
+def leave_out(reason):
+    """Skips a test that this host cannot run, except in CI, which must run them all."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"LEFT OUT: {reason}")
+
+
+@functools.cache
+def prepare_guest():
+    return run(SIM, "prepare", timeout=None)
+
+
+def need_guest():
+    if prepare_guest().returncode:
+        leave_out(prepare_guest().stdout.strip())
+
+
 def until(condition, what):
     """Polls until condition() is true, and returns its value."""
     deadline = time.monotonic() + PATIENCE
@@ -40,6 +72,8 @@ class Machine:
     """A shell under qpmd-sim. Leaving the `with` block asserts a run free of violations."""
 
     def __init__(self, folder, *options, attach="verbs", profile="cx5"):
+        if attach != "verbs":
+            need_guest()
         self.folder, self.attach, self.profile = Path(folder), attach, profile
         self.serial = itertools.count()
         self.tx_pcap = self.new_path("tx.pcap")

@@ -1,0 +1,15 @@
+#!/bin/sh
+# Usage: run.sh [--long] [PYTEST-ARGUMENT...]
+# Installs what is missing, builds with -Werror, and runs the tests and the linters. --long adds
+# the slow tests and gives the seeded ones their full counts. With CI=true nothing may be left out
+# for want of a tool.
+set -eu
+
+root=$(cd "$(dirname "$0")/.." && pwd)
+if [ "${1:-}" = --help ]; then
+	sed -n '2,5s/^# //p' "$0"
+	exit 0
+fi
+"$root/scripts/setup.sh" "build test vm" -Dwerror=true
+cd "$root"
+exec /usr/bin/python3 -m pytest "$@"

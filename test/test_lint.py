@@ -1,0 +1,77 @@
+"""The linters, and the rules about who may include whom."""
+
+import json
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, output_of, run
+
+FOLDERS = "app", "drivers", "examples", "include", "lib", "scripts", "test"
+
+
+def sources(*patterns, under=FOLDERS):
+    found = sorted(path for folder in under for pattern in patterns
+                   for path in (ROOT / folder).rglob(pattern))
+    assert found
+    return found
+
+
+def test_c_is_formatted():
+    output_of("clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h"))
+
+
+def test_clang_tidy_finds_nothing(tmp_path):
+    # A file that is built several ways is checked each way, but for options that only GCC knows.
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    for entry in commands:
+        entry["command"] = re.sub(r" -(fno-tree-loop\S+|Wno-format-truncation)", "",
+                                  entry["command"])
+    (tmp_path / "compile_commands.json").write_text(json.dumps(commands))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(lambda path: run("clang-tidy", "--quiet", "-p", tmp_path, path),
+                                sources("*.c")))
+    findings = "".join(result.stdout for result in results if result.returncode)
+    if findings:
+        pytest.fail(findings, pytrace=False)
+
+
+def test_shellcheck_finds_nothing():
+    output_of("shellcheck", ROOT / ".ci/run", *sources("*.sh"))
+
+
+def test_flake8_finds_nothing():
+    output_of("flake8", *sources("*.py"), cwd=ROOT)
+
+
+def test_python_outside_the_tests_is_typed():
+    output_of("mypy", "--strict", "--cache-dir", BUILD / "mypy",
+              *(path for path in sources("*.py") if ROOT / "test" not in path.parents))
+
+
+def headers_read_by(folder):
+    """Every file of the checkout that the compiler read for the objects of one folder."""
+    listing = output_of("ninja", "-C", BUILD, "-t", "deps")
+    blocks = re.findall(rf"^{folder}/\S+: #deps.*\n((?: +.*\n)+)", listing, re.M)
+    assert blocks
+    paths = {Path(os.path.normpath(BUILD / line.strip()))
+             for block in blocks for line in block.splitlines()}
+    return {str(path.relative_to(ROOT)) for path in paths
+            if ROOT in path.parents and BUILD not in path.parents}
+
+
+@pytest.mark.parametrize("folder, allowed", [
+    ("app/sim", ()),
+    ("lib", ("include",)),
+    ("drivers", ("include",)),
+    ("app/info", ("include",)),
+    ("app/bench", ("include",)),
+    ("examples", ("include",)),
+])
+def test_a_part_includes_only_itself_and_the_public_headers(folder, allowed):
+    """So the model shares no line with the driver that it judges."""
+    prefixes = tuple(f"{name}/" for name in (folder, *allowed))
+    assert {path for path in headers_read_by(folder) if not path.startswith(prefixes)} == set()
