@@ -49,7 +49,8 @@ static struct rte_mempool *create_pool(const struct bench_case *workload, const 
 		workload->features & NO_CACHE ? 0 : CACHE, sizeof(shape), rte_pktmbuf_pool_init,
 		&shape, rte_pktmbuf_init, NULL, rte_socket_id(), RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 
-	require(pool != NULL ? 0 : -rte_errno, "create a pool");
+	if (pool == NULL)
+		errx(EXIT_FAILURE, "cannot create a pool: %s", rte_strerror(rte_errno));
 	pool->flags &= ~RTE_MEMPOOL_F_NON_IO; /* or net_mlx5 would not use it */
 	if (STAILQ_FIRST(&pool->mem_list)->len < (size_t)count * pool->elt_size)
 		errx(EXIT_FAILURE, "the pool's mbufs are not packed together");

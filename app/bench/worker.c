@@ -218,7 +218,8 @@ static TIMED void measure_slice(struct bench *bench, uint32_t turns, struct slic
 			    .native = workload->features & NATIVE_API && !bench->setting.stock};
 	struct sample *samples = calloc(turns, sizeof(*samples));
 
-	require(samples != NULL ? 0 : -ENOMEM, "keep the samples");
+	if (samples == NULL)
+		err(EXIT_FAILURE, "cannot keep the samples");
 	*slice = (struct slice){.pcie_bytes = -bench_counter(bench, "pcie_bytes"),
 				.doorbells = -bench_counter(bench, "doorbells")};
 	for (uint32_t i = 0; i < turns; i++) {

@@ -26,17 +26,15 @@ void error_record(const char *format, ...)
 	errno = saved;
 }
 
-int error_from_system(int code, const char *action)
+void error_record_system(int code, const char *action)
 {
-	if (code <= 0)
-		code = EIO;
 	if (code == EPERM)
-		return FAIL(code,
-			    "cannot %s without CAP_NET_RAW: run as root, or grant it with "
-			    "`setcap cap_net_raw,cap_ipc_lock+ep PROGRAM`",
-			    action);
-	return FAIL(code, "cannot %s: %s; the kernel's log (dmesg) may say why", action,
-		    strerror(code));
+		error_record("cannot %s without CAP_NET_RAW: run as root, or grant it with "
+			     "`setcap cap_net_raw,cap_ipc_lock+ep PROGRAM`",
+			     action);
+	else
+		error_record("cannot %s: %s; the kernel's log (dmesg) may say why", action,
+			     strerror(code));
 }
 
 int error_no_memory(const char *what)

@@ -151,8 +151,11 @@ int qpmd_destroy_flow(struct qpmd_flow *flow)
 
 void flow_close(struct qpmd_device *device)
 {
-	while (!LIST_EMPTY(&device->flows))
-		flow_release(LIST_FIRST(&device->flows));
+	for (struct qpmd_flow *flow = LIST_FIRST(&device->flows), *next; flow != NULL;
+	     flow = next) {
+		next = LIST_NEXT(flow, link);
+		flow_release(flow);
+	}
 	/* The port forgets the filter's addresses when it is closed. */
 	free(device->filter);
 }

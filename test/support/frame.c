@@ -145,7 +145,7 @@ struct rte_mbuf *frame_packet(const struct frame *frame, struct rte_mempool *poo
 	const uint32_t length = frame_write(frame, bytes);
 	struct rte_mbuf *packet = NULL;
 
-	for (uint32_t at = 0, part; at < length; at += part) {
+	for (uint32_t at = 0, part; packet == NULL || at < length; at += part) {
 		struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
 
 		assert_non_null(mbuf);

@@ -86,7 +86,9 @@ extern int log_type;
 /* Logs the library's sentence if a call of it failed. */
 static inline int logged(const struct rte_eth_dev *dev, int err)
 {
-	return err != 0 ? REFUSE(dev, -err, "%s", qpmd_last_error()) : 0;
+	if (err != 0)
+		LOG(ERR, dev->data->name, "%s", qpmd_last_error());
+	return err;
 }
 
 /* devargs.c */
