@@ -1,5 +1,7 @@
 """Debian's own kernel judges the model, as a PCI function in QEMU."""
 
+import re
+
 import pytest
 
 import frames
@@ -36,6 +38,10 @@ def guest(tmp_path_factory):
 
 def test_eth0_pings_eth1(guest):
     assert " 3 received" in guest.run("ping -c 3 -A -w 60 -s 4000 192.0.2.2")
+
+
+def test_the_kernels_self_test_passes(guest):
+    assert re.search(r"Loopback Test\s+0", guest.run("ethtool -t eth0"))
 
 
 def test_tcp_survives_the_kernels_offloads(guest):

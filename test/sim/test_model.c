@@ -163,6 +163,26 @@ static void a_send_gains_its_tag_and_checksums(void **state)
 	assert_memory_equal(g_bytes_get_data(f.sent->pdata[0], NULL), wanted, sizeof(wanted));
 }
 
+static void a_remembered_flow_is_forgotten_at_the_next_command(void **state)
+{
+	static const uint8_t nothing[BYTES(fte_match_param)];
+	uint8_t frame[FRAME_BYTES];
+
+	udp_frame(frame, 9);
+	steer_all();
+	post_buffers(3);
+	for (int i = 0; i < 3; i++) {
+		if (i == 2)
+			add_entry(add_group(f.table, 0, 0, nothing), 0, nothing, 5);
+		assert_int_equal(nic_knows_flow(f.nic, 7), i == 1);
+		assert_true(nic_receive_flow(f.nic, 7, frame, sizeof(frame), 0));
+		nic_complete(f.nic);
+	}
+	assert_memory_equal(f.rx_cq.ring[0], f.rx_cq.ring[1], OFFSET(cqe, wqe_counter) / 8);
+	assert_memory_equal(f.buffers[1], frame, sizeof(frame));
+	assert_int_equal(GET(cqe, f.rx_cq.ring[2], flow_tag), 5);
+}
+
 static void a_frame_waits_for_a_buffer_only_if_its_source_can(void **state)
 {
 	uint8_t frame[FRAME_BYTES];
@@ -332,6 +352,7 @@ int main(void)
 		ON("cx5", the_lowest_index_wins_whatever_the_order_of_creation),
 		ON("cx5", a_symmetric_tir_hashes_both_directions_alike),
 		ON("cx5", a_send_gains_its_tag_and_checksums),
+		ON("cx5", a_remembered_flow_is_forgotten_at_the_next_command),
 		ON("cx5", a_frame_waits_for_a_buffer_only_if_its_source_can),
 		ON("cx5", long_frames_are_counted_and_the_queue_lives),
 		ON("cx5", a_failed_sq_flushes_until_it_is_reset),

@@ -31,7 +31,7 @@ def suite(tmp_path_factory):
 def run(suite, attach, option, *selections):
     if attach != "verbs":
         need_guest()
-    result = sim("--attach", attach, "--loopback", "--", sys.executable,
+    result = sim("--attach", attach, "--", sys.executable,
                  Path(__file__).with_name("rdma_core.py"), suite, option, *selections)
     print(result.stdout, result.stderr)
     outcomes = collections.Counter(json.loads(line)[1] for line in result.stdout.splitlines())

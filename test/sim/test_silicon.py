@@ -27,7 +27,7 @@ ADDED = {
 WITHHELD = {
     "RDMA": "rc uc ud roce atomic apm qkv pkv cd compact_address_vector sctr_data_cqe"
             " cc_query_allowed cc_modify_allowed atomic_caps.* roce_cap.*",
-    "the e-switch": "eswitch_manager vport_group_manager vhca_group_manager nic_vport_change_event",
+    "other functions": "vhca_group_manager nic_vport_change_event",
     "queue features": "striding_rq ets wq_signature cq_resize cq_eq_remap scqe_break_moderation"
                       " cmdif_checksum pad_tx_eth_packet",
     "LRO": "lro_cap lro_time_stamp lro_min_mss_size lro_timer_supported_periods",

@@ -20,7 +20,7 @@ struct command_type {
 	const struct bit_range *reserved;
 };
 
-/* For commands whose whole effect is to be checked and answered. */
+/* For commands whose whole effect is to be checked, and whose answer is all zeros. */
 static void acknowledge(struct command *cmd)
 {
 	(void)cmd;
@@ -40,6 +40,7 @@ static void acknowledge(struct command *cmd)
 static const struct command_type *const commands[NIC_OPCODES] = {
 	COMMAND(ENABLE_HCA, enable_hca, enable_hca, PHASE_DISABLED, KINDS),
 	COMMAND(NOP, nop, acknowledge, PHASE_ENABLED, KINDS),
+	COMMAND(QUERY_ESW_FUNCTIONS, query_esw_functions, acknowledge, PHASE_ENABLED, KINDS),
 	STARTUP(DISABLE_HCA, disable_hca),
 	STARTUP(QUERY_ISSI, query_issi),
 	STARTUP(SET_ISSI, set_issi),
@@ -211,6 +212,7 @@ static bool require_reserved_clear(struct command *cmd, const struct bit_range *
 static void run(struct command *cmd, const struct command_type *type)
 {
 	cmd->kind = type->kind;
+	cmd->nic->epoch++;
 	require(cmd, cmd->nic->phase >= type->earliest, VIOLATION_STATE, "comes before %s",
 		cmd->nic->phase == PHASE_DISABLED ? "ENABLE_HCA" : "INIT_HCA");
 	/* INIT_HCA has grown, and libmlx5 sends the older form. */

@@ -8,6 +8,7 @@ enum {
 	WQE_BLOCK = 64,   /* a send WQE is a whole number of these */
 	WQE_SEGMENT = 16, /* and its size is counted in these */
 	WQE_MAX_BYTES = 1024,
+	RECEIVE_WQE_MAX_BYTES = 512,
 	CQE_BYTES = 64,
 	EQE_BYTES = 64,
 	MINI_CQES_PER_SLOT = 8,

@@ -46,7 +46,6 @@ struct nic {
 	uint64_t now, clock; /* in nanoseconds, and in ticks of the device */
 	GRand *whim;         /* only when unkind */
 	uint16_t issi;
-	uint8_t maximum[CAPS_PAGES][CAPS_BYTES], current[CAPS_PAGES][CAPS_BYTES];
 	GArray *pages; /* the bus addresses that firmware was given */
 	GHashTable *objects[KINDS];
 	uint32_t next_number[KINDS];
@@ -54,7 +53,12 @@ struct nic {
 	GPtrArray *gathering; /* CQs with completions still to write */
 	struct flow_table *root;
 	uint64_t steering_changed;
+	uint32_t epoch; /* moves with every command */
+	struct delivery *memos;
+	const struct mkey *last_key;
 	struct port port;
+	uint8_t current[CAPS_PAGES][CAPS_BYTES], maximum[CAPS_PAGES][CAPS_BYTES];
+	uint8_t incoming[PORT_MAX_MTU];
 	uint8_t outgoing[MAX_LSO_BYTES + ADAPTER_PAGE];
 };
 
@@ -194,13 +198,20 @@ struct q_counter {
 	uint32_t out_of_buffer;
 };
 
+static inline void traffic_add(struct traffic *traffic, size_t size)
+{
+	traffic->packets++;
+	traffic->octets += size;
+}
+
 void port_reset(struct nic *nic);
 void port_clear(struct port *port);
 bool port_is_up(const struct nic *nic);
 void port_watch(struct nic *nic);
 bool port_fits(const struct nic *nic, size_t size);
 size_t port_min_inline(const struct nic *nic);
-void port_count(struct traffic by_cast[CASTS], const uint8_t *frame, size_t size);
+bool port_loops_back(const struct nic *nic, enum cast cast);
+enum cast cast_of(const uint8_t *frame);
 void access_register(struct command *cmd);
 void query_vport_state(struct command *cmd);
 void query_nic_vport_context(struct command *cmd);
@@ -304,18 +315,19 @@ void create_rq(struct command *cmd);
 void modify_rq(struct command *cmd);
 void query_rq(struct command *cmd);
 
-/* sq.c, send.c */
+/* sq.c, send.c, receive.c */
 
 struct sq {
 	struct wq wq;
 	uint32_t uar;
-	bool has_tis;
+	uint32_t domain; /* of its TIS; zero if it has none */
 };
 
 void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell);
 void sq_ring_all(struct nic *nic, uint32_t uar);
 bool sq_work(struct nic *nic, struct sq *sq);
 enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe);
+void receive_own(struct nic *nic, const struct sq *sender, const uint8_t *frame, size_t size);
 void create_tis(struct command *cmd);
 void modify_tis(struct command *cmd);
 void create_sq(struct command *cmd);
@@ -336,6 +348,7 @@ struct spread {
 };
 
 struct spread tir_spread(const struct tir *tir, const struct packet *packet);
+bool tir_hears(const struct tir *tir, uint32_t domain, enum cast cast);
 void create_rqt(struct command *cmd);
 void modify_rqt(struct command *cmd);
 void create_tir(struct command *cmd);

@@ -150,6 +150,13 @@ bool record_peek(struct nic *nic, const struct area *record, unsigned offset, ui
 	return host;
 }
 
+static const struct mkey *key_named(struct nic *nic, uint32_t lkey)
+{
+	if (!nic->last_key || nic->last_key->object.number != lkey >> 8)
+		nic->last_key = object_lookup(nic, KIND_MKEY, lkey >> 8);
+	return nic->last_key;
+}
+
 static const char *key_objection(const struct mkey *key, uint32_t lkey, const struct pd *pd,
 				 uint64_t address, size_t size, bool write)
 {
@@ -171,7 +178,7 @@ bool key_transfer(struct nic *nic, const struct pd *pd, const uint8_t *segment, 
 {
 	uint32_t lkey = GET(data_segment, segment, lkey);
 	uint64_t address = GET64(data_segment, segment, address);
-	const struct mkey *key = object_lookup(nic, KIND_MKEY, lkey >> 8);
+	const struct mkey *key = key_named(nic, lkey);
 	const char *objection = key_objection(key, lkey, pd, address, size, write);
 
 	if (objection) {
@@ -207,7 +214,7 @@ void create_umem(struct command *cmd)
 
 static void release_mkey(struct nic *nic, struct object *object)
 {
-	(void)nic;
+	nic->last_key = NULL;
 	area_clear(&((struct mkey *)object)->area);
 }
 

@@ -54,6 +54,7 @@ struct nic *nic_new(const struct nic_config *config)
 
 void nic_reset(struct nic *nic)
 {
+	nic->epoch++;
 	objects_free_all(nic);
 	hca_reset(nic);
 	port_reset(nic);
@@ -71,6 +72,7 @@ void nic_free(struct nic *nic)
 	g_ptr_array_unref(nic->gathering);
 	if (nic->whim)
 		g_rand_free(nic->whim);
+	g_free(nic->memos);
 	g_free(nic);
 }
 

@@ -14,6 +14,7 @@ enum {
 	NIC_UARS = 1024,
 	NIC_VECTORS = 16,
 	NIC_OPCODES = 0x1000,
+	NIC_FLOWS = 4096,
 	NIC_MAX_FRAME = 0xffff,
 };
 
@@ -200,6 +201,15 @@ enum patience {
 
 /* Returns false if the frame should be offered again later. */
 bool nic_receive(struct nic *nic, const uint8_t *frame, size_t size, enum patience patience);
+
+/*
+ * The same for a source with NIC_FLOWS flows, whose frames differ only in their payload. Until the
+ * next command the NIC remembers what it decided for each, which keeps a benchmark's caches clear
+ * of the model. While it knows the flow, a NIC without payload needs no frame.
+ */
+bool nic_receive_flow(struct nic *nic, unsigned flow, const uint8_t *frame, size_t size,
+		      enum patience patience);
+bool nic_knows_flow(const struct nic *nic, unsigned flow);
 
 bool nic_has_rules(const struct nic *nic);
 /* Whether there are rules, and a queue with buffers; the kernel's own may be left out. */

@@ -80,15 +80,19 @@ size_t port_min_inline(const struct nic *nic)
 	return GET(nic_vport_context, nic->port.vport, min_wqe_inline_mode) ? L2_INLINE_BYTES : 0;
 }
 
-void port_count(struct traffic by_cast[CASTS], const uint8_t *frame, size_t size)
+bool port_loops_back(const struct nic *nic, enum cast cast)
+{
+	return cast == UNICAST ? !GET(nic_vport_context, nic->port.vport, disable_uc_local_lb)
+			       : !GET(nic_vport_context, nic->port.vport, disable_mc_local_lb);
+}
+
+enum cast cast_of(const uint8_t *frame)
 {
 	static const uint8_t broadcast[ETH_ALEN] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
-	enum cast cast = UNICAST;
 
-	if (frame[0] & 1)
-		cast = memcmp(frame, broadcast, ETH_ALEN) ? MULTICAST : BROADCAST;
-	by_cast[cast].packets++;
-	by_cast[cast].octets += size;
+	if (!(frame[0] & 1))
+		return UNICAST;
+	return memcmp(frame, broadcast, ETH_ALEN) ? MULTICAST : BROADCAST;
 }
 
 static void access_mtu(struct command *cmd, uint8_t *reg, bool write)
@@ -265,6 +269,8 @@ void modify_nic_vport_context(struct command *cmd)
 	const uint8_t *context = AT(modify_nic_vport_context_in, cmd->in, nic_vport_context);
 	uint8_t *vport = cmd->nic->port.vport;
 
+	REQUIRE_CAP(cmd, SELECTED(disable_uc_local_lb), CAP, disable_local_lb_uc);
+	REQUIRE_CAP(cmd, SELECTED(disable_mc_local_lb), CAP, disable_local_lb_mc);
 	if (SELECTED(addresses_list))
 		set_address_list(cmd, context);
 	if (cmd->status)
@@ -306,6 +312,7 @@ void set_l2_table_entry(struct command *cmd)
 {
 	uint32_t index = GET(set_l2_table_entry_in, cmd->in, table_index);
 
+	REQUIRE_CAP(cmd, true, CAP, eswitch_manager);
 	if (require_at_most(cmd, "table_index", index, BIT(CAP(cmd->nic, log_max_l2_table)) - 1))
 		g_hash_table_add(cmd->nic->port.l2_table, GUINT_TO_POINTER(index));
 }

@@ -86,6 +86,8 @@ static void real_features(capabilities caps)
 	GENERAL(end_pad, 1);
 	GENERAL(vport_counters, 1);
 	GENERAL(nic_flow_table, 1);
+	GENERAL(eswitch_manager, 1);
+	GENERAL(vport_group_manager, 1);
 	GENERAL(stat_rate_support, 1);
 	GENERAL(cqe_version, 1);
 	GENERAL(eth_net_offloads, 1);
@@ -163,6 +165,8 @@ static void describe_cx5(capabilities caps)
 	GENERAL(device_frequency_mhz, 156);
 	GENERAL(device_frequency_khz, 156250);
 	GENERAL(modify_rq_counter_set_id, 1);
+	GENERAL(disable_local_lb_uc, 1);
+	GENERAL(disable_local_lb_mc, 1);
 	GENERAL(max_flow_counter_15_0, 0xffff);
 	ETHERNET(rss_ind_tbl_cap, 11);
 	ETHERNET(wqe_inline_mode, INLINE_NOT_REQUIRED);

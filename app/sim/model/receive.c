@@ -5,14 +5,33 @@
 #include "device.h"
 #include "packet.h"
 
-/* How long a source that can wait gives a failed queue to recover. */
+/* How long a source that can wait gives a failed queue to recover, and a reader that has stopped.
+ */
 #define RECOVERY_TIME (3000 * MILLISECOND)
-
-/* And how long it gives a reader that has stopped. */
-#define READER_PAUSE (100 * MILLISECOND)
+#define READER_PAUSE  (100 * MILLISECOND)
 
 enum {
-	SMALL_BACKLOG = 128
+	SMALL_BACKLOG = 128,
+	/* The part of a CQE that describes the frame's headers. */
+	FINDINGS_AT = OFFSET(cqe, rss_hash) / 8,
+	FINDINGS_BYTES = OFFSET(cqe, reserved_at_100) / 8 - FINDINGS_AT,
+};
+
+/* All that the parser, the flow tables and a TIR decide about a frame. */
+struct delivery {
+	struct rq *rq;
+	uint32_t epoch; /* in a memo: it holds while the NIC's is the same */
+	uint32_t flow_tag;
+	uint8_t findings[FINDINGS_BYTES];
+	uint16_t size;
+	uint8_t cast;
+	bool strip_vlan;
+};
+
+struct plan {
+	struct verdict verdict;
+	unsigned count;
+	struct delivery deliveries[MAX_TARGETS];
 };
 
 static unsigned l4_type(const struct packet *packet)
@@ -26,16 +45,8 @@ static unsigned l4_type(const struct packet *packet)
 	return packet->end > packet->payload ? CQE_L4_TCP_DATA_ACK : CQE_L4_TCP_EMPTY_ACK;
 }
 
-static void describe(uint8_t *cqe, const struct packet *packet, const struct spread *spread)
+static void describe_ip(uint8_t *cqe, const struct packet *packet)
 {
-	SET(cqe, cqe, opcode, CQE_RECEIVED);
-	SET(cqe, cqe, rss_hash, spread->hash);
-	SET(cqe, cqe, hashed_l3, spread->hashed_l3);
-	SET(cqe, cqe, hashed_l4, spread->hashed_l4);
-	SET(cqe, cqe, checksum, packet_raw_checksum(packet));
-	SET(cqe, cqe, l2_ok, 1);
-	if (!packet->ip_version)
-		return;
 	SET(cqe, cqe, l3_ok, packet_l3_ok(packet));
 	SET(cqe, cqe, l4_ok, packet_l4_ok(packet));
 	SET(cqe, cqe, l3_type, packet->ip_version == 4 ? CQE_L3_IPV4 : CQE_L3_IPV6);
@@ -44,9 +55,50 @@ static void describe(uint8_t *cqe, const struct packet *packet, const struct spr
 	SET(cqe, cqe, ip_options, packet->options);
 }
 
+static struct delivery decide(const struct tir *tir, const struct packet *packet, uint32_t flow_tag)
+{
+	struct spread spread = tir_spread(tir, packet);
+	struct delivery delivery = {
+		.rq = spread.rq,
+		.flow_tag = flow_tag,
+		.size = packet->size,
+		.cast = cast_of(packet->data),
+		.strip_vlan = spread.rq->strip_vlan && packet->tags[0].type == ETH_P_8021Q,
+	};
+	uint8_t cqe[CQE_BYTES] = {0};
+
+	SET(cqe, cqe, rss_hash, spread.hash);
+	SET(cqe, cqe, hashed_l3, spread.hashed_l3);
+	SET(cqe, cqe, hashed_l4, spread.hashed_l4);
+	SET(cqe, cqe, checksum, packet_raw_checksum(packet));
+	SET(cqe, cqe, l2_ok, 1);
+	SET(cqe, cqe, vlan_stripped, delivery.strip_vlan);
+	SET(cqe, cqe, vlan_tci, delivery.strip_vlan ? packet->tags[0].tci : 0);
+	if (packet->ip_version)
+		describe_ip(cqe, packet);
+	memcpy(delivery.findings, cqe + FINDINGS_AT, FINDINGS_BYTES);
+	return delivery;
+}
+
+/* `sender` is NULL for a frame from the wire. */
+static void make_plan(const struct nic *nic, const uint8_t *frame, size_t size,
+		      const struct sq *sender, struct plan *plan)
+{
+	const struct verdict *verdict = &plan->verdict;
+	struct packet packet;
+
+	packet_parse(&packet, frame, size);
+	steer(nic, &packet, &plan->verdict);
+	plan->count = 0;
+	for (unsigned i = 0; i < verdict->tir_count; i++)
+		if (!sender || tir_hears(verdict->tirs[i], sender->domain, cast_of(frame)))
+			plan->deliveries[plan->count++] =
+				decide(verdict->tirs[i], &packet, verdict->flow_tag);
+}
+
 static enum syndrome scatter(struct nic *nic, const struct wq *wq, const uint8_t *data, size_t size)
 {
-	uint8_t wqe[WQE_MAX_BYTES];
+	uint8_t wqe[RECEIVE_WQE_MAX_BYTES];
 	size_t stride = BIT(wq->log_stride);
 
 	if (!wq_fetch(nic, wq, wq->consumer, wqe, stride))
@@ -67,30 +119,23 @@ static enum syndrome scatter(struct nic *nic, const struct wq *wq, const uint8_t
 	return size ? SYNDROME_LOCAL_LENGTH : SYNDROME_NONE;
 }
 
-static bool strips_vlan(const struct rq *rq, const struct packet *packet)
-{
-	return rq->strip_vlan && packet->tags[0].type == ETH_P_8021Q;
-}
-
 /* The frame as the queue wants it: without its tag, or with its FCS. */
-static const uint8_t *edit(const struct rq *rq, const struct packet *packet, uint8_t *copy,
+static const uint8_t *edit(struct nic *nic, const struct delivery *delivery, const uint8_t *frame,
 			   size_t *size)
 {
 	const size_t addresses = 2UL * ETH_ALEN;
-	size_t cut = strips_vlan(rq, packet) ? VLAN_BYTES : 0;
+	size_t cut = delivery->strip_vlan ? VLAN_BYTES : 0, kept = delivery->size - cut;
+	bool fcs = delivery->rq->scatter_fcs;
 
-	*size = packet->size - cut;
-	if (!cut && !rq->scatter_fcs)
-		return packet->data;
-	memcpy(copy, packet->data, addresses);
-	memcpy(copy + addresses, packet->data + addresses + cut, *size - addresses);
-	if (rq->scatter_fcs) {
-		uint32_t fcs = htole32(frame_fcs(packet->data, packet->size));
-
-		memcpy(copy + *size, &fcs, sizeof(fcs));
-		*size += sizeof(fcs);
-	}
-	return copy;
+	*size = kept + (fcs ? ETH_FCS_LEN : 0);
+	if ((!cut && !fcs) || nic->config.no_payload)
+		return frame;
+	memcpy(nic->incoming, frame, addresses);
+	memcpy(nic->incoming + addresses, frame + addresses + cut, kept - addresses);
+	if (fcs)
+		memcpy(nic->incoming + kept, &(uint32_t){htole32(frame_fcs(frame, delivery->size))},
+		       ETH_FCS_LEN);
+	return nic->incoming;
 }
 
 /* After a frame that was merely too long the queue goes on, as net_mlx5 expects. */
@@ -104,36 +149,30 @@ static void fail(struct nic *nic, struct rq *rq, uint8_t *cqe, enum syndrome syn
 	}
 }
 
-static void fill_buffer(struct nic *nic, const struct spread *spread, const struct packet *packet,
-			uint8_t *cqe, uint32_t flow_tag)
+static void fill_buffer(struct nic *nic, const struct delivery *delivery, const uint8_t *frame,
+			uint8_t *cqe)
 {
-	struct rq *rq = spread->rq;
 	struct nic_faults *faults = nic->config.faults;
-	uint8_t copy[PORT_MAX_MTU];
 	size_t size;
-	const uint8_t *data = edit(rq, packet, copy, &size);
+	const uint8_t *data = edit(nic, delivery, frame, &size);
 	enum syndrome syndrome = faults->rx_error ? atomic_exchange(&faults->rx_error, 0)
-						  : scatter(nic, &rq->wq, data, size);
+						  : scatter(nic, &delivery->rq->wq, data, size);
 
 	if (syndrome) {
-		fail(nic, rq, cqe, syndrome);
+		fail(nic, delivery->rq, cqe, syndrome);
 		return;
 	}
-	describe(cqe, packet, spread);
+	memcpy(cqe + FINDINGS_AT, delivery->findings, FINDINGS_BYTES);
+	SET(cqe, cqe, opcode, CQE_RECEIVED);
 	SET(cqe, cqe, byte_count, size);
-	SET(cqe, cqe, flow_tag, flow_tag);
-	if (strips_vlan(rq, packet)) {
-		SET(cqe, cqe, vlan_stripped, 1);
-		SET(cqe, cqe, vlan_tci, packet->tags[0].tci);
-	}
+	SET(cqe, cqe, flow_tag, delivery->flow_tag);
 	COUNT(nic, rx_packets, 1);
 	COUNT(nic, rx_bytes, size);
 }
 
-static void deliver(struct nic *nic, const struct spread *spread, const struct packet *packet,
-		    uint32_t flow_tag)
+static void deliver(struct nic *nic, const struct delivery *delivery, const uint8_t *frame)
 {
-	struct rq *rq = spread->rq;
+	struct rq *rq = delivery->rq;
 
 	if (rq->wq.state == WQ_READY && !rq_has_buffer(nic, rq)) {
 		COUNT(nic, rx_out_of_buffer, 1);
@@ -147,8 +186,16 @@ static void deliver(struct nic *nic, const struct spread *spread, const struct p
 		COUNT(nic, rx_dropped, 1);
 		return;
 	}
-	fill_buffer(nic, spread, packet, cqe, flow_tag);
+	fill_buffer(nic, delivery, frame, cqe);
 	rq->wq.consumer++;
+}
+
+static void carry_out(struct nic *nic, const struct plan *plan, const uint8_t *frame, size_t size)
+{
+	for (unsigned i = 0; i < plan->verdict.counter_count; i++)
+		traffic_add(plan->verdict.counters[i], size);
+	for (unsigned i = 0; i < plan->count; i++)
+		deliver(nic, &plan->deliveries[i], frame);
 }
 
 static bool worth_waiting_for(struct nic *nic, struct rq *rq)
@@ -178,41 +225,27 @@ static bool reader_is_behind(struct nic *nic, struct rq *rq, enum patience patie
 	       (patience & WAIT_FOR_FIRST_READ && !consumer);
 }
 
-static bool must_wait(struct nic *nic, const struct spread *spreads, unsigned count,
+static bool must_wait(struct nic *nic, const struct delivery *deliveries, unsigned count,
 		      enum patience patience)
 {
 	bool wanted = false;
 
 	for (unsigned i = 0; i < count; i++) {
-		struct rq *rq = spreads[i].rq;
+		struct rq *rq = deliveries[i].rq;
 
-		if (patience & WAIT_FOR_BUFFER && worth_waiting_for(nic, rq))
-			return true;
-		if (patience & WAIT_FOR_READER && reader_is_behind(nic, rq, patience))
+		if ((patience & WAIT_FOR_BUFFER && worth_waiting_for(nic, rq)) ||
+		    (patience & WAIT_FOR_READER && reader_is_behind(nic, rq, patience)))
 			return true;
 		wanted |= rq->wq.state == WQ_READY && !wq_is_kernels(&rq->wq);
 	}
 	return patience & WAIT_FOR_RULE && !wanted;
 }
 
-static void account(struct nic *nic, const struct packet *packet, const struct verdict *verdict)
+/* If the frame's fate is one plain delivery, that is noted in `memo`, which may be NULL. */
+static bool receive(struct nic *nic, const uint8_t *frame, size_t size, enum patience patience,
+		    struct delivery *memo)
 {
-	port_count(nic->config.counters->received, packet->data, packet->size);
-	for (unsigned i = 0; i < verdict->counter_count; i++) {
-		verdict->counters[i]->packets++;
-		verdict->counters[i]->octets += packet->size;
-	}
-	if (!verdict->matched)
-		COUNT(nic, rx_unsteered, 1);
-	else if (!verdict->tir_count)
-		COUNT(nic, rx_dropped, 1);
-}
-
-bool nic_receive(struct nic *nic, const uint8_t *frame, size_t size, enum patience patience)
-{
-	struct spread spreads[MAX_TARGETS];
-	struct verdict verdict;
-	struct packet packet;
+	struct plan plan;
 
 	if (!nic_alive(nic) || !port_is_up(nic) || size < ETH_HLEN) {
 		COUNT(nic, rx_dropped, 1);
@@ -224,14 +257,57 @@ bool nic_receive(struct nic *nic, const uint8_t *frame, size_t size, enum patien
 		COUNT(nic, rx_oversize, 1);
 		return true;
 	}
-	packet_parse(&packet, frame, size);
-	steer(nic, &packet, &verdict);
-	for (unsigned i = 0; i < verdict.tir_count; i++)
-		spreads[i] = tir_spread(verdict.tirs[i], &packet);
-	if (must_wait(nic, spreads, verdict.tir_count, patience))
+	make_plan(nic, frame, size, NULL, &plan);
+	if (must_wait(nic, plan.deliveries, plan.count, patience))
 		return false;
-	account(nic, &packet, &verdict);
-	for (unsigned i = 0; i < verdict.tir_count; i++)
-		deliver(nic, &spreads[i], &packet, verdict.flow_tag);
+	traffic_add(&nic->config.counters->received[cast_of(frame)], size);
+	COUNT(nic, rx_unsteered, !plan.verdict.matched);
+	COUNT(nic, rx_dropped, plan.verdict.matched && !plan.count);
+	carry_out(nic, &plan, frame, size);
+	if (memo && plan.count == 1 && !plan.verdict.counter_count) {
+		*memo = plan.deliveries[0];
+		memo->epoch = nic->epoch;
+	}
 	return true;
+}
+
+bool nic_receive(struct nic *nic, const uint8_t *frame, size_t size, enum patience patience)
+{
+	return receive(nic, frame, size, patience, NULL);
+}
+
+bool nic_knows_flow(const struct nic *nic, unsigned flow)
+{
+	return nic->memos && nic->memos[flow].epoch == nic->epoch;
+}
+
+bool nic_receive_flow(struct nic *nic, unsigned flow, const uint8_t *frame, size_t size,
+		      enum patience patience)
+{
+	if (!nic->memos)
+		nic->memos = g_new0(struct delivery, NIC_FLOWS);
+	struct delivery *memo = &nic->memos[flow];
+
+	if (memo->epoch != nic->epoch)
+		return receive(nic, frame, size, patience, memo);
+	if (!nic_alive(nic) || !port_is_up(nic) || must_wait(nic, memo, 1, patience))
+		return false;
+	traffic_add(&nic->config.counters->received[memo->cast], memo->size);
+	deliver(nic, memo, frame);
+	return true;
+}
+
+/*
+ * Whatever its address, a sent frame meets the function's own flow tables: rdma-core's tests send
+ * between two contexts that way. ASSUMED: it also leaves the port.
+ */
+void receive_own(struct nic *nic, const struct sq *sender, const uint8_t *frame, size_t size)
+{
+	struct plan plan;
+
+	if (!port_loops_back(nic, cast_of(frame)))
+		return;
+	make_plan(nic, frame, size, sender, &plan);
+	if (plan.count)
+		carry_out(nic, &plan, frame, size);
 }

@@ -109,6 +109,22 @@ struct spread tir_spread(const struct tir *tir, const struct packet *packet)
 	return spread;
 }
 
+/*
+ * Whether it takes a frame that the function itself sent. Despite their name, the bits of
+ * self_lb_block let in frames from the TIR's own domain. ASSUMED: domain 0, which net_mlx5 gives
+ * its TIRs, counts as every sender's.
+ */
+bool tir_hears(const struct tir *tir, uint32_t domain, enum cast cast)
+{
+	const uint8_t *context = AT(create_tir_in, tir->object.input, ctx);
+	uint32_t own = GET(tirc, context, transport_domain);
+
+	return (own && own != domain) ||
+	       GET(tirc, context, self_lb_block) &
+		       (cast == UNICAST ? MLX5_TIRC_SELF_LB_BLOCK_BLOCK_UNICAST
+					: MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST);
+}
+
 /* Takes the list of a create or modify command, whole or not at all. */
 static void fill_table(struct command *cmd, struct object *rqt, const uint8_t *context)
 {

@@ -49,7 +49,8 @@ static void emit(const struct send *send, uint8_t *frame, size_t size)
 		return;
 	if (l3 || l4)
 		frame_fill_checksums(frame, size, l3, l4);
-	port_count(nic->config.counters->sent, frame, size);
+	traffic_add(&nic->config.counters->sent[cast_of(frame)], size);
+	receive_own(nic, send->sq, frame, size);
 	nic->config.host.transmit(nic->config.host.opaque, frame, size);
 }
 
@@ -219,7 +220,7 @@ enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 	if (GET(control_segment, wqe, opcode_modifier))
 		return reject(&send, VIOLATION_UNMODELLED,
 			      "has an opcode modifier, as legacy MPW does");
-	if (!sq->has_tis || send.end < send.next)
+	if (!sq->domain || send.end < send.next)
 		return reject(&send, VIOLATION_WQE, "lacks an Ethernet segment, or its SQ a TIS");
 	if (GET(ethernet_segment, send.ethernet, reserved_at_24) ||
 	    GET(ethernet_segment, send.ethernet, reserved_at_61))

@@ -91,7 +91,7 @@ static void complete(struct nic *nic, const struct wq *wq, const uint8_t *wqe,
 static bool advance(struct nic *nic, struct sq *sq)
 {
 	struct wq *wq = &sq->wq;
-	uint8_t wqe[WQE_MAX_BYTES] = {0};
+	uint8_t wqe[WQE_MAX_BYTES];
 
 	if (wq->state == WQ_ERROR && (!wq->flush_in_error || !cq_has_room(nic, wq->cq)))
 		return false;
@@ -183,7 +183,6 @@ void create_sq(struct command *cmd)
 	sq->wq.user_index = GET(sqc, context, user_index);
 	sq->wq.flush_in_error = GET(sqc, context, flush_in_error_en);
 	sq->uar = GET(sqc, context, wq.uar_page);
-	sq->has_tis = GET(sqc, context, tis_lst_sz);
 	require(cmd, GET(sqc, context, state) == WQ_RESET, VIOLATION_STATE, "an SQ starts in RST");
 	require(cmd, BIT(GET(sqc, context, wq.log_wq_stride)) == WQE_BLOCK, VIOLATION_CAPABILITY,
 		"an SQ's stride is %d bytes", WQE_BLOCK);
@@ -193,8 +192,12 @@ void create_sq(struct command *cmd)
 	REQUIRE_CAP(cmd, GET(sqc, context, ts_format) == MLX5_TIMESTAMP_FORMAT_REAL_TIME, CAP,
 		    sq_ts_format);
 	object_find(cmd, KIND_UAR, sq->uar);
-	if (sq->has_tis)
-		object_hold(cmd, &sq->wq.object, KIND_TIS, GET(sqc, context, tis_num_0));
+	const struct object *tis =
+		GET(sqc, context, tis_lst_sz)
+			? object_hold(cmd, &sq->wq.object, KIND_TIS, GET(sqc, context, tis_num_0))
+			: NULL;
+
+	sq->domain = tis ? GET(create_tis_in, tis->input, ctx.transport_domain) : 0;
 	if (wq_init(cmd, &sq->wq, AT(sqc, context, wq), GET(sqc, context, cqn)))
 		g_ptr_array_add(cmd->nic->sqs, sq);
 }

@@ -110,7 +110,7 @@ bool wq_fetch(struct nic *nic, const struct wq *wq, uint16_t index, void *to, si
 	size_t first = MIN(size, wq->ring.size - offset);
 
 	return area_read(nic, &wq->ring, offset, to, first) &&
-	       area_read(nic, &wq->ring, 0, (uint8_t *)to + first, size - first);
+	       (first == size || area_read(nic, &wq->ring, 0, (uint8_t *)to + first, size - first));
 }
 
 /* Starts the CQE of the WQE at the consumer index; NULL if the CQ has overrun. */

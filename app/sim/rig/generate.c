@@ -10,7 +10,6 @@
 #include "wire.h"
 
 enum {
-	FLOWS = 4096,
 	FIRST_PORT = 1024,
 	DISCARD_PORT = 9,
 	TTL = 64
@@ -27,11 +26,11 @@ static uint32_t scramble(uint64_t number)
 }
 
 /* Seven small frames, four of middle size and one large. */
-static size_t imix_size(uint64_t sequence)
+static size_t imix_size(unsigned flow)
 {
 	static const uint16_t sizes[] = {60, 590, 60, 60, 590, 60, 1514, 60, 590, 60, 590, 60};
 
-	return sizes[sequence % G_N_ELEMENTS(sizes)];
+	return sizes[flow % G_N_ELEMENTS(sizes)];
 }
 
 static size_t put_ethernet(uint8_t *frame, unsigned vlan, bool ipv6)
@@ -92,13 +91,13 @@ static void put_transport(uint8_t *to, unsigned flow, bool tcp, size_t size)
 
 size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *frame)
 {
-	unsigned flow = sequence % FLOWS;
-	unsigned kind = generator->mixed ? scramble(flow + FLOWS) : 0;
+	unsigned flow = sequence % NIC_FLOWS;
+	unsigned kind = generator->mixed ? scramble(flow + NIC_FLOWS) : 0;
 	bool ipv6 = kind & 1, tcp = kind & 2;
 	size_t l3 = put_ethernet(frame, generator->vlan, ipv6);
 	size_t l4 = l3 + (ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr));
 	size_t payload = l4 + (tcp ? sizeof(struct tcphdr) : sizeof(struct udphdr));
-	size_t size = MAX(payload, generator->size ? generator->size : imix_size(sequence));
+	size_t size = MAX(payload, generator->size ? generator->size : imix_size(flow));
 
 	(ipv6 ? put_ipv6 : put_ipv4)(frame + l3, flow, tcp ? IPPROTO_TCP : IPPROTO_UDP, size - l3);
 	put_transport(frame + l4, flow, tcp, size - l4);

@@ -30,6 +30,7 @@ struct wire *wire_new(struct rig *rig, int tap)
 		.tap = tap,
 		.capture = *capture ? open(capture, O_WRONLY | O_APPEND | O_CLOEXEC) : -1,
 		.captured = g_byte_array_new(),
+		.frame = g_malloc(NIC_MAX_FRAME),
 	};
 	if (*capture && wire->capture < 0)
 		die("cannot append to %s: %s", capture, g_strerror(errno));
@@ -55,6 +56,7 @@ void wire_free(struct wire *wire)
 {
 	flush_capture(wire);
 	g_byte_array_unref(wire->captured);
+	g_free(wire->frame);
 	if (wire->spool)
 		g_mapped_file_unref(wire->spool);
 	if (wire->tap >= 0)
@@ -87,7 +89,9 @@ static void plug_transmit(void *opaque, const uint8_t *frame, size_t size)
 		capture(wire, frame, size);
 	if (first && wire->tap >= 0)
 		write_all(wire->tap, frame, size); /* fails while the interface is down */
-	for (struct plug *to = wire->plugs; to < wire->plugs + MAX_PORTS; to++)
+	/* A first NIC that has the generator hears nothing else. */
+	for (struct plug *to = wire->plugs + wire->rig->settings.generator.on;
+	     to < wire->plugs + MAX_PORTS; to++)
 		if (to->nic && (to != from || (first && wire->rig->settings.loopback)))
 			nic_receive(to->nic, frame, size, 0);
 }
@@ -250,13 +254,17 @@ static unsigned feed_generated(struct wire *wire, unsigned budget)
 {
 	struct rig *rig = wire->rig;
 	int patience = patience_of(wire, false, false);
-	uint8_t frame[NIC_MAX_FRAME];
+	struct nic *nic = wire->plugs[0].nic;
 	unsigned count = 0;
 
 	for (; patience >= 0 && count < budget; count++, rig->generated++) {
-		size_t size = generate(&rig->settings.generator, rig->generated, frame);
+		unsigned flow = rig->generated % NIC_FLOWS;
+		bool needless = rig->settings.no_payload && nic_knows_flow(nic, flow);
+		size_t size =
+			needless ? 0
+				 : generate(&rig->settings.generator, rig->generated, wire->frame);
 
-		if (!nic_receive(wire->plugs[0].nic, frame, size, patience))
+		if (!nic_receive_flow(nic, flow, wire->frame, size, patience))
 			break;
 	}
 	return count;
@@ -264,12 +272,11 @@ static unsigned feed_generated(struct wire *wire, unsigned budget)
 
 static unsigned feed_tap(struct wire *wire, unsigned budget)
 {
-	uint8_t frame[NIC_MAX_FRAME];
 	unsigned count = 0;
 
-	for (ssize_t size; count < budget && (size = read(wire->tap, frame, sizeof(frame))) > 0;
-	     count++)
-		nic_receive(wire->plugs[0].nic, frame, size, 0);
+	for (ssize_t size;
+	     count < budget && (size = read(wire->tap, wire->frame, NIC_MAX_FRAME)) > 0; count++)
+		nic_receive(wire->plugs[0].nic, wire->frame, size, 0);
 	return count;
 }
 

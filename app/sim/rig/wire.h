@@ -27,6 +27,7 @@ struct wire {
 	GMappedFile *spool;
 	int tap, capture;
 	GByteArray *captured;
+	uint8_t *frame; /* from the generator or the tap */
 };
 
 /* Takes over `tap`, which may be -1. Returns NULL if every seat is taken. */

@@ -216,6 +216,12 @@ static void describe_context(struct call *call)
 		   IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS);
 }
 
+static void release_context(struct uobject *object)
+{
+	object->context->device->domains--;
+	device_review_loopback(object->context->device);
+}
+
 void get_context(struct call *call)
 {
 	struct context *context = call->context;
@@ -237,6 +243,9 @@ void get_context(struct call *call)
 		return;
 	}
 	context->own = call->created;
+	context->own->release = release_context;
+	call->device->domains++;
+	device_review_loopback(call->device);
 	describe_context(call);
 }
 

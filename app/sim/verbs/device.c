@@ -107,6 +107,29 @@ static void start_events(struct device *device)
 	ring_eq(device);
 }
 
+static void set_loopback(struct device *device, bool on)
+{
+	COMMAND(in, modify_nic_vport_context, MODIFY_NIC_VPORT_CONTEXT);
+
+	device->loops_back = on;
+	SET(modify_nic_vport_context_in, in, field_select.disable_uc_local_lb,
+	    CAP(device, disable_local_lb_uc));
+	SET(modify_nic_vport_context_in, in, field_select.disable_mc_local_lb,
+	    CAP(device, disable_local_lb_mc));
+	SET(modify_nic_vport_context_in, in, nic_vport_context.disable_uc_local_lb, !on);
+	SET(modify_nic_vport_context_in, in, nic_vport_context.disable_mc_local_lb, !on);
+	device_must(device, in, sizeof(in));
+}
+
+/* As mlx5_ib has it: on for a second context, or for a QP that wants to hear its own. */
+void device_review_loopback(struct device *device)
+{
+	bool wanted = device->domains > 1 || device->looping_qps > 0;
+
+	if (wanted != device->loops_back)
+		set_loopback(device, wanted);
+}
+
 static void boot(struct device *device)
 {
 	const struct profile *profile = nic_config(device->nic)->profile;
@@ -119,6 +142,7 @@ static void boot(struct device *device)
 	for (int page = 0; page < CAPS_PAGES; page++)
 		read_capabilities(device, page);
 	start_events(device);
+	set_loopback(device, false);
 	device->up = true;
 }
 

@@ -154,14 +154,16 @@ unsigned qpmd_sim_step(unsigned budget)
 	return count;
 }
 
+/* What crosses the bus is summed over all NICs; the rest is the first NIC's. */
 int qpmd_sim_counter(const char *name, uint64_t *value)
 {
-	const uint64_t *counter =
-		shim_rig() ? rig_counter(&shim.rig->ports[0].counters, name) : NULL;
+	bool summed = g_str_has_prefix(name, "pcie_") || !strcmp(name, "doorbells");
 
-	if (!counter)
+	if (!shim_rig() || !rig_counter(&shim.rig->ports[0].counters, name))
 		return -ENOENT;
-	*value = *counter;
+	*value = 0;
+	for (int i = 0; i < (summed ? MAX_PORTS : 1); i++)
+		*value += *rig_counter(&shim.rig->ports[i].counters, name);
 	return 0;
 }
 

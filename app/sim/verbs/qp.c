@@ -25,9 +25,27 @@ static uint32_t hold(struct call *call, enum object_type type, uint16_t id)
 	return call_hold_number(call, type, call_number(call, id));
 }
 
-static uint32_t make_tir(struct call *call, uint8_t *in)
+static void release_looping(struct uobject *object)
 {
+	object->context->device->looping_qps--;
+	device_review_loopback(object->context->device);
+}
+
+static uint32_t make_tir(struct call *call, uint8_t *in, uint32_t flags)
+{
+	unsigned own =
+		(flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_UC ? MLX5_TIRC_SELF_LB_BLOCK_BLOCK_UNICAST
+							   : 0) |
+		(flags & MLX5_QP_FLAG_TIR_ALLOW_SELF_LB_MC ? MLX5_TIRC_SELF_LB_BLOCK_BLOCK_MULTICAST
+							   : 0);
+
 	SET(create_tir_in, in, ctx.transport_domain, call->context->transport_domain);
+	SET(create_tir_in, in, ctx.self_lb_block, own);
+	if (own) {
+		call->created->release = release_looping;
+		call->device->looping_qps++;
+		device_review_loopback(call->device);
+	}
 	return call_make(call, in, BYTES(create_tir_in));
 }
 
@@ -65,7 +83,7 @@ static void make_receive_side(struct call *call, struct qp *qp,
 	qp->numbers.rqn = make_rq(call, &ring, flags & IB_UVERBS_QP_CREATE_CVLAN_STRIPPING,
 				  flags & IB_UVERBS_QP_CREATE_SCATTER_FCS);
 	SET(create_tir_in, tir, ctx.inline_rqn, qp->numbers.rqn);
-	qp->numbers.tirn = make_tir(call, tir);
+	qp->numbers.tirn = make_tir(call, tir, request->flags);
 }
 
 static void make_raw(struct call *call, struct qp *qp, uint32_t pdn)
@@ -116,7 +134,7 @@ static void make_rss(struct call *call, struct qp *qp)
 	SET(rx_hash_field_select, select, l3_prot_type, !!(fields & HASH_IPV6));
 	SET(rx_hash_field_select, select, l4_prot_type, !!(fields & HASH_UDP));
 	SET(rx_hash_field_select, select, selected_fields, selected_fields(fields));
-	qp->numbers.tirn = make_tir(call, in);
+	qp->numbers.tirn = make_tir(call, in, request.flags);
 	qp->rss = true;
 }
 

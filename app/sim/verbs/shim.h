@@ -48,7 +48,9 @@ struct device {
 	uint32_t uar, eqn, events_taken;
 	int mtu;
 	bool up;
-	enum health health; /* as the contexts have been told */
+	enum health health;            /* as the contexts have been told */
+	unsigned domains, looping_qps; /* the reasons for local loopback */
+	bool loops_back;
 	struct table *tables[FLOW_LEVELS];
 };
 
@@ -90,6 +92,7 @@ void engine_note_write(const void *address, size_t size);
 
 struct device *device_get(unsigned port);
 void device_put(struct device *device);
+void device_review_loopback(struct device *device);
 void device_catch_up(struct device *device);
 int device_command(struct device *device, const void *in, size_t in_size, void *out,
 		   size_t out_size);

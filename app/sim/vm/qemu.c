@@ -87,13 +87,13 @@ static void add_kernel(GPtrArray *arguments, const struct rig *rig, const char *
 	g_ptr_array_add(arguments, g_build_filename(folder, "initrd", NULL));
 	/* Without IPv6 addresses the kernel sends nothing of its own accord. */
 	add_words(arguments, "-append");
-	g_ptr_array_add(
-		arguments,
-		g_strconcat("console=ttyS0 loglevel=5 panic=-1 mitigations=off cryptomgr.notests "
-			    "nosoftlockup init_on_alloc=0 tsc=reliable ipv6.disable_ipv6=1 "
-			    "intel_iommu=on iommu=pt "
-			    "qpmd_settings=",
-			    settings, NULL));
+	g_ptr_array_add(arguments,
+			g_strconcat("console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off "
+				    "cryptomgr.notests "
+				    "nosoftlockup init_on_alloc=0 tsc=reliable ipv6.disable_ipv6=1 "
+				    "intel_iommu=on iommu=pt "
+				    "qpmd_settings=",
+				    settings, NULL));
 }
 
 GPtrArray *qemu_arguments(const struct rig *rig)
