@@ -14,7 +14,7 @@ verbs = [dependency('libibverbs'), dependency('libmlx5')]
 threads = dependency('threads')
 
 public_headers = include_directories('include')
-install_headers('include/qpmd.h')
+install_headers('include/qpmd.h', 'include/rte_pmd_qpmd.h')
 install_subdir('include/qpmd', install_dir: get_option('includedir'))
 
 # DPDK keeps some of what a driver needs out of its stable interface.

@@ -17,6 +17,8 @@
 
 #include <qpmd/device.h>
 #include <qpmd/flow.h>
+#include <qpmd/gsi.h>
+#include <qpmd/ipoib.h>
 #include <qpmd/qp.h>
 #include <qpmd/queue.h>
 #include <qpmd/rss.h>

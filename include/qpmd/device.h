@@ -42,11 +42,24 @@ enum qpmd_event {
 	QPMD_EVENT_REMOVED, /**< The function is gone. Bursts return 0; close. */
 };
 
+/** How an InfiniBand port sends. All but the last two receive by steering from the netdev's QP. */
+enum qpmd_ipoib_mode {
+	QPMD_IPOIB_AUTO,         /**< The first of the next three that the firmware accepts. */
+	QPMD_IPOIB_OVERLAY,      /**< Overlay QPs, whose packets carry the netdev's QP number. */
+	QPMD_IPOIB_OVERLAY_UID0, /**< The same, in a verbs context without DevX. */
+	QPMD_IPOIB_SPLIT, /**< Plain UD QPs; software fills in checksums, and there is no TSO. */
+	QPMD_IPOIB_UD,    /**< Plain UD QPs both ways, with a link address of their own. */
+	QPMD_IPOIB_VFIO,  /**< Its own underlay QP. The only mode under VFIO. */
+};
+
 /** All zero is right for most programs. */
 struct qpmd_options {
 	bool no_devx;         /**< Use plain verbs even if the firmware offers DevX. */
 	bool no_compression;  /**< One whole completion per received packet. */
 	bool no_multi_packet; /**< One descriptor per sent packet. */
+	enum qpmd_ipoib_mode ipoib_mode;
+	bool ipoib_native; /**< See <qpmd/ipoib.h>. */
+	uint16_t pkey;     /**< Under VFIO; 0 for the table's first. Else the netdev's is used. */
 	/** Called on EAL's interrupt thread. It may call anything, qpmd_close() included. */
 	void (*on_event)(enum qpmd_event event, void *arg);
 	void *event_arg;
@@ -79,10 +92,13 @@ enum qpmd_capability {
 	QPMD_CAP_TSO = 1 << 3,         /**< TCP segmentation. */
 	QPMD_CAP_VLAN_STRIP = 1 << 4,  /**< qpmd_rxq_attr::vlan_strip. */
 	QPMD_CAP_COMPRESSION = 1 << 5, /**< Compressed receive completions. */
-	QPMD_CAP_MULTI_PACKET = 1 << 6, /**< Enhanced multi-packet send. */
-	QPMD_CAP_TIMESTAMP = 1 << 7,    /**< Receive timestamps and qpmd_read_clock(). */
-	QPMD_CAP_INTERRUPT = 1 << 8,    /**< qpmd_rxq_attr::interrupt. */
-	QPMD_CAP_COUNT = 1 << 9,        /**< qpmd_target::count. */
+	QPMD_CAP_MULTI_PACKET = 1 << 6,    /**< Enhanced multi-packet send. */
+	QPMD_CAP_TIMESTAMP = 1 << 7,       /**< Receive timestamps and qpmd_read_clock(). */
+	QPMD_CAP_INTERRUPT = 1 << 8,       /**< qpmd_rxq_attr::interrupt. */
+	QPMD_CAP_COUNT = 1 << 9,           /**< qpmd_target::count. */
+	QPMD_CAP_INFINIBAND = 1 << 10,     /**< The port is InfiniBand: see <qpmd/ipoib.h>. */
+	QPMD_CAP_RCA = 1 << 11,            /**< QPMD_QP_CREATE_RCA. */
+	QPMD_CAP_BLOCK_MCAST_LB = 1 << 12, /**< QPMD_QP_CREATE_BLOCK_MCAST_LB. */
 };
 
 struct qpmd_caps {
@@ -116,12 +132,19 @@ int qpmd_query_port(struct qpmd_device *device, struct qpmd_port *port);
 /**
  * Refused if a running receive queue cannot hold such frames. Beside the kernel it changes the
  * netdev's MTU too. Without CAP_NET_ADMIN it only accepts what fits that MTU; a longer frame is
- * then still received if it fits the buffers.
+ * then still received if it fits the buffers. On InfiniBand the MTU is the partition's, and this
+ * only sets how much receive queues must hold.
  */
 int qpmd_set_mtu(struct qpmd_device *device, uint16_t mtu);
 
 /** Beside the kernel a change needs CAP_NET_ADMIN, and sets the netdev up or down too. */
 int qpmd_set_link(struct qpmd_device *device, bool up);
+
+/**
+ * On Ethernet: whether queues outside QPs hear what the device's own send to the port's addresses
+ * and to groups. It holds for queues, spreaders and flows created afterwards.
+ */
+int qpmd_set_loopback(struct qpmd_device *device, bool on);
 
 /** Frames dropped, since the device was opened, because their queue had no buffer. */
 int qpmd_query_missed(struct qpmd_device *device, uint64_t *missed);

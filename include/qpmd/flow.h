@@ -13,6 +13,7 @@ struct qpmd_flow;
 
 #define QPMD_FLOW_PRIORITIES 15    /**< 0 wins. The filter comes after all of them. */
 #define QPMD_MAX_FLOWS       16384 /**< Of one priority. */
+#define QPMD_MAX_LISTENERS   8
 #define QPMD_MAX_MARK        0xffffef
 
 /** In network byte order. */
@@ -63,8 +64,11 @@ struct qpmd_target {
 int qpmd_check_match(struct qpmd_device *device, const struct qpmd_match *match);
 
 /**
- * `-EEXIST` if a flow has the same match and priority. Without QPMD_CAP_DEVX a flow matches MAC
- * addresses and the EtherType alone, and neither drops, marks nor counts.
+ * `-EEXIST` if a flow has the same match and priority, except that up to QPMD_MAX_LISTENERS flows
+ * for a multicast group may each lead to a queue, with no mark or count; all of them get a copy.
+ *
+ * Without QPMD_CAP_DEVX a flow neither drops, marks nor counts, and matches no tag, fragment or TCP
+ * flag. On InfiniBand it matches IP and above, cannot mark, and joins the group that it names.
  */
 int qpmd_create_flow(struct qpmd_device *device, const struct qpmd_match *match,
 		     const struct qpmd_target *target, struct qpmd_flow **flow);

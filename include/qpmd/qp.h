@@ -16,11 +16,16 @@ struct qpmd_qp;
 
 enum qpmd_qp_type {
 	QPMD_QPT_RAW_PACKET, /**< Whole Ethernet frames, in and out. */
+	QPMD_QPT_OVERLAY,    /**< IPoIB, beside an underlay QP: in any qpmd_ipoib_mode but UD. */
+	QPMD_QPT_UD,         /**< IPoIB, with a link address of its own: in QPMD_IPOIB_UD. */
 };
 
 enum qpmd_qp_create_flag {
 	/** Receive core affinity: this QP's flows are spread over a range of QPs. */
 	QPMD_QP_CREATE_RCA = 1 << 0,
+	/** It does not receive the multicast that it sends. Other receivers on the port still do.
+	 */
+	QPMD_QP_CREATE_BLOCK_MCAST_LB = 1 << 1,
 };
 
 /** A half with no descriptors is left out. */
@@ -58,8 +63,9 @@ struct qpmd_rca {
 
 struct qpmd_qp_attr {
 	enum qpmd_qp_state state;
-	uint32_t qpn; /**< Read only. */
-	uint8_t port; /**< 1: each ConnectX port is a device of its own. */
+	uint32_t qpn;      /**< Read only. */
+	uint32_t link_qpn; /**< Read only, on InfiniBand: the number that peers send to. */
+	uint8_t port;      /**< 1: each ConnectX port is a device of its own. */
 	struct qpmd_rca rca;
 };
 

@@ -27,6 +27,7 @@ struct qpmd_rxq_attr {
 	bool vlan_strip;      /**< Move an 802.1Q tag to rte_mbuf::vlan_tci. */
 	bool timestamp;       /**< Fill DPDK's Rx timestamp field. Turns compression off. */
 	bool interrupt;       /**< Allow qpmd_arm_rxq(). */
+	bool arp; /**< InfiniBand: gets the ARP and ND frames that qpmd makes for the program. */
 };
 
 struct qpmd_txq_attr {

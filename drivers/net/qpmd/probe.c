@@ -3,6 +3,8 @@
 #include <bus_vdev_driver.h>
 #include <ethdev_vdev.h>
 
+#include <rte_pmd_qpmd.h>
+
 #include "port.h"
 
 RTE_LOG_REGISTER(log_type, pmd.net.qpmd, NOTICE);
@@ -182,6 +184,14 @@ static int check_unclaimed(const char *name, const char *pci)
 		}
 	}
 	return 0;
+}
+
+__attribute__((visibility("default"))) struct qpmd_device *rte_pmd_qpmd_device(uint16_t port_id)
+{
+	const struct rte_eth_dev *dev =
+		rte_eth_dev_is_valid_port(port_id) ? &rte_eth_devices[port_id] : NULL;
+
+	return dev != NULL && dev->dev_ops->dev_close == port_close ? port_of(dev)->device : NULL;
 }
 
 static int probe_primary(struct rte_vdev_device *vdev)
