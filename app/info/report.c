@@ -27,6 +27,8 @@ static void print_features(const struct qpmd_caps *caps)
 		{QPMD_CAP_TIMESTAMP, "timestamps"},
 		{QPMD_CAP_INTERRUPT, "interrupts"},
 		{QPMD_CAP_COUNT, "flow-counters"},
+{QPMD_CAP_RCA, "rca"},
+{QPMD_CAP_BLOCK_MCAST_LB, "loopback-blocking"},
 	};
 
 	printf("  %-14s", "features");
@@ -48,6 +50,16 @@ static void print_port(const struct qpmd_identity *identity, const struct qpmd_p
 		       identity->netdev);
 	else
 		printf("link down until a program starts the port\n");
+}
+
+static void print_ipoib(struct qpmd_device *device)
+{
+struct qpmd_ipoib_info info;
+
+if (qpmd_query_ipoib(device, &info) != 0)
+return;
+printf("  %-14s mode %s, P_Key %#06x, QP %#x, LID %u\n", "IPoIB", qpmd_ipoib_mode_name(info.mode), info.pkey, info.qpn, info.lid);
+line("warning", info.sa_problem);
 }
 
 bool report_device(const struct qpmd_identity *identity)
@@ -74,9 +86,10 @@ bool report_device(const struct qpmd_identity *identity)
 	else
 		line("access", caps->flags & QPMD_CAP_DEVX
 				       ? "verbs with DevX"
-				       : "verbs without DevX: RSS in software, and no rte_flow");
+				       : "verbs without DevX: RSS in software");
 	print_features(caps);
 	print_port(identity, &port);
+print_ipoib(device);
 	printf("  %-14s --vdev net_qpmd0,dev=%s\n", "use with", identity->pci);
 	qpmd_close(device);
 	return true;

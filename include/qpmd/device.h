@@ -141,8 +141,8 @@ int qpmd_set_mtu(struct qpmd_device *device, uint16_t mtu);
 int qpmd_set_link(struct qpmd_device *device, bool up);
 
 /**
- * On Ethernet: whether queues outside QPs hear what the device's own send to the port's addresses
- * and to groups. It holds for queues, spreaders and flows created afterwards.
+ * Whether queues outside QPs hear what the device's own send to groups and, on Ethernet, to the
+ * port's addresses. Off at first. It holds for queues, spreaders and flows created afterwards.
  */
 int qpmd_set_loopback(struct qpmd_device *device, bool on);
 
@@ -156,7 +156,7 @@ struct qpmd_port_drops {
 	uint64_t congested; /**< The NIC's own buffer was full. */
 };
 
-/** Slow: takes several firmware commands. A virtual function reports zeros. */
+/** Slow: takes several firmware commands. Zeros on a virtual function, and on InfiniBand. */
 int qpmd_query_port_drops(struct qpmd_device *device, struct qpmd_port_drops *drops);
 
 /** The clock of receive timestamps, in ticks of qpmd_caps::clock_khz. */

@@ -14,23 +14,6 @@ static void set_flag(struct nic *nic, enum qpmd_capability flag, bool present)
 	nic->caps.flags |= present ? flag : 0;
 }
 
-static int query_page(struct nic *nic, unsigned int page, uint8_t out[CAP_OUT_SIZE])
-{
-	uint8_t in[PRM_HEADER_SIZE] = {0};
-
-	prm_set(in, IN_OP_MOD, page << 1 | CAP_CURRENT);
-	return command_general(nic, (struct command){OP_QUERY_HCA_CAP, "read the capabilities",
-						     COMMAND_IN(in), out, CAP_OUT_SIZE});
-}
-
-static int not_ethernet(const struct nic *nic)
-{
-	return FAIL(ENOTSUP,
-		    "%s is not an Ethernet port: set its link type with "
-		    "`mstconfig -d %s set LINK_TYPE_P1=ETH`",
-		    nic->caps.identity.pci, nic->caps.identity.pci);
-}
-
 static uint8_t ts_format(uint64_t capability)
 {
 	return capability == TS_CAP_REAL_TIME_ONLY;
@@ -40,11 +23,16 @@ static int read_general(struct nic *nic, const uint8_t *page)
 {
 	struct nic_limits *limits = &nic->limits;
 
-	if (prm_get(page, CAP_PORT_TYPE) != PORT_TYPE_ETHERNET)
-		return not_ethernet(nic);
-	if (!prm_get(page, CAP_ETH_NET_OFFLOADS) || !prm_get(page, CAP_NIC_FLOW_TABLE))
+	set_flag(nic, QPMD_CAP_INFINIBAND, prm_get(page, CAP_PORT_TYPE) != PORT_TYPE_ETHERNET);
+	if (!nic_has(nic, QPMD_CAP_INFINIBAND) &&
+	    (!prm_get(page, CAP_ETH_NET_OFFLOADS) || !prm_get(page, CAP_NIC_FLOW_TABLE)))
 		return FAIL(ENOTSUP, "the firmware of %s offers no raw Ethernet queues: update it",
 			    nic->caps.identity.pci);
+	limits->enhanced_ipoib = prm_get(page, CAP_ENHANCED_IPOIB);
+	limits->send_as_qp1 = prm_get(page, CAP_SEND_AS_QP1);
+	limits->pkey_count = 128u << RTE_MIN(prm_get(page, CAP_PKEY_TABLE_SIZE), (uint64_t)5);
+	limits->match_icmpv6_type = prm_get(page, CAP_PARSES_ICMPV6);
+	limits->switches_loopback = prm_get(page, CAP_SWITCHES_LOOPBACK) != 0;
 	nic->caps.max_descriptors =
 		1u << RTE_MIN(prm_get(page, CAP_LOG_MAX_WQ_SIZE), (uint64_t)MAX_LOG_RING);
 	nic->caps.rss_table_size =
@@ -79,7 +67,7 @@ static int ask_vport_for_inline_mode(struct nic *nic)
 	return err;
 }
 
-static int read_ethernet(struct nic *nic, const uint8_t *page)
+static int read_offloads(struct nic *nic, const uint8_t *page)
 {
 	uint32_t log_lso = prm_get(page, ETH_CAP_LOG_MAX_LSO),
 		 rule = prm_get(page, ETH_CAP_INLINE_RULE);
@@ -92,7 +80,9 @@ static int read_ethernet(struct nic *nic, const uint8_t *page)
 	set_flag(nic, QPMD_CAP_CHECKSUM, prm_get(page, ETH_CAP_CHECKSUM));
 	set_flag(nic, QPMD_CAP_VLAN_STRIP, prm_get(page, ETH_CAP_VLAN_STRIP));
 	set_flag(nic, QPMD_CAP_MULTI_PACKET, prm_get(page, ETH_CAP_ENHANCED_MULTI_PACKET));
-	return rule == INLINE_RULE_ASK_VPORT ? ask_vport_for_inline_mode(nic) : 0;
+	return rule == INLINE_RULE_ASK_VPORT && !nic_has(nic, QPMD_CAP_INFINIBAND)
+		       ? ask_vport_for_inline_mode(nic)
+		       : 0;
 }
 
 static int read_flow_table(struct nic *nic, const uint8_t *page)
@@ -107,6 +97,7 @@ static int read_flow_table(struct nic *nic, const uint8_t *page)
 			    nic->caps.identity.pci);
 	limits->log_max_table = prm_get(rx, FT_CAP_LOG_MAX_SIZE);
 	limits->match_ip_version = prm_get(rx, FT_CAP_IP_VERSION);
+	limits->match_destination_qp = prm_get(rx, FT_CAP_DESTINATION_QP);
 	limits->match_ttl = prm_get(rx, FT_CAP_TTL);
 	limits->match_fragment = prm_get(rx, FT_CAP_FRAGMENT);
 	limits->match_tcp_flags = prm_get(rx, FT_CAP_TCP_FLAGS);
@@ -114,25 +105,27 @@ static int read_flow_table(struct nic *nic, const uint8_t *page)
 	return 0;
 }
 
+static int read_page(struct nic *nic, unsigned int page,
+		     int (*read)(struct nic *nic, const uint8_t *page))
+{
+	uint8_t in[PRM_HEADER_SIZE] = {0}, out[CAP_OUT_SIZE];
+	int err;
+
+	prm_set(in, IN_OP_MOD, page << 1 | CAP_CURRENT);
+	err = command_general(nic, (struct command){OP_QUERY_HCA_CAP, "read the capabilities",
+						    COMMAND_IN(in), COMMAND_OUT(out)});
+	return err != 0 ? err : read(nic, out + PRM_HEADER_SIZE);
+}
+
 static int query_firmware(struct nic *nic)
 {
-	static const struct {
-		unsigned int number;
-		int (*read)(struct nic *nic, const uint8_t *page);
-	} pages[] = {
-		{CAP_PAGE_GENERAL, read_general},
-		{CAP_PAGE_ETHERNET, read_ethernet},
-		{CAP_PAGE_FLOW_TABLE, read_flow_table},
-	};
-	uint8_t out[CAP_OUT_SIZE];
-	int err = 0;
+	int err = read_page(nic, CAP_PAGE_GENERAL, read_general);
+	const bool infiniband = nic_has(nic, QPMD_CAP_INFINIBAND);
 
-	for (size_t i = 0; i < RTE_DIM(pages) && err == 0; i++) {
-		err = query_page(nic, pages[i].number, out);
-		if (err == 0)
-			err = pages[i].read(nic, out + PRM_HEADER_SIZE);
-	}
-	return err;
+	if (err != 0 || (infiniband && !nic->limits.enhanced_ipoib))
+		return err;
+	err = read_page(nic, infiniband ? CAP_PAGE_IPOIB : CAP_PAGE_ETHERNET, read_offloads);
+	return err != 0 ? err : read_page(nic, CAP_PAGE_FLOW_TABLE, read_flow_table);
 }
 
 static int query_verbs(struct nic *nic)
@@ -148,8 +141,11 @@ static int query_verbs(struct nic *nic)
 		err = ibv_query_port(nic->context, 1, &port);
 	if (err != 0)
 		return error_from_system(err, "read the capabilities");
-	if (port.link_layer != IBV_LINK_LAYER_ETHERNET)
-		return not_ethernet(nic);
+	set_flag(nic, QPMD_CAP_INFINIBAND, port.link_layer != IBV_LINK_LAYER_ETHERNET);
+	nic->limits.pkey_count = port.pkey_tbl_len;
+	/* The kernel offers this on InfiniBand only with enhanced IPoIB. */
+	nic->limits.enhanced_ipoib = device.device_cap_flags_ex & IBV_DEVICE_UD_IP_CSUM;
+	nic->limits.match_ttl = true;
 	nic->caps.max_descriptors =
 		rte_align32prevpow2(RTE_MIN(device.orig_attr.max_qp_wr, 1 << MAX_LOG_RING));
 	nic->caps.rss_table_size = QPMD_MAX_RSS_TABLE;
@@ -158,7 +154,8 @@ static int query_verbs(struct nic *nic)
 	nic->limits.inline_mode =
 		mlx5.flags & MLX5DV_CONTEXT_FLAGS_ENHANCED_MPW ? INLINE_NONE : INLINE_L2;
 	set_flag(nic, QPMD_CAP_MULTI_PACKET, mlx5.flags & MLX5DV_CONTEXT_FLAGS_ENHANCED_MPW);
-	set_flag(nic, QPMD_CAP_CHECKSUM, device.device_cap_flags_ex & IBV_DEVICE_RAW_IP_CSUM);
+	set_flag(nic, QPMD_CAP_CHECKSUM,
+		 device.device_cap_flags_ex & (IBV_DEVICE_RAW_IP_CSUM | IBV_DEVICE_UD_IP_CSUM));
 	set_flag(nic, QPMD_CAP_COMPRESSION,
 		 mlx5.cqe_comp_caps.max_num != 0 &&
 			 mlx5.cqe_comp_caps.supported_format & MLX5DV_CQE_RES_FORMAT_HASH);
@@ -174,6 +171,14 @@ int caps_query(struct nic *nic)
 
 	if (err != 0)
 		return err;
+	nic->caps.flags |= QPMD_CAP_RCA | QPMD_CAP_BLOCK_MCAST_LB;
+	/* A mini-CQE would not name the sender, and a packet takes two blocks of the SQ. */
+	if (nic_has(nic, QPMD_CAP_INFINIBAND)) {
+		nic->caps.flags &=
+			~(QPMD_CAP_COMPRESSION | QPMD_CAP_MULTI_PACKET | QPMD_CAP_VLAN_STRIP);
+		nic->caps.max_descriptors /= 2;
+		nic->limits.inline_mode = INLINE_NONE;
+	}
 	nic->caps.min_inline = inline_bytes[nic->limits.inline_mode];
 	if (nic->caps.min_inline != 0) {
 		nic->caps.flags &= ~QPMD_CAP_MULTI_PACKET;

@@ -78,49 +78,52 @@ static void describe_sq(const struct nic_queue *queue, uint8_t *context)
 	prm_set(context, SQC_MULTI_PACKET, nic_has(nic, QPMD_CAP_MULTI_PACKET));
 	prm_set(context, SQC_INLINE_MODE, nic->limits.inline_mode);
 	prm_set(context, SQC_TIS_COUNT, 1);
-	prm_set(context, SQC_TIS, nic->tis.number);
+	prm_set(context, SQC_TIS, endpoint_objects(nic, queue->attr.endpoint)->tis.number);
 	prm_set(context, WQC_TS_FORMAT, nic->limits.sq_ts_format);
 	prm_set(context + WQC_RING, RING_UAR, nic->uar->page_id);
 }
 
-static int create_wq(struct nic_queue *queue)
+int devx_create_rings(struct nic_queue *queue)
 {
-	uint8_t in[IN_CONTEXT_SIZE] = {0}, *context = in + IN_CONTEXT;
 	const struct nic_queue_attr *attr = &queue->attr;
 	struct ring_memory *ring = &queue->wq_memory;
-	int err = ring_allocate(queue->nic, ring,
-				(1ul << (attr->log_size + attr->log_stride)) +
-					(attr->send ? WQE_MAX_SIZE : 0));
+	struct nic *nic = queue->nic;
+	int err = 0;
 
-	if (err != 0)
-		return err;
+	queue->eqn = nic->eqn;
+	if (attr->interrupt)
+		err = nic->ops->open_interrupt(nic, queue);
+	if (err == 0)
+		err = create_cq(queue);
+	if (err == 0 && attr->interrupt)
+		err = nic->ops->bind_interrupt(nic, queue);
+	if (err == 0)
+		err = ring_allocate(nic, ring,
+				    (1ul << (attr->log_size + attr->log_stride)) +
+					    (attr->send ? WQE_MAX_SIZE : 0));
 	queue->wq = ring->start;
 	queue->wq_record = RTE_PTR_ADD(ring->start, ring->record_offset);
-	queue->doorbell = queue->nic->uar->reg_addr;
-	prm_set(context, WQC_CQN, queue->cq_object.number);
-	describe_ring(queue, context + WQC_RING);
-	(attr->send ? describe_sq : describe_rq)(queue, context);
-	err = command_create(queue->nic,
-			     (struct command){attr->send ? OP_CREATE_SQ : OP_CREATE_RQ,
-					      "create a work queue", COMMAND_IN(in)},
-			     &queue->wq_object);
-	queue->number = queue->wq_object.number;
+	queue->doorbell = nic->uar->reg_addr;
 	return err;
 }
 
 static int create(struct nic_queue *queue)
 {
-	struct nic *nic = queue->nic;
-	int err = 0;
+	uint8_t in[IN_CONTEXT_SIZE] = {0}, *context = in + IN_CONTEXT;
+	const bool send = queue->attr.send;
+	int err = devx_create_rings(queue);
 
-	queue->eqn = nic->eqn;
-	if (queue->attr.interrupt)
-		err = nic->ops->open_interrupt(nic, queue);
-	if (err == 0)
-		err = create_cq(queue);
-	if (err == 0 && queue->attr.interrupt)
-		err = nic->ops->bind_interrupt(nic, queue);
-	return err != 0 ? err : create_wq(queue);
+	if (err != 0)
+		return err;
+	prm_set(context, WQC_CQN, queue->cq_object.number);
+	describe_ring(queue, context + WQC_RING);
+	(send ? describe_sq : describe_rq)(queue, context);
+	err = command_create(queue->nic,
+			     (struct command){send ? OP_CREATE_SQ : OP_CREATE_RQ,
+					      "create a work queue", COMMAND_IN(in)},
+			     &queue->wq_object);
+	queue->number = queue->wq_object.number;
+	return err;
 }
 
 static int query_state(struct nic_queue *queue, enum prm_wq_state *state)
@@ -212,7 +215,7 @@ void nic_queue_arm(struct nic_queue *queue, uint32_t index)
 			    RTE_PTR_ADD(queue->nic->uar->base_addr, UAR_CQ_ARM));
 }
 
-static bool destroy(struct nic_queue *queue)
+bool devx_destroy_queue(struct nic_queue *queue)
 {
 	struct nic *nic = queue->nic;
 
@@ -226,4 +229,4 @@ static bool destroy(struct nic_queue *queue)
 	return true;
 }
 
-const struct queue_ops devx_queue_ops = {create, start, reset, destroy};
+const struct queue_ops devx_queue_ops = {create, start, reset, devx_destroy_queue};

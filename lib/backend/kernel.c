@@ -53,7 +53,8 @@ static int kernel_open(struct nic *nic, const struct qpmd_options *options)
 	if (device == NULL || *device == NULL)
 		err = not_ours(&nic->caps.identity);
 	else
-		err = open_device(nic, *device, !options->no_devx);
+		err = open_device(nic, *device,
+				  !options->no_devx && options->ipoib_mode != QPMD_IPOIB_UD);
 	if (devices != NULL)
 		ibv_free_device_list(devices);
 	if (err == 0 && fcntl(nic->context->async_fd, F_SETFL, O_NONBLOCK) != 0)
@@ -74,10 +75,34 @@ static int kernel_prepare(struct nic *nic)
 
 static void kernel_close(struct nic *nic)
 {
-	const struct kernel_port *port = nic->port;
+	struct kernel_port *port = nic->port;
 
-	if (port != NULL && port->socket >= 0)
+	if (port == NULL)
+		return;
+	for (size_t i = 0; i < RTE_DIM(port->nd_rules); i++)
+		nic_remove_rule(nic, &port->nd_rules[i]);
+	if (port->loopback.nic != NULL)
+		verbs_queue_ops.destroy(&port->loopback);
+	if (port->socket >= 0)
 		close(port->socket);
+}
+
+static int enable_loopback(struct nic *nic)
+{
+	static const struct endpoint hearing = {.hears = HEARS_UNICAST | HEARS_MULTICAST};
+	struct nic_queue *queue = &((struct kernel_port *)nic->port)->loopback;
+	int err;
+
+	if (queue->nic != NULL)
+		return 0;
+	*queue = (struct nic_queue){nic, .attr = {&hearing, .log_size = 3,
+						  .log_stride = WQE_LOG_SEGMENT, .log_cq_size = 3}};
+	err = verbs_queue_ops.create(queue);
+	if (err != 0) {
+		verbs_queue_ops.destroy(queue);
+		queue->nic = NULL;
+	}
+	return err;
 }
 
 /* The kernel gives up on a dead firmware by itself. */
@@ -87,20 +112,35 @@ static bool kernel_run(struct nic *nic __rte_unused, void *(*job)(void *), void 
 	return true;
 }
 
+static bool is_about_port(enum ibv_event_type type)
+{
+	return type == IBV_EVENT_PORT_ACTIVE || type == IBV_EVENT_PORT_ERR ||
+	       type == IBV_EVENT_LID_CHANGE || type == IBV_EVENT_PKEY_CHANGE ||
+	       type == IBV_EVENT_SM_CHANGE || type == IBV_EVENT_CLIENT_REREGISTER ||
+	       type == IBV_EVENT_GID_CHANGE;
+}
+
 static enum nic_news kernel_poll(struct nic *nic)
 {
 	enum nic_news news = nic->failed ? NEWS_FAILED : NEWS_NONE;
+	struct kernel_port *port = nic->port;
 	struct ibv_device_attr device;
 	struct ibv_async_event event;
 
+	/* An IPoIB netdev goes down and up with no word from its port. */
+	if (news == NEWS_NONE && nic->subnet != NULL && port->netdev_up != netdev_is_up(nic)) {
+		port->netdev_up = !port->netdev_up;
+		news = NEWS_LINK;
+	}
 	while (news != NEWS_FAILED && ibv_get_async_event(nic->context, &event) == 0) {
 		if (event.event_type == IBV_EVENT_DEVICE_FATAL)
 			news = NEWS_FAILED;
-		else if (event.event_type == IBV_EVENT_PORT_ACTIVE ||
-			 event.event_type == IBV_EVENT_PORT_ERR)
+		else if (is_about_port(event.event_type))
 			news = NEWS_LINK;
 		ibv_ack_async_event(&event);
 	}
+	if (news == NEWS_LINK)
+		__atomic_add_fetch(&nic->underlay.changes, 1, __ATOMIC_RELAXED);
 	/* Once the kernel has let go of the function, every call gives EIO. */
 	return news == NEWS_FAILED && ibv_query_device(nic->context, &device) == EIO ? NEWS_REMOVED
 										     : news;
@@ -163,6 +203,7 @@ const struct port_ops kernel_ops = {
 	.set_mtu = netdev_set_mtu,
 	.set_link = netdev_set_link,
 	.listen = netdev_listen,
+	.enable_loopback = enable_loopback,
 	.add_rule = kernel_add_rule,
 	.open_interrupt = open_interrupt,
 	.bind_interrupt = bind_interrupt,

@@ -20,7 +20,7 @@ enum {
 
 int netdev_open(struct nic *nic)
 {
-	struct kernel_port *port = nic->port = malloc(sizeof(*port));
+	struct kernel_port *port = nic->port = calloc(1, sizeof(*port));
 	const struct qpmd_identity *identity = &nic->caps.identity;
 
 	if (port == NULL)
@@ -54,6 +54,13 @@ static int request(const struct nic *nic, unsigned long code, struct ifreq *data
 static int ethtool(const struct nic *nic, void *command)
 {
 	return request(nic, SIOCETHTOOL, &(struct ifreq){.ifr_data = command});
+}
+
+bool netdev_is_up(const struct nic *nic)
+{
+	struct ifreq flags = {0};
+
+	return request(nic, SIOCGIFFLAGS, &flags) == 0 && flags.ifr_flags & IFF_UP;
 }
 
 static uint32_t query_speed(const struct nic *nic)

@@ -1,86 +1,125 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Rules in the kernel's flow tables, ahead of its netdev's. They end with the process. */
+#include <netinet/icmp6.h>
+
 #include "backend/kernel.h"
+#include "backend/subnet.h"
 #include "backend/table.h"
 
 union parameters {
+	uint8_t with_buffer[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_LONG_SIZE];
 	struct mlx5dv_flow_match_parameters match;
-	uint8_t with_buffer[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_SIZE];
 };
 
-static size_t list_actions(const struct nic_rule *rule, struct mlx5dv_flow_action_attr actions[3])
-{
-	const struct object *to = rule->to.tir != NULL ? rule->to.tir : rule->to.table;
-	size_t count = 0;
+struct raw_rule {
+	union parameters mask, value;
+	unsigned int criteria, priority;
+	struct mlx5dv_flow_action_attr actions[3];
+	size_t action_count;
+};
 
-	if (to != NULL)
-		actions[count++] = (struct mlx5dv_flow_action_attr){MLX5DV_FLOW_ACTION_DEST_DEVX,
-								    .obj = to->handle};
-	else
-		actions[count++] =
-			(struct mlx5dv_flow_action_attr){.type = MLX5DV_FLOW_ACTION_DROP};
-	if (rule->tag != 0)
-		actions[count++] = (struct mlx5dv_flow_action_attr){MLX5DV_FLOW_ACTION_TAG,
-								    .tag_value = rule->tag};
-	if (rule->counter != NULL)
-		actions[count++] = (struct mlx5dv_flow_action_attr){
-			MLX5DV_FLOW_ACTION_COUNTERS_DEVX, .obj = rule->counter->handle};
-	return count;
+static void raw_match(const struct nic *nic, const struct qpmd_match *match, struct raw_rule *raw)
+{
+	*raw = (struct raw_rule){.priority = match->priority};
+	raw->mask.match.match_sz = raw->value.match.match_sz =
+		nic->subnet != NULL ? MATCH_LONG_SIZE : MATCH_SIZE;
+	raw->criteria = rule_encode(nic, match, (uint8_t *)raw->mask.match.match_buf,
+				    (uint8_t *)raw->value.match.match_buf);
+}
+
+static void raw_also_match(struct raw_rule *raw, unsigned int criteria, unsigned int field,
+			   uint32_t value, uint32_t mask)
+{
+	raw->criteria |= criteria;
+	prm_set((uint8_t *)raw->value.match.match_buf, field, value);
+	prm_set((uint8_t *)raw->mask.match.match_buf, field, mask);
+}
+
+static void raw_act(struct raw_rule *raw, struct mlx5dv_flow_action_attr action)
+{
+	raw->actions[raw->action_count++] = action;
+}
+
+static int raw_install(struct nic *nic, struct raw_rule *raw, struct nic_entry *entry)
+{
+	entry->matcher = mlx5dv_create_flow_matcher(
+		nic->context,
+		&(struct mlx5dv_flow_matcher_attr){.priority = raw->priority,
+						   .match_criteria_enable = raw->criteria,
+						   .match_mask = &raw->mask.match});
+	if (entry->matcher != NULL)
+		entry->flow = mlx5dv_create_flow(entry->matcher, &raw->value.match,
+						 raw->action_count, raw->actions);
+	return entry->flow != NULL ? 0 : error_from_system(errno, "create a flow rule");
+}
+
+/* Where the NIC cannot tell the types of ICMPv6 apart, the kernel keeps them all. */
+static int leave_nd_to_kernel(struct nic *nic)
+{
+	static const uint8_t types[ND_RULES][2] = {
+		{ND_ROUTER_SOLICIT, 0xff}, {ND_ROUTER_ADVERT, 0xfe}, {ND_NEIGHBOR_ADVERT, 0xfe}};
+	const struct qpmd_match icmpv6 = {.value = {.ip_version = 6, .protocol = IPPROTO_ICMPV6},
+					  .mask = {.ip_version = UINT8_MAX, .protocol = UINT8_MAX}};
+	struct nic_entry *entries = ((struct kernel_port *)nic->port)->nd_rules;
+	struct raw_rule raw;
+	int err = 0;
+
+	for (size_t i = 0; i < (nic->limits.match_icmpv6_type ? ND_RULES : 1) && err == 0; i++) {
+		if (entries[i].flow != NULL)
+			continue;
+		raw_match(nic, &icmpv6, &raw);
+		if (nic->limits.match_icmpv6_type)
+			raw_also_match(&raw, MATCH_CRITERIA_ICMPV6_TYPE, MATCH_ICMPV6_TYPE,
+				       types[i][0], types[i][1]);
+		raw_act(&raw,
+			(struct mlx5dv_flow_action_attr){.type = MLX5DV_FLOW_ACTION_DEFAULT_MISS});
+		err = raw_install(nic, &raw, &entries[i]);
+		if (err != 0)
+			nic_remove_rule(nic, &entries[i]);
+	}
+	return err;
 }
 
 static int add_raw_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry)
 {
-	union parameters mask = {.with_buffer = {0}}, value = {.with_buffer = {0}};
-	struct mlx5dv_flow_matcher_attr matcher = {
-		.type = IBV_FLOW_ATTR_NORMAL,
-		.priority = rule->match->priority,
-		.match_criteria_enable =
-			rule_encode(nic, rule->match, (uint8_t *)mask.match.match_buf,
-				    (uint8_t *)value.match.match_buf),
-		.match_mask = &mask.match,
-	};
-	struct mlx5dv_flow_action_attr actions[3];
+	const struct object *to = rule->to.tir != NULL ? rule->to.tir : rule->to.table;
+	struct raw_rule raw;
 
-	mask.match.match_sz = value.match.match_sz = MATCH_SIZE;
-	entry->matcher = mlx5dv_create_flow_matcher(nic->context, &matcher);
-	if (entry->matcher != NULL)
-		entry->flow = mlx5dv_create_flow(entry->matcher, &value.match,
-						 list_actions(rule, actions), actions);
-	return entry->flow != NULL ? 0 : error_from_system(errno, "create a flow rule");
-}
-
-static struct ibv_flow_eth_filter ethernet_filter(const struct qpmd_fields *fields)
-{
-	struct ibv_flow_eth_filter filter = {.ether_type = rte_cpu_to_be_16(fields->ether_type)};
-
-	memcpy(filter.dst_mac, &fields->dst_mac, sizeof(filter.dst_mac));
-	memcpy(filter.src_mac, &fields->src_mac, sizeof(filter.src_mac));
-	return filter;
-}
-
-static int add_verbs_rule(const struct nic_rule *rule, struct nic_entry *entry)
-{
-	struct {
-		struct ibv_flow_attr attr;
-		struct ibv_flow_spec_eth ethernet;
-	} flow = {
-		{.size = sizeof(flow),
-		 .priority = rule->match->priority,
-		 .num_of_specs = 1,
-		 .port = 1},
-		{IBV_FLOW_SPEC_ETH, sizeof(flow.ethernet), ethernet_filter(&rule->match->value),
-		 ethernet_filter(&rule->match->mask)},
-	};
-
-	entry->flow = ibv_create_flow(rule->to.qp, &flow.attr);
-	return entry->flow != NULL ? 0 : error_from_system(errno, "create a flow rule");
+	raw_match(nic, rule->match, &raw);
+	/* On InfiniBand there is no filter, and the first priority is that of leave_nd_to_kernel().
+	 */
+	raw.priority += nic->subnet != NULL;
+	/*
+	 * ASSUMED: a multicast packet is matched by its own QP number, so a rule for a group cannot
+	 * name the underlay, and takes that group from every partition. To confirm, claim a group
+	 * on a child.
+	 */
+	if (nic->subnet != NULL && !match_is_group(nic, rule->match))
+		raw_also_match(&raw, MATCH_CRITERIA_DESTINATION_QP, MATCH_DESTINATION_QP,
+			       nic->underlay.qpn, QPN_MASK);
+	if (to != NULL)
+		raw_act(&raw, (struct mlx5dv_flow_action_attr){MLX5DV_FLOW_ACTION_DEST_DEVX,
+							       .obj = to->handle});
+	else
+		raw_act(&raw, (struct mlx5dv_flow_action_attr){.type = MLX5DV_FLOW_ACTION_DROP});
+	if (rule->tag != 0)
+		raw_act(&raw, (struct mlx5dv_flow_action_attr){MLX5DV_FLOW_ACTION_TAG,
+							       .tag_value = rule->tag});
+	if (rule->counter != NULL)
+		raw_act(&raw, (struct mlx5dv_flow_action_attr){MLX5DV_FLOW_ACTION_COUNTERS_DEVX,
+							       .obj = rule->counter->handle});
+	return raw_install(nic, &raw, entry);
 }
 
 /*
  * The kernel keeps all rules for multicast MAC addresses in one table, last and in no order. So
- * there such a rule only leads to our own table, where its twin has the right priority.
+ * there such a rule only leads to our own table, where its twin has the right priority, and can
+ * have several destinations.
+ *
+ * ASSUMED: when two programs take the same group, one entry may lead to both their tables. To
+ * confirm, run two and send them a broadcast.
  */
-static int add_multicast_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry)
+static int add_group_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry)
 {
 	struct table *table;
 	int err = nic_rule_table(nic, &table);
@@ -96,9 +135,13 @@ static int add_multicast_rule(struct nic *nic, const struct nic_rule *rule, stru
 
 int kernel_add_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry)
 {
+	int err = 0;
+
 	if (rule->to.qp != NULL)
-		return add_verbs_rule(rule, entry);
-	if (rte_is_multicast_ether_addr(&rule->match->value.dst_mac))
-		return add_multicast_rule(nic, rule, entry);
-	return add_raw_rule(nic, rule, entry);
+		return verbs_add_rule(nic, rule, entry);
+	if (nic->subnet != NULL && match_covers_icmpv6(rule->match))
+		err = leave_nd_to_kernel(nic);
+	return err != 0 ? err
+			: (match_is_group(nic, rule->match) ? add_group_rule
+							    : add_raw_rule)(nic, rule, entry);
 }

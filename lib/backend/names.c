@@ -42,7 +42,7 @@ static void find_rdma_device(struct qpmd_identity *identity)
 /* In switchdev mode a function also has netdevs that stand for others, with ports like "pf0vf1". */
 static void find_netdev(struct qpmd_identity *identity)
 {
-	char port[32];
+	char port[32], parent[32];
 	glob_t netdevs;
 
 	sysfs_list(&netdevs, FUNCTION "/net/*", identity->pci);
@@ -51,7 +51,8 @@ static void find_netdev(struct qpmd_identity *identity)
 
 		sysfs_text(port, sizeof(port), FUNCTION "/net/%s/phys_port_name", identity->pci,
 			   name);
-		if (strstr(port, "pf") == NULL)
+		sysfs_text(parent, sizeof(parent), FUNCTION "/net/%s/parent", identity->pci, name);
+		if (strstr(port, "pf") == NULL && parent[0] == '\0')
 			rte_strlcpy(identity->netdev, name, sizeof(identity->netdev));
 	}
 	globfree(&netdevs);
@@ -81,14 +82,22 @@ int qpmd_list_devices(struct qpmd_identity **list, unsigned int *count)
 	return *list != NULL ? 0 : error_from_system(ENOMEM, "list the devices");
 }
 
-static bool answers_to(const struct qpmd_identity *identity, const char *name)
+/* Makes `name` the netdev if it is another of the function's. */
+static bool answers_to(struct qpmd_identity *identity, const char *name)
 {
 	struct rte_pci_addr wanted, own;
 
 	if (rte_pci_addr_parse(name, &wanted) == 0 && rte_pci_addr_parse(identity->pci, &own) == 0)
 		return rte_pci_addr_cmp(&wanted, &own) == 0;
-	return name[0] != '\0' &&
-	       (strcmp(name, identity->rdma) == 0 || strcmp(name, identity->netdev) == 0);
+	if (name[0] == '\0' || strcmp(name, identity->rdma) == 0 ||
+	    strcmp(name, identity->netdev) == 0)
+		return name[0] != '\0';
+	/* An IPoIB interface may have children, one for each further partition. */
+	if (strlen(name) >= sizeof(identity->netdev) || strchr(name, '/') != NULL ||
+	    sysfs_number(0, FUNCTION "/net/%s/pkey", identity->pci, name) == 0)
+		return false;
+	rte_strlcpy(identity->netdev, name, sizeof(identity->netdev));
+	return true;
 }
 
 int qpmd_find_device(const char *name, struct qpmd_identity *identity)

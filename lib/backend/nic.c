@@ -7,14 +7,51 @@
 #include <rte_malloc.h>
 
 #include "backend/command.h"
+#include "backend/queue.h"
+#include "backend/subnet.h"
 #include "backend/sysfs.h"
 #include "backend/table.h"
 #include "prm/queues.h"
 
+int endpoint_create_tis(struct nic *nic, struct endpoint *endpoint)
+{
+	uint8_t in[CREATE_TIS_SIZE] = {0};
+
+	prm_set(in + IN_CONTEXT, TISC_DOMAIN, endpoint->domain.number);
+	prm_set(in + IN_CONTEXT, TISC_UNDERLAY, nic->underlay.qpn);
+	return command_create(nic, (struct command){OP_CREATE_TIS, "create a TIS", COMMAND_IN(in)},
+			      &endpoint->tis);
+}
+
+int endpoint_open(struct nic *nic, struct endpoint *endpoint)
+{
+	const bool infiniband = nic_has(nic, QPMD_CAP_INFINIBAND);
+	uint8_t in[PRM_HEADER_SIZE] = {0};
+	int err;
+
+	if (!nic_has(nic, QPMD_CAP_DEVX) || (infiniband && endpoint != &nic->endpoint))
+		return 0;
+	err = command_create(nic,
+			     (struct command){OP_ALLOC_TRANSPORT_DOMAIN,
+					      "allocate a transport domain", COMMAND_IN(in)},
+			     &endpoint->domain);
+	return err != 0 || infiniband ? err : endpoint_create_tis(nic, endpoint);
+}
+
+void endpoint_close(struct nic *nic, struct endpoint *endpoint)
+{
+	command_destroy(nic, &endpoint->tis);
+	command_destroy(nic, &endpoint->domain);
+}
+
+const struct endpoint *endpoint_objects(const struct nic *nic, const struct endpoint *endpoint)
+{
+	return endpoint->domain.handle != NULL ? endpoint : &nic->endpoint;
+}
+
 static int create_shared_objects(struct nic *nic)
 {
-	uint8_t domain[PRM_HEADER_SIZE] = {0}, counter[PRM_HEADER_SIZE] = {0},
-		tis[CREATE_TIS_SIZE] = {0};
+	uint8_t counter[PRM_HEADER_SIZE] = {0};
 	struct mlx5dv_pd pd;
 	int err = mlx5dv_init_obj(&(struct mlx5dv_obj){.pd = {nic->pd, &pd}}, MLX5DV_OBJ_PD);
 
@@ -28,15 +65,7 @@ static int create_shared_objects(struct nic *nic)
 	if (nic->uar == NULL)
 		return error_from_system(errno, "map the doorbell page");
 
-	err = command_create(nic,
-			     (struct command){OP_ALLOC_TRANSPORT_DOMAIN,
-					      "allocate a transport domain", COMMAND_IN(domain)},
-			     &nic->domain);
-	if (err != 0)
-		return err;
-	prm_set(tis + IN_CONTEXT, TISC_DOMAIN, nic->domain.number);
-	err = command_create(nic, (struct command){OP_CREATE_TIS, "create a TIS", COMMAND_IN(tis)},
-			     &nic->tis);
+	err = endpoint_open(nic, &nic->endpoint);
 	if (err != 0)
 		return err;
 	return command_create(nic,
@@ -52,11 +81,15 @@ static int start(struct nic *nic, const struct qpmd_options *options)
 	if (err == 0)
 		err = caps_query(nic);
 	if (err == 0)
+		err = subnet_choose(nic, options);
+	if (err == 0)
 		err = command_alloc_pd(nic);
 	if (err == 0 && nic_has(nic, QPMD_CAP_DEVX))
 		err = create_shared_objects(nic);
 	if (err == 0)
 		err = nic->ops->prepare(nic);
+	if (err == 0 && nic->subnet != NULL)
+		err = nic->subnet->prepare(nic, options);
 	if (options->no_compression)
 		nic->caps.flags &= ~QPMD_CAP_COMPRESSION;
 	if (options->no_multi_packet)
@@ -91,14 +124,38 @@ void nic_close(struct nic *nic)
 	nic->ops->close(nic);
 	table_destroy(nic->rules);
 	command_destroy(nic, &nic->missed_counter);
-	command_destroy(nic, &nic->tis);
-	command_destroy(nic, &nic->domain);
+	endpoint_close(nic, &nic->endpoint);
+	if (nic->subnet != NULL)
+		nic->subnet->close(nic);
 	if (nic->uar != NULL)
 		mlx5dv_devx_free_uar(nic->uar);
 	command_free_pd(nic);
 	command_close_context(nic);
 	free(nic->port);
 	free(nic);
+}
+
+int nic_queue_create(struct nic *nic, const struct nic_queue_attr *attr, struct nic_queue *queue)
+{
+	*queue = (struct nic_queue){
+		.nic = attr->send && nic->sender != NULL ? nic->sender : nic,
+		.attr = *attr,
+		.underlay = nic->subnet != NULL ? &nic->underlay : NULL,
+		.interrupt_fd = -1,
+	};
+	if (attr->gsi)
+		queue->ops = &gsi_queue_ops;
+	else
+		queue->ops =
+			nic_has(queue->nic, QPMD_CAP_DEVX) ? &devx_queue_ops : &verbs_queue_ops;
+	return queue->ops->create(queue);
+}
+
+void nic_mark_failed(struct nic *nic)
+{
+	nic->failed = true;
+	if (nic->sender != NULL)
+		nic->sender->failed = true;
 }
 
 void *nic_allocate(const struct nic *nic, size_t size, size_t alignment)

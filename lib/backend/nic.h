@@ -16,6 +16,7 @@ struct nic;
 struct nic_entry;
 struct nic_queue;
 struct nic_rule;
+struct subnet_ops;
 struct table;
 
 /* A firmware object made through DevX. All zero while it does not exist. */
@@ -34,6 +35,25 @@ struct nic_limits {
 	bool match_ip_version, match_ttl, match_fragment, match_tcp_flags;
 	uint32_t l2_table; /* entries that this function must fill itself; 0 if none */
 	uint32_t max_unicast, max_multicast;
+	bool switches_loopback; /* else it is always on */
+	bool enhanced_ipoib, send_as_qp1, match_destination_qp, match_icmpv6_type;
+	uint32_t pkey_count;
+};
+
+/* Who sends and listens. A queue hears its own endpoint's packets only if that asks for them. */
+struct endpoint {
+	uint32_t number;           /* of its QP; 0 for all the queues outside QPs */
+	uint8_t hears;             /* HEARS_* */
+	struct object domain, tis; /* its own; else those of the device's endpoint are used */
+};
+
+/* The IPoIB interface that an InfiniBand port works on. */
+struct underlay {
+	enum qpmd_ipoib_mode mode;
+	uint32_t qpn, qkey;
+	uint16_t pkey, pkey_index;
+	struct qpmd_gid broadcast;
+	unsigned int changes; /* counts the subnet manager's events */
 };
 
 enum nic_news {
@@ -65,6 +85,9 @@ struct port_ops {
 	int (*listen)(struct nic *nic, const struct qpmd_filter *from,
 		      const struct qpmd_filter *to);
 
+	/* Lets what the function sends come back to its own receivers. May be called again. */
+	int (*enable_loopback)(struct nic *nic);
+
 	int (*add_rule)(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry);
 
 	/* A queue's interrupt: opened before its CQ is made, and bound to it after. */
@@ -90,10 +113,16 @@ struct nic {
 	/* With DevX. */
 	struct mlx5dv_devx_uar *uar;
 	uint32_t eqn;
-	struct object domain, tis, missed_counter;
+	struct object missed_counter;
 	struct table *rules; /* made when first needed, see nic_rule_table() */
 	/* Without. */
 	struct ibv_pd *ring_pd;
+
+	struct endpoint endpoint;
+	/* On InfiniBand. */
+	const struct subnet_ops *subnet;
+	struct underlay underlay;
+	struct nic *sender; /* a context in which to make send queues, through verbs; or NULL */
 
 	bool failed; /* the firmware is dead or gone */
 	bool mute;   /* and nothing can tell it to stop its DMA: what it was given stays reserved */
@@ -102,6 +131,16 @@ struct nic {
 int nic_open(const struct qpmd_identity *identity, const struct qpmd_options *options,
 	     struct nic **result);
 void nic_close(struct nic *nic);
+
+/* On Ethernet with DevX it gets a transport domain of its own. `endpoint` has its number and
+ * hearing set. */
+int endpoint_open(struct nic *nic, struct endpoint *endpoint);
+void endpoint_close(struct nic *nic, struct endpoint *endpoint);
+/* The endpoint whose objects `endpoint` uses. */
+const struct endpoint *endpoint_objects(const struct nic *nic, const struct endpoint *endpoint);
+int endpoint_create_tis(struct nic *nic, struct endpoint *endpoint);
+
+void nic_mark_failed(struct nic *nic);
 
 /* EAL's memory, zeroed, on the NIC's NUMA node if that has room. */
 void *nic_allocate(const struct nic *nic, size_t size, size_t alignment);

@@ -7,11 +7,14 @@
 #include "prm/descriptors.h"
 
 struct nic_queue_attr {
+	const struct endpoint *endpoint;
 	bool send;
 	uint32_t log_size;   /* WQEs, or blocks of an SQ */
 	uint32_t log_stride; /* bytes in each */
 	uint32_t log_cq_size;
 	bool compress, vlan_strip, interrupt;
+	bool gsi;            /* QP 1 or, to send, a QP that passes for it */
+	uint16_t pkey_index; /* of that */
 };
 
 /* A ring in EAL's memory, with its doorbell record behind it. */
@@ -23,6 +26,7 @@ struct ring_memory {
 
 struct nic_queue {
 	struct nic *nic;
+	const struct queue_ops *ops;
 	struct nic_queue_attr attr;
 
 	void *wq; /* an SQ has WQE_MAX_SIZE spare bytes behind it */
@@ -35,9 +39,10 @@ struct nic_queue {
 	/* With DevX. */
 	struct ring_memory wq_memory, cq_memory;
 	struct object wq_object, cq_object;
-	struct object tir;  /* straight to this queue; see nic_queue_destination() */
-	bool strip_pending; /* `attr.vlan_strip` changed while it was not ready */
-	/* Without. */
+	struct object tir;               /* straight to this queue; see nic_queue_destination() */
+	bool strip_pending;              /* `attr.vlan_strip` changed while it was not ready */
+					 /* Without. */
+	const struct underlay *underlay; /* NULL on Ethernet */
 	struct ibv_cq *verbs_cq;
 	struct ibv_qp *verbs_qp;
 
@@ -57,12 +62,14 @@ struct queue_ops {
 	bool (*destroy)(struct nic_queue *queue);
 };
 
-extern const struct queue_ops devx_queue_ops, verbs_queue_ops;
+extern const struct queue_ops devx_queue_ops, gsi_queue_ops, verbs_queue_ops;
 
-static inline const struct queue_ops *queue_ops(const struct nic *nic)
-{
-	return nic_has(nic, QPMD_CAP_DEVX) ? &devx_queue_ops : &verbs_queue_ops;
-}
+/* Makes it in the way that suits the device. After a failure it must still be destroyed. */
+int nic_queue_create(struct nic *nic, const struct nic_queue_attr *attr, struct nic_queue *queue);
+
+/* The parts of a DevX queue that QPs have too. */
+int devx_create_rings(struct nic_queue *queue);
+bool devx_destroy_queue(struct nic_queue *queue);
 
 /* With DevX. */
 int nic_queue_set_vlan_strip(struct nic_queue *queue, bool on);

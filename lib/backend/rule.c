@@ -60,6 +60,21 @@ unsigned int rule_encode(const struct nic *nic, const struct qpmd_match *match, 
 	return memcmp(mask, nothing, MATCH_SIZE) != 0 ? MATCH_CRITERIA_OUTER : 0;
 }
 
+bool match_is_group(const struct nic *nic, const struct qpmd_match *match)
+{
+	const uint8_t first = match->value.dst_ip.v6[0];
+
+	if (!nic_has(nic, QPMD_CAP_INFINIBAND))
+		return rte_is_multicast_ether_addr(&match->value.dst_mac);
+	return match->value.ip_version == 4 ? first >> 4 == 0xe : first == 0xff;
+}
+
+bool match_covers_icmpv6(const struct qpmd_match *match)
+{
+	return match->value.ip_version != 4 &&
+	       match->value.protocol == (IPPROTO_ICMPV6 & match->mask.protocol);
+}
+
 int nic_rule_table(struct nic *nic, struct table **table)
 {
 	/* Twice the flows of a priority, since its groups are seldom full. */

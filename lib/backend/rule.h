@@ -19,6 +19,9 @@ struct nic_rule {
 	struct destination to;
 	uint32_t tag;
 	const struct object *counter; /* or NULL */
+	/* Further TIRs that each get a copy. Only in a rule for a group. */
+	const struct object *copies[QPMD_MAX_LISTENERS - 1];
+	unsigned int copy_count;
 };
 
 /* An installed rule: in one of our own tables, in the kernel's, or in both. Starts all zero. */
@@ -33,6 +36,11 @@ struct nic_entry {
 
 /* Accepts an entry that is half installed, or not at all. */
 void nic_remove_rule(struct nic *nic, struct nic_entry *entry);
+
+/* Whether it is for multicast only. With DevX such a rule is always in our own table. */
+bool match_is_group(const struct nic *nic, const struct qpmd_match *match);
+
+bool match_covers_icmpv6(const struct qpmd_match *match);
 
 /* The table that holds the rules that are not the kernel's. */
 int nic_rule_table(struct nic *nic, struct table **table);

@@ -22,22 +22,37 @@ static const struct packet_class {
 	{4, 0}, {4, IPPROTO_TCP}, {4, IPPROTO_UDP}, {6, 0}, {6, IPPROTO_TCP}, {6, IPPROTO_UDP},
 };
 
-int nic_queue_destination(struct nic_queue *queue, struct destination *to)
+/* `in` says where the TIR leads. */
+static int create_tir(struct nic *nic, const struct endpoint *endpoint, uint8_t in[IN_CONTEXT_SIZE],
+		      struct object *tir)
+{
+	/* Like the netdev, IPoIB hears all, and drops its own multicast in software. */
+	prm_set(in + IN_CONTEXT, TIRC_HEARS_OWN,
+		nic->subnet != NULL ? HEARS_UNICAST | HEARS_MULTICAST : endpoint->hears);
+	prm_set(in + IN_CONTEXT, TIRC_DOMAIN, endpoint_objects(nic, endpoint)->domain.number);
+	return command_create(
+		nic, (struct command){OP_CREATE_TIR, "create a TIR", in, IN_CONTEXT_SIZE}, tir);
+}
+
+static int create_direct_tir(const struct nic_queue *queue, const struct endpoint *endpoint,
+			     struct object *tir)
 {
 	uint8_t in[IN_CONTEXT_SIZE] = {0};
 
+	prm_set(in + IN_CONTEXT, TIRC_RQN, queue->number);
+	return create_tir(queue->nic, endpoint, in, tir);
+}
+
+int nic_queue_destination(struct nic_queue *queue, struct destination *to)
+{
 	if (queue->verbs_qp != NULL) {
 		*to = (struct destination){.qp = queue->verbs_qp};
 		return 0;
 	}
 	*to = (struct destination){.tir = &queue->tir};
-	if (queue->tir.handle != NULL)
-		return 0;
-	prm_set(in + IN_CONTEXT, TIRC_RQN, queue->number);
-	prm_set(in + IN_CONTEXT, TIRC_DOMAIN, queue->nic->domain.number);
-	return command_create(queue->nic,
-			      (struct command){OP_CREATE_TIR, "create a TIR", COMMAND_IN(in)},
-			      &queue->tir);
+	return queue->tir.handle == NULL
+		       ? create_direct_tir(queue, queue->attr.endpoint, &queue->tir)
+		       : 0;
 }
 
 static int apply_rqt(struct nic *nic, struct spreader *spreader, const uint32_t *entries)
@@ -88,10 +103,7 @@ static int apply_tir(struct nic *nic, const struct spreader *spreader, struct ha
 	if (hasher->tir.handle == NULL) {
 		prm_set(context, TIRC_INDIRECT, 1);
 		prm_set(context, TIRC_RQT, spreader->rqt.number);
-		prm_set(context, TIRC_DOMAIN, nic->domain.number);
-		err = command_create(
-			nic, (struct command){OP_CREATE_TIR, "create a TIR", COMMAND_IN(in)},
-			&hasher->tir);
+		err = create_tir(nic, setting->endpoint, in, &hasher->tir);
 	} else {
 		prm_set(in, IN_NUMBER, hasher->tir.number);
 		prm_set(in, IN_MODIFY_MASK, MODIFY_TIR_HASH);
@@ -135,19 +147,25 @@ static void release_hasher(struct nic *nic, struct hasher *hasher)
 	command_destroy(nic, &hasher->tir);
 }
 
-static int apply_default(struct spreader *spreader, struct nic_queue *queue)
+static int apply_default(struct nic *nic, struct spreader *spreader,
+			 const struct spreader_setting *setting)
 {
-	struct nic_rule rule = {.match = &(struct qpmd_match){.priority = UNHASHED}};
+	struct object tir = {0};
+	const struct nic_rule rule = {&(struct qpmd_match){.priority = UNHASHED}, .to.tir = &tir};
 	int err;
 
-	if (spreader->default_queue == queue)
+	if (spreader->default_queue == setting->default_queue)
 		return 0;
-	err = nic_queue_destination(queue, &rule.to);
+	err = create_direct_tir(setting->default_queue, setting->endpoint, &tir);
 	if (err == 0)
-		err = (spreader->default_queue == NULL ? table_add : table_redirect)(
-			spreader->sorter, &rule, &spreader->default_entry);
-	if (err == 0)
-		spreader->default_queue = queue;
+		err = spreader->default_queue == NULL
+			      ? table_add(spreader->sorter, &rule, &spreader->default_entry)
+			      : table_redirect(&rule, &spreader->default_entry);
+	command_destroy(nic, err == 0 ? &spreader->default_tir : &tir);
+	if (err == 0) {
+		spreader->default_queue = setting->default_queue;
+		spreader->default_tir = tir;
+	}
 	return err;
 }
 
@@ -158,7 +176,7 @@ int spreader_apply(struct nic *nic, struct spreader *spreader,
 		spreader->sorter == NULL ? table_create(nic, &sorter_shape, &spreader->sorter) : 0;
 
 	if (err == 0)
-		err = apply_default(spreader, setting->default_queue);
+		err = apply_default(nic, spreader, setting);
 	if (err == 0)
 		err = apply_rqt(nic, spreader, setting->table);
 	for (unsigned int type = 0; type < SPREADER_TYPES && err == 0; type++)
@@ -176,5 +194,6 @@ void spreader_release(struct nic *nic, struct spreader *spreader)
 		release_hasher(nic, &spreader->hashers[type]);
 	table_remove(nic, &spreader->default_entry);
 	table_destroy(spreader->sorter);
+	command_destroy(nic, &spreader->default_tir);
 	command_destroy(nic, &spreader->rqt);
 }

@@ -16,6 +16,7 @@ enum {
 
 /* struct qpmd_rss_attr in the NIC's terms. */
 struct spreader_setting {
+	const struct endpoint *endpoint;
 	uint32_t table[QPMD_MAX_RSS_TABLE]; /* RQ numbers */
 	struct nic_queue *default_queue;
 	uint8_t key[QPMD_RSS_KEY_SIZE];
@@ -27,7 +28,7 @@ struct spreader {
 	struct table *sorter;
 	struct nic_entry default_entry;
 	struct nic_queue *default_queue;
-	struct object rqt;
+	struct object default_tir, rqt;
 	uint32_t rqt_entries[QPMD_MAX_RSS_TABLE];
 	struct hasher {
 		struct object tir;

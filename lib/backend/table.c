@@ -137,7 +137,7 @@ static int create_group(struct table *table, struct place *place, const uint8_t 
 }
 
 enum {
-	FTE_MAX_SIZE = FTE_LIST + 2 * FTE_ITEM_SIZE
+	FTE_MAX_SIZE = FTE_LIST + (QPMD_MAX_LISTENERS + 1) * FTE_ITEM_SIZE
 };
 
 static struct command describe_entry(const struct nic_rule *rule, const struct nic_entry *entry,
@@ -153,12 +153,11 @@ static struct command describe_entry(const struct nic_rule *rule, const struct n
 	prm_set(in, FTE_FLOW_TAG, rule->tag);
 	prm_set(in, FTE_ACTION, to != NULL ? FTE_ACTION_FORWARD : FTE_ACTION_DROP);
 	rule_encode(table->nic, rule->match, mask, in + FTE_VALUE);
-	if (to != NULL) {
-		prm_set(in, FTE_DESTINATIONS, 1);
+	for (unsigned int i = 0; to != NULL && i <= rule->copy_count; i++, item += FTE_ITEM_SIZE) {
 		prm_set(item, FTE_DESTINATION_TYPE, to == rule->to.tir ? FTE_TO_TIR : FTE_TO_TABLE);
-		prm_set(item, FTE_DESTINATION_NUMBER, to->number);
-		item += FTE_ITEM_SIZE;
+		prm_set(item, FTE_DESTINATION_NUMBER, (i == 0 ? to : rule->copies[i - 1])->number);
 	}
+	prm_set(in, FTE_DESTINATIONS, (item - in - FTE_LIST) / FTE_ITEM_SIZE);
 	if (rule->counter != NULL) {
 		prm_set(in, FTE_ACTION, FTE_ACTION_COUNT);
 		prm_set(in, FTE_COUNTERS, 1);
@@ -192,13 +191,14 @@ int table_add(struct table *table, const struct nic_rule *rule, struct nic_entry
 	return err;
 }
 
-int table_redirect(struct table *table, const struct nic_rule *rule, struct nic_entry *entry)
+int table_redirect(const struct nic_rule *rule, struct nic_entry *entry)
 {
 	uint8_t in[FTE_MAX_SIZE] = {0};
 
 	prm_set(in, IN_OP_MOD, FTE_OP_MODIFY);
 	prm_set(in, FTE_MODIFY_MASK, FTE_MODIFY_DESTINATIONS);
-	return command_modify(table->nic, describe_entry(rule, entry, in), &entry->object);
+	return command_modify(entry->group->table->nic, describe_entry(rule, entry, in),
+			      &entry->object);
 }
 
 void table_remove(struct nic *nic, struct nic_entry *entry)

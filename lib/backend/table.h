@@ -26,7 +26,7 @@ const struct object *table_object(const struct table *table);
 
 int table_add(struct table *table, const struct nic_rule *rule, struct nic_entry *entry);
 /* Points an entry elsewhere in one step. `rule` differs from the installed one only there. */
-int table_redirect(struct table *table, const struct nic_rule *rule, struct nic_entry *entry);
+int table_redirect(const struct nic_rule *rule, struct nic_entry *entry);
 /* Accepts an entry that is in no table. */
 void table_remove(struct nic *nic, struct nic_entry *entry);
 

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Queues made through libibverbs, where there is no DevX: each is half of a raw-packet QP. */
+/* Queues made through libibverbs, where there is no DevX and to send on InfiniBand: each is half of
+ * a QP. */
 #include <rte_malloc.h>
 
 #include "backend/command.h"
 #include "backend/queue.h"
+#include "prm/steering.h"
 
 /* libmlx5 takes its rings from EAL's memory through these. */
 static void *allocate_ring(struct ibv_pd *pd __rte_unused, void *nic, size_t size, size_t alignment,
@@ -54,27 +56,51 @@ static int create_cq(struct nic_queue *queue)
 	return 0;
 }
 
+/* In split mode only the receiving half is an overlay. */
+static bool is_plain_ud(const struct nic_queue *queue)
+{
+	return queue->underlay != NULL &&
+	       (queue->underlay->mode == QPMD_IPOIB_UD ||
+		(queue->underlay->mode == QPMD_IPOIB_SPLIT && queue->attr.send));
+}
+
 static int create_qp(struct nic_queue *queue)
 {
 	const uint32_t size = 1u << queue->attr.log_size;
+	const uint8_t hears =
+		queue->underlay == NULL && !queue->attr.send ? queue->attr.endpoint->hears : 0;
 	struct ibv_qp_init_attr_ex attr = {
-		.qp_type = IBV_QPT_RAW_PACKET,
+		.qp_type = queue->underlay != NULL ? IBV_QPT_UD : IBV_QPT_RAW_PACKET,
 		.send_cq = queue->verbs_cq,
 		.recv_cq = queue->verbs_cq,
 		.comp_mask = IBV_QP_INIT_ATTR_PD,
 		.pd = queue->nic->ring_pd,
 	};
+	struct mlx5dv_qp_init_attr mlx5 = {
+		.comp_mask = hears != 0 ? MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS : 0,
+		.create_flags =
+			(hears & HEARS_UNICAST ? MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_UC : 0) |
+			(hears & HEARS_MULTICAST ? MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_MC : 0),
+	};
 
+	/* libmlx5 counts in work requests, of which a datagram takes two blocks. */
 	if (queue->attr.send)
-		attr.cap = (struct ibv_qp_cap){.max_send_wr = size, .max_send_sge = 1};
+		attr.cap = (struct ibv_qp_cap){.max_send_wr =
+						       queue->underlay != NULL ? size / 2 : size,
+					       .max_send_sge = 1};
 	else
 		attr.cap = (struct ibv_qp_cap){
 			.max_recv_wr = size,
 			.max_recv_sge = 1u << (queue->attr.log_stride - WQE_LOG_SEGMENT)};
-	queue->verbs_qp = ibv_create_qp_ex(queue->nic->context, &attr);
+	if (queue->underlay != NULL && !is_plain_ud(queue)) {
+		attr.comp_mask |= IBV_QP_INIT_ATTR_CREATE_FLAGS;
+		attr.create_flags = IBV_QP_CREATE_SOURCE_QPN;
+		attr.source_qpn = queue->underlay->qpn;
+	}
+	queue->verbs_qp = mlx5dv_create_qp(queue->nic->context, &attr, &mlx5);
 	if (queue->verbs_qp == NULL)
-		return (errno == EPERM ? error_from_system
-				       : error_from_pinning)(errno, "create a raw-packet QP");
+		return (errno == EPERM ? error_from_system : error_from_pinning)(errno,
+										 "create a QP");
 	return 0;
 }
 
@@ -114,12 +140,22 @@ static int create(struct nic_queue *queue)
 	return err != 0 ? err : find_rings(queue);
 }
 
+/* An overlay QP takes nothing but its state. */
 static int enter(struct nic_queue *queue, enum ibv_qp_state state)
 {
 	struct ibv_qp_attr attr = {.qp_state = state, .port_num = 1};
-	int err = ibv_modify_qp(queue->verbs_qp, &attr,
-				IBV_QP_STATE | (state == IBV_QPS_INIT ? IBV_QP_PORT : 0));
+	int mask = IBV_QP_STATE, err;
 
+	if (queue->underlay == NULL && state == IBV_QPS_INIT)
+		mask |= IBV_QP_PORT;
+	if (is_plain_ud(queue) && state == IBV_QPS_INIT) {
+		mask |= IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_QKEY;
+		attr.pkey_index = queue->underlay->pkey_index;
+		attr.qkey = queue->underlay->qkey;
+	}
+	if (is_plain_ud(queue) && state == IBV_QPS_RTS)
+		mask |= IBV_QP_SQ_PSN;
+	err = ibv_modify_qp(queue->verbs_qp, &attr, mask);
 	return err != 0 ? error_from_system(err, "change a QP's state") : 0;
 }
 

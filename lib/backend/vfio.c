@@ -11,6 +11,7 @@
 #include <rte_io.h>
 
 #include "backend/command.h"
+#include "backend/sysfs.h"
 #include "backend/table.h"
 #include "prm/descriptors.h"
 #include "prm/port.h"
@@ -112,7 +113,7 @@ static uint32_t read_init_segment(const struct nic *nic, size_t offset)
 	return rte_be_to_cpu_32(rte_read32(bar + offset));
 }
 
-static int set_root(struct nic *nic)
+int vfio_set_root(struct nic *nic)
 {
 	uint8_t in[FT_IN_SIZE] = {0};
 	struct table *table;
@@ -121,6 +122,7 @@ static int set_root(struct nic *nic)
 	if (err != 0)
 		return err;
 	prm_set(in, FT_IN_TABLE, table_object(table)->number);
+	prm_set(in, SET_ROOT_UNDERLAY, nic->underlay.qpn);
 	return command_general(nic, (struct command){OP_SET_FLOW_TABLE_ROOT,
 						     "set the root flow table", COMMAND_IN(in)});
 }
@@ -134,7 +136,11 @@ static int vfio_prepare(struct nic *nic)
 	snprintf(nic->caps.firmware, sizeof(nic->caps.firmware), "%u.%u.%04u", version & UINT16_MAX,
 		 version >> 16, read_init_segment(nic, INIT_FIRMWARE_PATCH) & UINT16_MAX);
 	port->health_moved = rte_get_timer_cycles();
-	err = set_root(nic);
+	port->is_virtual =
+		sysfs_number(0, "bus/pci/devices/%s/physfn/vendor", nic->caps.identity.pci) != 0;
+	if (nic->subnet != NULL)
+		return 0;
+	err = vfio_set_root(nic);
 	return err != 0 ? err : vport_prepare(nic);
 }
 
@@ -211,6 +217,7 @@ const struct port_ops vfio_ops = {
 	.set_mtu = vport_set_mtu,
 	.set_link = vport_set_link,
 	.listen = vport_listen,
+	.enable_loopback = vport_enable_loopback,
 	.add_rule = vfio_add_rule,
 	.open_interrupt = vfio_open_interrupt,
 	.bind_interrupt = vfio_bind_interrupt,

@@ -7,6 +7,7 @@
 
 struct vfio_port {
 	bool closing;
+	struct object underlay;
 	bool is_virtual; /* a virtual function, to which the physical port is closed */
 	struct rte_ether_addr mac;
 	uint16_t mtu;
@@ -22,6 +23,9 @@ static inline struct vfio_port *port_of(const struct nic *nic)
 }
 
 /* vfio_port.c */
+/* Reads or writes a register of the physical port, in place. */
+int access_register(struct nic *nic, unsigned int id, unsigned int operation, uint8_t *data,
+		    size_t size);
 int vport_prepare(struct nic *nic);
 int vport_query(struct nic *nic, struct qpmd_port *result);
 int vport_query_drops(struct nic *nic, struct qpmd_port_drops *drops);
@@ -30,6 +34,10 @@ int vport_set_link(struct nic *nic, bool up);
 
 /* vfio_addresses.c */
 int vport_listen(struct nic *nic, const struct qpmd_filter *from, const struct qpmd_filter *to);
+int vport_enable_loopback(struct nic *nic);
+
+/* vfio.c */
+int vfio_set_root(struct nic *nic);
 
 /* vfio_interrupt.c */
 int vfio_open_interrupt(struct nic *nic, struct nic_queue *queue);

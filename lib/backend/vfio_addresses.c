@@ -118,3 +118,11 @@ int vport_listen(struct nic *nic, const struct qpmd_filter *from, const struct q
 		apply(nic, from);
 	return err;
 }
+
+int vport_enable_loopback(struct nic *nic)
+{
+	uint8_t in[MODIFY_VPORT_CONTEXT + VPORT_LIST] = {0};
+
+	return nic->limits.switches_loopback ? modify_vport(nic, SELECT_LOOPBACK, in, sizeof(in))
+					     : 0;
+}

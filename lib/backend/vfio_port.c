@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port's settings, by the commands that the kernel's driver would use. */
 #include "backend/command.h"
-#include "backend/sysfs.h"
 #include "backend/vfio.h"
 #include "prm/port.h"
 
-/* Reads or writes a register of the physical port, in place. */
-static int access_register(struct nic *nic, unsigned int id, unsigned int operation, uint8_t *data,
-			   size_t size)
+int access_register(struct nic *nic, unsigned int id, unsigned int operation, uint8_t *data,
+		    size_t size)
 {
 	uint8_t in[PRM_HEADER_SIZE + REG_MAX_SIZE] = {0}, out[sizeof(in)];
 	int err;
@@ -69,8 +67,6 @@ int vport_prepare(struct nic *nic)
 		err = access_register(nic, REG_PMTU, REG_OP_READ, pmtu, sizeof(pmtu));
 	if (err != 0)
 		return err;
-	port->is_virtual =
-		sysfs_number(0, "bus/pci/devices/%s/physfn/vendor", nic->caps.identity.pci) != 0;
 	nic->caps.max_mtu = prm_get(pmtu, PMTU_MAX) - PORT_MTU_OVERHEAD;
 	memcpy(&port->mac, out + QUERY_VPORT_CONTEXT + VPORT_PERMANENT_MAC, sizeof(port->mac));
 	if (rte_is_zero_ether_addr(&port->mac))

@@ -9,6 +9,7 @@
 #include "core/queue.h"
 #include "core/remote.h"
 #include "core/rss.h"
+#include "ib/ib.h"
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct qpmd_device *registry[TX_MAX_DEVICES];
@@ -50,8 +51,12 @@ int device_if_open(const struct qpmd_device *device, int (*job)(void *arg), void
 
 static int start(struct qpmd_device *device)
 {
-	int err = port_start(device);
+	int err = device->nic->subnet != NULL ? ib_open(device->nic, &device->options, &device->ib)
+					      : 0;
 
+	device->caps = device->nic->caps;
+	if (err == 0)
+		err = port_start(device);
 	if (err == 0)
 		err = memory_start(device);
 	if (err == 0)
@@ -88,7 +93,6 @@ int qpmd_open(const char *name, const struct qpmd_options *options, struct qpmd_
 	}
 	device->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	device->nic = nic;
-	device->caps = nic->caps;
 	device->options = *options;
 	bursts_choose();
 	err = start(device);
@@ -107,13 +111,14 @@ void qpmd_close(struct qpmd_device *device)
 	registry_replace(device, NULL);
 	watch_stop(device);
 	flow_close(device);
-	qp_close(device);
 	rss_close(device);
 	while (!LIST_EMPTY(&device->rxqs))
 		rxq_release(LIST_FIRST(&device->rxqs));
 	while (!LIST_EMPTY(&device->txqs))
 		txq_release(LIST_FIRST(&device->txqs));
+	qp_close(device);
 	memory_stop(device);
+	ib_close(device->ib);
 	port_restore(device);
 	nic_close(device->nic);
 	rte_free(device);

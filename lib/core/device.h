@@ -21,6 +21,7 @@ struct qpmd_device {
 	/* The primary process's own. */
 	pthread_mutex_t lock; /* recursive; held by every call but the bursts */
 	struct nic *nic;
+	struct ib *ib; /* NULL on Ethernet */
 	struct qpmd_options options;
 	struct memory *memory;
 	LIST_HEAD(, qpmd_rxq) rxqs;
@@ -72,6 +73,7 @@ static inline void device_unlock(struct qpmd_device **device)
 int device_if_open(const struct qpmd_device *device, int (*job)(void *arg), void *arg);
 
 /* port.c */
+int port_query(struct qpmd_device *device, struct qpmd_port *port);
 int port_start(struct qpmd_device *device);
 void port_restore(struct qpmd_device *device);
 

@@ -119,6 +119,11 @@ int qpmd_set_filter(struct qpmd_device *device, const struct qpmd_filter *filter
 	if (in_secondary())
 		return remote_set_filter(device, filter, rss);
 	CONTROL_CALL(device);
+	if (device->ib != NULL)
+		return filter == &nothing
+			       ? 0
+			       : FAIL(ENOTSUP,
+				      "InfiniBand has no MAC filter: take packets with flows");
 	nic = device->nic;
 	if (device->filter == NULL)
 		device->filter = calloc(1, sizeof(*device->filter));

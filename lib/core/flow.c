@@ -5,7 +5,9 @@
 #include <stdlib.h>
 
 #include "backend/command.h"
+#include "backend/table.h"
 #include "core/rss.h"
+#include "ib/ib.h"
 
 static int compare(const void *a, const void *b)
 {
@@ -39,27 +41,62 @@ static void hold(struct qpmd_flow *flow, int change)
 			rxq_set_extra(rxq, RX_MARK, !marked);
 }
 
-static int install(struct qpmd_flow *flow)
+static int destination(const struct qpmd_target *target, struct destination *to)
+{
+	*to = (struct destination){0};
+	if (target->queue != NULL)
+		return nic_queue_destination(&target->queue->base.nic, to);
+	return target->rss != NULL ? rss_destination(target->rss, to) : 0;
+}
+
+static int describe(struct qpmd_flow *flow, struct nic_rule *rule)
 {
 	const struct qpmd_target *target = &flow->target;
-	struct nic_rule rule = {.match = &flow->match,
-				.counter = target->count ? &flow->counter : NULL};
-	struct nic *nic = flow->device->nic;
-	int err = target->count ? nic_create_counter(nic, &flow->counter) : 0;
+	struct destination copy;
+	int err = 0;
 
+	*rule = (struct nic_rule){&flow->match, .counter = target->count ? &flow->counter : NULL};
 	if (target->marking != QPMD_MARK_NONE)
-		rule.tag = target->marking == QPMD_MARK_ID ? target->mark + 1 : FLOW_TAG_FLAG;
-	if (err == 0 && target->queue != NULL)
-		err = nic_queue_destination(&target->queue->base.nic, &rule.to);
-	if (err == 0 && target->rss != NULL)
-		err = rss_destination(target->rss, &rule.to);
-	return err != 0 ? err : nic->ops->add_rule(nic, &rule, &flow->entry);
+		rule->tag = target->marking == QPMD_MARK_ID ? target->mark + 1 : FLOW_TAG_FLAG;
+	for (const struct qpmd_flow *twin = flow->twin; twin != NULL && err == 0;
+	     twin = twin->twin) {
+		err = destination(&twin->target, &copy);
+		rule->copies[rule->copy_count++] = copy.tir;
+	}
+	return err != 0 ? err : destination(target, &rule->to);
+}
+
+/* Makes the entry of a group's first listener lead to all of them. */
+static int redirect(struct qpmd_flow *first)
+{
+	struct nic_rule rule;
+	int err = describe(first, &rule);
+
+	return err != 0 ? err : table_redirect(&rule, &first->entry);
+}
+
+static int install(struct qpmd_flow *flow, struct qpmd_flow *first)
+{
+	struct qpmd_device *device = flow->device;
+	struct nic *nic = device->nic;
+	struct nic_rule rule;
+	int err = flow->target.count ? nic_create_counter(nic, &flow->counter) : 0;
+
+	if (err == 0)
+		err = describe(flow, &rule);
+	if (err == 0 && device->ib != NULL && !flow->target.drop)
+		err = claim_add(device->ib, &flow->match, rule.to.qp, &flow->claim);
+	if (err != 0)
+		return err;
+	return flow != first && nic_has(nic, QPMD_CAP_DEVX)
+		       ? redirect(first)
+		       : nic->ops->add_rule(nic, &rule, &flow->entry);
 }
 
 int flow_add(struct qpmd_device *device, const struct qpmd_match *match,
 	     const struct qpmd_target *target, struct qpmd_flow **result)
 {
-	struct qpmd_flow *flow;
+	struct qpmd_flow *flow, **first = NULL, **end;
 	int err;
 
 	if (device->flow_count[match->priority] == QPMD_MAX_FLOWS)
@@ -67,15 +104,20 @@ int flow_add(struct qpmd_device *device, const struct qpmd_match *match,
 			    "a priority holds %d rules: use fewer, or spread them over priorities",
 			    QPMD_MAX_FLOWS);
 	flow = malloc(sizeof(*flow));
-	if (flow != NULL)
+	if (flow != NULL) {
 		*flow = (struct qpmd_flow){*match, *target, .device = device};
-	if (flow == NULL || tsearch(flow, &device->flow_index, compare) == NULL) {
+		first = tsearch(flow, &device->flow_index, compare);
+	}
+	if (first == NULL) {
 		free(flow);
 		return error_from_system(ENOMEM, "create a flow");
 	}
+	for (end = first; *end != NULL && *end != flow;)
+		end = &(*end)->twin;
+	*end = flow;
 	LIST_INSERT_HEAD(&device->flows, flow, link);
 	hold(flow, 1);
-	err = install(flow);
+	err = install(flow, *first);
 	if (err != 0) {
 		flow_release(flow);
 		return err;
@@ -84,14 +126,59 @@ int flow_add(struct qpmd_device *device, const struct qpmd_match *match,
 	return 0;
 }
 
+/* Takes a flow out of the index, where any other listeners to its group stay. */
+static void unlist(struct qpmd_flow *flow)
+{
+	struct qpmd_flow **first = tfind(flow, &flow->device->flow_index, compare), **at = first;
+
+	if (*first == flow && flow->twin == NULL) {
+		tdelete(flow, &flow->device->flow_index, compare);
+		return;
+	}
+	while (*at != flow)
+		at = &(*at)->twin;
+	*at = flow->twin;
+	if (!nic_has(flow->device->nic, QPMD_CAP_DEVX))
+		return;
+	if (at == first) {
+		(*first)->entry = flow->entry;
+		flow->entry = (struct nic_entry){0};
+	}
+	redirect(*first);
+}
+
 void flow_release(struct qpmd_flow *flow)
 {
+	unlist(flow);
 	nic_remove_rule(flow->device->nic, &flow->entry);
+	claim_remove(flow->device->ib, flow->claim);
 	command_destroy(flow->device->nic, &flow->counter);
 	hold(flow, -1);
 	LIST_REMOVE(flow, link);
-	tdelete(flow, &flow->device->flow_index, compare);
 	free(flow);
+}
+
+static bool only_queues(const struct qpmd_target *target)
+{
+	return target->queue != NULL && !target->count && target->marking == QPMD_MARK_NONE;
+}
+
+static int check_twins(const struct qpmd_device *device, const struct qpmd_match *match,
+		       const struct qpmd_target *target)
+{
+	unsigned int listeners = 1;
+
+	for (const struct qpmd_flow *twin = flow_find(device, match); twin != NULL;
+	     twin = twin->twin, listeners++)
+		if (!match_is_group(device->nic, match) || !only_queues(target) ||
+		    !only_queues(&twin->target) || twin->target.queue == target->queue)
+			return FAIL(EEXIST,
+				    "a flow has this match and priority already: destroy it, or "
+				    "use another priority");
+	return listeners > QPMD_MAX_LISTENERS
+		       ? FAIL(ENOSPC, "a group has %d listeners already: use fewer",
+			      QPMD_MAX_LISTENERS)
+		       : 0;
 }
 
 static int check_target(const struct qpmd_device *device, const struct qpmd_target *target)
@@ -106,6 +193,9 @@ static int check_target(const struct qpmd_device *device, const struct qpmd_targ
 	if (target->marking > QPMD_MARK_ID ||
 	    (target->marking == QPMD_MARK_ID && target->mark > QPMD_MAX_MARK))
 		return FAIL(EINVAL, "a mark is at most %#x", QPMD_MAX_MARK);
+	if (marks && device->ib != NULL)
+		return FAIL(ENOTSUP,
+			    "InfiniBand completions have no room for a mark: leave it out");
 	if (marks && target->drop)
 		return FAIL(EINVAL, "a dropped packet cannot carry a mark: leave one out");
 	if (((marks || target->drop) && !(device->caps.flags & QPMD_CAP_DEVX)) ||
@@ -123,13 +213,9 @@ int qpmd_create_flow(struct qpmd_device *device, const struct qpmd_match *match,
 
 	if (err == 0)
 		err = check_target(device, target);
-	if (err != 0)
-		return err;
-	/* The kernel would deliver such packets twice. */
-	if (flow_find(device, &normal) != NULL)
-		return FAIL(EEXIST, "a flow has this match and priority already: destroy it, or "
-				    "use another priority");
-	return flow_add(device, &normal, target, flow);
+	if (err == 0)
+		err = check_twins(device, &normal, target);
+	return err != 0 ? err : flow_add(device, &normal, target, flow);
 }
 
 int qpmd_query_flow(struct qpmd_flow *flow, uint64_t *packets, uint64_t *bytes)

@@ -17,6 +17,9 @@ struct qpmd_flow {
 	LIST_ENTRY(qpmd_flow) link;
 	struct nic_entry entry;
 	struct object counter;
+	struct claim *claim; /* on InfiniBand */
+	/* The next listener to the same group. With DevX the first one's entry serves them all. */
+	struct qpmd_flow *twin;
 	unsigned int filters; /* a bit each for the old and the new filter, while one replaces the
 				 other */
 };

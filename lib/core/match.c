@@ -2,6 +2,7 @@
 /* Which matches make sense, and which of those the device can do. */
 #include <netinet/in.h>
 
+#include "backend/subnet.h"
 #include "core/flow.h"
 
 enum {
@@ -50,19 +51,39 @@ static const char *contradiction(const struct qpmd_fields *value, const struct q
 	return NULL;
 }
 
-static const char *unsupported(const struct nic *nic, struct qpmd_fields mask)
+static const char *unsupported_on_ipoib(const struct nic *nic, const struct qpmd_match *match)
 {
-	if (mask.ttl != 0 && !nic->limits.match_ttl)
-		return "the TTL";
-	if (mask.fragment != 0 && !nic->limits.match_fragment)
-		return "fragments";
-	if (mask.tcp_flags != 0 && !nic->limits.match_tcp_flags)
-		return "TCP flags";
-	mask.dst_mac = mask.src_mac = (struct rte_ether_addr){0};
-	mask.ether_type = 0;
-	if (!nic_has(nic, QPMD_CAP_DEVX) && !is_zero(&mask, sizeof(mask)))
-		return "more than MAC addresses and the EtherType without DevX";
+	const struct qpmd_fields *mask = &match->mask;
+	const bool beside_kernel = kernel_resolves(&nic->underlay);
+
+	if (!rte_is_zero_ether_addr(&mask->dst_mac) || !rte_is_zero_ether_addr(&mask->src_mac) ||
+	    mask->ether_type != 0 || mask->tagged != 0)
+		return "Ethernet's fields on InfiniBand: match IP and above";
+	if (beside_kernel && mask->ip_version == 0)
+		return "all packets, since ARP is the kernel's: name the IP version";
+	if (beside_kernel && !nic_has(nic, QPMD_CAP_DEVX) &&
+	    (match_covers_icmpv6(match) ||
+	     (match->value.ip_version == 6 && match_is_group(nic, match))))
+		return "ICMPv6 or IPv6 groups without DevX, since ND is the kernel's: name TCP or "
+		       "UDP, and unicast";
 	return NULL;
+}
+
+static const char *unsupported(const struct nic *nic, const struct qpmd_match *match)
+{
+	const struct qpmd_fields *mask = &match->mask;
+
+	if (mask->ttl != 0 && !nic->limits.match_ttl)
+		return "the TTL: leave that out";
+	if (mask->fragment != 0 && !nic->limits.match_fragment)
+		return "fragments: leave that out";
+	if (mask->tcp_flags != 0 && !nic->limits.match_tcp_flags)
+		return "TCP flags: leave them out";
+	if (nic->subnet != NULL)
+		return unsupported_on_ipoib(nic, match);
+	return mask->tagged != 0 && !nic_has(nic, QPMD_CAP_DEVX)
+		       ? "VLAN tags without DevX: leave them out"
+		       : NULL;
 }
 
 int match_normalise(const struct qpmd_device *device, const struct qpmd_match *match,
@@ -90,10 +111,8 @@ int match_normalise(const struct qpmd_device *device, const struct qpmd_match *m
 		return FAIL(EINVAL, "bad match: %s", problem);
 	if (mask->ip_version != 0)
 		normal->value.ether_type = mask->ether_type = 0;
-	problem = unsupported(device->nic, *mask);
-	return problem != NULL
-		       ? FAIL(ENOTSUP, "this device cannot match %s: leave that out", problem)
-		       : 0;
+	problem = unsupported(device->nic, normal);
+	return problem != NULL ? FAIL(ENOTSUP, "this device cannot match %s", problem) : 0;
 }
 
 int qpmd_check_match(struct qpmd_device *device, const struct qpmd_match *match)

@@ -20,6 +20,8 @@ struct memory {
 	pthread_mutex_t lock;
 	struct source {
 		struct ibv_mr *region;
+		struct ibv_mr
+			*send_region; /* in the context of the send queues, if that is another */
 		const struct rte_mempool *pool; /* whose end ends the range; or NULL */
 	} sources[KEY_TABLE_SIZE];
 };
@@ -48,11 +50,19 @@ static void publish(struct qpmd_device *device, uint32_t index, struct key_range
 	device->memory->sources[index] = source;
 }
 
+static void unregister(struct nic *nic, const struct source *source)
+{
+	if (source->send_region != NULL)
+		command_unregister(nic->sender, source->send_region);
+	command_unregister(nic, source->region);
+}
+
 static int add_locked(struct qpmd_device *device, uintptr_t start, uint64_t length,
 		      const struct rte_mempool *pool)
 {
 	const uint32_t count = device->keys.count;
-	struct ibv_mr *region;
+	struct source source = {.pool = pool};
+	struct nic *nic = device->nic;
 	int err;
 
 	if (is_covered(device, start, length, pool))
@@ -62,11 +72,21 @@ static int add_locked(struct qpmd_device *device, uintptr_t start, uint64_t leng
 			ENOSPC,
 			"packet memory lies in over %d pieces: use larger pages, or fewer pools",
 			KEY_TABLE_SIZE);
-	err = command_register(device->nic, (void *)start, length, &region);
-	if (err == 0)
-		publish(device, count, (struct key_range){start, length, region->lkey},
-			(struct source){region, pool}, count + 1);
-	return err;
+	err = command_register(nic, (void *)start, length, &source.region);
+	if (err != 0)
+		return err;
+	if (nic->sender != NULL && nic->sender->pd != nic->pd)
+		err = command_register(nic->sender, (void *)start, length, &source.send_region);
+	if (err != 0) {
+		unregister(nic, &source);
+		return err;
+	}
+	publish(device, count,
+		(struct key_range){
+			start, length, source.region->lkey,
+			(source.send_region != NULL ? source.send_region : source.region)->lkey},
+		source, count + 1);
+	return 0;
 }
 
 static int add(struct qpmd_device *device, uintptr_t start, uint64_t length,
@@ -84,13 +104,13 @@ static void remove_entry(struct qpmd_device *device, uint32_t index)
 {
 	const uint32_t last = device->keys.count - 1;
 	struct source *sources = device->memory->sources;
-	struct ibv_mr *region = sources[index].region;
+	const struct source source = sources[index];
 
 	publish(device, index, device->keys.ranges[last], sources[last], last);
 	for (uint32_t i = 0; i < last; i++)
-		if (sources[i].region == region)
+		if (sources[i].region == source.region)
 			return;
-	command_unregister(device->nic, region);
+	unregister(device->nic, &source);
 }
 
 /*
@@ -106,8 +126,9 @@ static void cut(struct qpmd_device *device, uintptr_t start, uintptr_t end)
 		const struct key_range range = keys->ranges[i];
 		const struct source source = device->memory->sources[i];
 		const uintptr_t range_end = range.start + range.length;
-		const struct key_range before = {range.start, start - range.start, range.key};
-		const struct key_range after = {end, range_end - end, range.key};
+		const struct key_range before = {range.start, start - range.start, range.key,
+						 range.send_key};
+		const struct key_range after = {end, range_end - end, range.key, range.send_key};
 
 		if (range_end <= start || end <= range.start)
 			continue;

@@ -4,11 +4,26 @@
 #include "core/queue.h"
 #include "core/remote.h"
 #include "core/rss.h"
+#include "ib/ib.h"
+#include "prm/steering.h"
+
+int port_query(struct qpmd_device *device, struct qpmd_port *port)
+{
+	struct subnet_port state = {0};
+	int err;
+
+	if (device->ib == NULL)
+		return device->nic->ops->query(device->nic, port);
+	err = device->nic->subnet->query(device->nic, &state);
+	*port = (struct qpmd_port){device->ib->link->mac, device->caps.max_mtu, state.active,
+				   state.speed_mbps};
+	return err;
+}
 
 int port_start(struct qpmd_device *device)
 {
 	struct qpmd_port port;
-	int err = device->nic->ops->query(device->nic, &port);
+	int err = port_query(device, &port);
 
 	if (err != 0)
 		return err;
@@ -31,7 +46,7 @@ int qpmd_query_port(struct qpmd_device *device, struct qpmd_port *port)
 	if (in_secondary())
 		return remote_query(device, REMOTE_PORT, port, sizeof(*port));
 	CONTROL_CALL(device);
-	err = device->nic->ops->query(device->nic, port);
+	err = port_query(device, port);
 	port->mtu = device->max_frame - QPMD_FRAME_OVERHEAD;
 	return err;
 }
@@ -52,8 +67,8 @@ int qpmd_set_mtu(struct qpmd_device *device, uint16_t mtu)
 				    "MTU %u needs %u bytes and a running queue holds %u: stop it, "
 				    "then use scatter or larger mbufs",
 				    mtu, mtu + QPMD_FRAME_OVERHEAD, rxq_max_frame(rxq));
-	err = device->nic->ops->query(device->nic, &port);
-	if (err == 0 && port.mtu != mtu) {
+	err = port_query(device, &port);
+	if (err == 0 && port.mtu != mtu && device->ib == NULL) {
 		err = device->nic->ops->set_mtu(device->nic, mtu);
 		if (err == 0)
 			device->port_mtu = mtu;
@@ -68,7 +83,21 @@ int qpmd_set_mtu(struct qpmd_device *device, uint16_t mtu)
 int qpmd_set_link(struct qpmd_device *device, bool up)
 {
 	CONTROL_CALL(device);
+	if (device->ib != NULL)
+		return up ? 0
+			  : FAIL(ENOTSUP,
+				 "an InfiniBand link is the subnet manager's: use ibportstate");
 	return device->nic->ops->set_link(device->nic, up);
+}
+
+int qpmd_set_loopback(struct qpmd_device *device, bool on)
+{
+	CONTROL_CALL(device);
+	int err = on && device->ib == NULL ? device->nic->ops->enable_loopback(device->nic) : 0;
+
+	if (err == 0)
+		device->nic->endpoint.hears = on ? HEARS_UNICAST | HEARS_MULTICAST : 0;
+	return err;
 }
 
 int qpmd_query_missed(struct qpmd_device *device, uint64_t *missed)
@@ -96,7 +125,8 @@ int qpmd_query_port_drops(struct qpmd_device *device, struct qpmd_port_drops *dr
 	if (in_secondary())
 		return remote_query(device, REMOTE_DROPS, drops, sizeof(*drops));
 	CONTROL_CALL(device);
-	return device->nic->ops->query_drops(device->nic, drops);
+	*drops = (struct qpmd_port_drops){0};
+	return device->ib == NULL ? device->nic->ops->query_drops(device->nic, drops) : 0;
 }
 
 /* Takes no lock: programs call it between bursts. */

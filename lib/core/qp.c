@@ -4,7 +4,10 @@
 
 #include <rte_malloc.h>
 
+#include "base/states.h"
 #include "core/rss.h"
+#include "ib/ib.h"
+#include "prm/steering.h"
 
 struct qpmd_qp {
 	struct qpmd_device *device;
@@ -13,9 +16,8 @@ struct qpmd_qp {
 	struct qpmd_rxq *rxq;
 	struct qpmd_txq *txq;
 	struct qpmd_rss *rss;
+	struct endpoint endpoint;
 };
-
-static const char *const state_names[] = {"RESET", "INIT", "RTR", "RTS", "ERR"};
 
 /* A QP is the one user that its parts always have. */
 static void drop_spreader(struct qpmd_qp *qp)
@@ -33,30 +35,56 @@ static void release(struct qpmd_qp *qp)
 		rxq_release(qp->rxq);
 	if (qp->txq != NULL)
 		txq_release(qp->txq);
+	endpoint_close(qp->device->nic, &qp->endpoint);
 	qp->device->qps[qp->attr.qpn] = NULL;
 	rte_free(qp);
+}
+
+static int check_init(const struct qpmd_device *device, const struct qpmd_qp_init *init)
+{
+	static const char *const type_names[] = {"RAW_PACKET", "OVERLAY", "UD"};
+	const enum qpmd_qp_type type = device->ib == NULL ? QPMD_QPT_RAW_PACKET
+				       : device->nic->underlay.mode == QPMD_IPOIB_UD
+					       ? QPMD_QPT_UD
+					       : QPMD_QPT_OVERLAY;
+
+	if (init->type != type)
+		return FAIL(
+			EINVAL,
+			"as this device is opened, its QPs have the type QPMD_QPT_%s: ask for that",
+			type_names[type]);
+	if (init->flags & ~(QPMD_QP_CREATE_RCA | QPMD_QP_CREATE_BLOCK_MCAST_LB))
+		return FAIL(EINVAL, "unknown create flag: see <qpmd/qp.h>");
+	if (init->flags & QPMD_QP_CREATE_RCA && init->rx.descriptors != 0)
+		return FAIL(EINVAL,
+			    "an RCA QP receives through its range: give it no receive descriptors");
+	return 0;
 }
 
 static int create(struct qpmd_device *device, const struct qpmd_qp_init *init, uint32_t number)
 {
 	struct qpmd_qp *qp;
-	int err = 0;
+	int err = check_init(device, init);
 
-	if (init->type != QPMD_QPT_RAW_PACKET || init->flags & ~QPMD_QP_CREATE_RCA)
-		return FAIL(EINVAL, "unknown QP type or create flag: see <qpmd/qp.h>");
-	if (init->flags & QPMD_QP_CREATE_RCA && init->rx.descriptors != 0)
-		return FAIL(EINVAL,
-			    "an RCA QP receives through its range: give it no receive descriptors");
+	if (err != 0)
+		return err;
 	qp = device->qps[number] = nic_allocate(device->nic, sizeof(*qp), 0);
 	if (qp == NULL)
 		return error_no_memory("a QP");
-	*qp = (struct qpmd_qp){device, init->flags, .attr.qpn = number};
-	if (init->rx.descriptors != 0)
-		err = qpmd_create_rxq(device, &init->rx, &qp->rxq);
+	*qp = (struct qpmd_qp){device, init->flags, .attr.qpn = number,
+			       .endpoint = {number, init->flags & QPMD_QP_CREATE_BLOCK_MCAST_LB
+							    ? 0
+							    : HEARS_MULTICAST}};
+	if (device->ib == NULL)
+		err = device->nic->ops->enable_loopback(device->nic);
+	if (err == 0)
+		err = endpoint_open(device->nic, &qp->endpoint);
+	if (err == 0 && init->rx.descriptors != 0)
+		err = rxq_create(device, &qp->endpoint, &init->rx, &qp->rxq);
 	if (qp->rxq != NULL)
 		qp->rxq->base.users++;
 	if (err == 0 && init->tx.descriptors != 0)
-		err = qpmd_create_txq(device, &init->tx, &qp->txq);
+		err = txq_create(device, &qp->endpoint, &init->tx, &qp->txq);
 	if (qp->txq != NULL)
 		qp->txq->base.users++;
 	return err;
@@ -118,6 +146,16 @@ static struct qpmd_rxq *receiver(const struct qpmd_device *device, uint32_t numb
 								     : NULL;
 }
 
+/* On InfiniBand the ring that receives does the blocking, so the range must do it for an RCA QP. */
+static void block_for(const struct qpmd_qp *qp, struct qpmd_rxq *member)
+{
+	if (qp->flags & QPMD_QP_CREATE_BLOCK_MCAST_LB && qp->txq != NULL &&
+	    !member->ring.blocks_own) {
+		member->ring.endpoint = qp->endpoint.number;
+		member->ring.blocks_own = true;
+	}
+}
+
 static int set_rca(struct qpmd_qp *qp, const struct qpmd_rca *rca)
 {
 	const uint32_t most = qp->device->caps.rss_table_size;
@@ -143,9 +181,11 @@ static int set_rca(struct qpmd_qp *qp, const struct qpmd_rca *rca)
 	if (attr.default_queue == NULL)
 		return FAIL(EINVAL, "the default QP %u is missing, or has no receive queue",
 			    rca->default_qpn);
+	for (uint32_t i = 0; i <= rca->num_qpn; i++)
+		block_for(qp, i < rca->num_qpn ? members[i] : attr.default_queue);
 	if (qp->rss != NULL)
 		return qpmd_modify_rss(qp->rss, &attr);
-	err = qpmd_create_rss(qp->device, &attr, &qp->rss);
+	err = rss_create(qp->device, &qp->endpoint, &attr, &qp->rss);
 	if (err == 0)
 		qp->rss->users++;
 	return err;
@@ -160,14 +200,10 @@ static int check_transition(const struct qpmd_qp *qp, enum qpmd_qp_state to,
 	const uint32_t needed = leaving_reset ? QPMD_QP_PORT | rca : 0;
 	const uint32_t allowed = QPMD_QP_STATE | needed | (to == QPMD_QPS_INIT ? QPMD_QP_PORT : 0) |
 				 (from == QPMD_QPS_RTS && to == QPMD_QPS_RTS ? rca : 0);
+	int err = state_check_step(from, to);
 
-	if (to > QPMD_QPS_ERR)
-		return FAIL(EINVAL, "unknown QP state: see <qpmd/qp.h>");
-	if (to != QPMD_QPS_RESET && to != QPMD_QPS_ERR && to != from + 1 &&
-	    (to != from || to == QPMD_QPS_RTR))
-		return FAIL(EINVAL,
-			    "a QP cannot go from %s to %s: the way is RESET, INIT, RTR, RTS",
-			    state_names[from], state_names[to]);
+	if (err != 0)
+		return err;
 	if (needed & ~mask)
 		return FAIL(EINVAL, "RESET to INIT needs the port%s",
 			    rca != 0 ? " and the RCA range" : "");
@@ -176,7 +212,7 @@ static int check_transition(const struct qpmd_qp *qp, enum qpmd_qp_state to,
 			EINVAL,
 			"%s to %s does not take these attributes: the port goes with INIT, and the "
 			"range of an RCA QP with RESET to INIT or RTS to RTS",
-			state_names[from], state_names[to]);
+			state_name(from), state_name(to));
 	if (mask & QPMD_QP_PORT && attr->port != 1)
 		return FAIL(EINVAL, "there is no port %u: each ConnectX device has port 1 alone",
 			    attr->port);
@@ -220,7 +256,14 @@ int qpmd_modify_qp(struct qpmd_qp *qp, const struct qpmd_qp_attr *attr, uint32_t
 
 void qpmd_query_qp(const struct qpmd_qp *qp, struct qpmd_qp_attr *attr)
 {
+	const struct qpmd_rxq *rxq = qp->rss != NULL ? qp->rss->source : qp->rxq;
+	const struct underlay *underlay = &qp->device->nic->underlay;
+
 	*attr = qp->attr;
+	if (underlay->mode != QPMD_IPOIB_UD)
+		attr->link_qpn = underlay->qpn;
+	else if (rxq != NULL)
+		attr->link_qpn = rxq->base.nic.number;
 }
 
 struct qpmd_rxq *qpmd_qp_rxq(const struct qpmd_qp *qp)
@@ -250,10 +293,12 @@ int qpmd_destroy_qp(struct qpmd_qp *qp)
 	return 0;
 }
 
-/* Their parts go with all the others, in an order that suits them. */
 void qp_close(struct qpmd_device *device)
 {
-	for (uint32_t number = 1; device->qps != NULL && number <= QPMD_MAX_QPN; number++)
+	for (uint32_t number = 1; device->qps != NULL && number <= QPMD_MAX_QPN; number++) {
+		if (device->qps[number] != NULL)
+			endpoint_close(device->nic, &device->qps[number]->endpoint);
 		rte_free(device->qps[number]);
+	}
 	free(device->qps);
 }

@@ -15,15 +15,15 @@ int queue_log_size(const struct qpmd_device *device, uint32_t descriptors, uint3
 int queue_create(struct queue *queue, struct qpmd_device *device, uint32_t *mode,
 		 const struct nic_queue_attr *attr)
 {
-	*queue = (struct queue){
-		device, {.nic = device->nic, .attr = *attr, .interrupt_fd = -1}, .mode = mode};
+	queue->device = device;
+	queue->mode = mode;
 	*mode = RING_STOPPED;
-	return queue_ops(device->nic)->create(&queue->nic);
+	return nic_queue_create(device->nic, attr, &queue->nic);
 }
 
 int queue_start(struct queue *queue)
 {
-	const struct queue_ops *ops = queue_ops(queue->device->nic);
+	const struct queue_ops *ops = queue->nic.ops;
 	int err;
 
 	if (queue->device->fate != NEWS_NONE)
@@ -43,7 +43,7 @@ int queue_stop(struct queue *queue, bool *reclaim)
 	int err;
 
 	ring_set_mode(queue->mode, RING_STOPPED);
-	err = queue_ops(queue->device->nic)->reset(&queue->nic);
+	err = queue->nic.ops->reset(&queue->nic);
 	*reclaim = err == 0;
 	if (err != 0 && !watch_has_failed(queue->device)) {
 		ring_set_mode(queue->mode, mode);
@@ -55,7 +55,7 @@ int queue_stop(struct queue *queue, bool *reclaim)
 
 void queue_mend(struct queue *queue)
 {
-	const struct queue_ops *ops = queue_ops(queue->device->nic);
+	const struct queue_ops *ops = queue->nic.ops;
 
 	if (ring_mode(queue->mode) == RING_FAILED && ops->reset(&queue->nic) == 0 &&
 	    ops->start(&queue->nic) == 0)
@@ -64,20 +64,22 @@ void queue_mend(struct queue *queue)
 
 bool queue_destroy(struct queue *queue)
 {
-	return queue_ops(queue->device->nic)->destroy(&queue->nic);
+	return queue->nic.ops->destroy(&queue->nic);
 }
 
 void qpmd_query_bursts(const struct qpmd_device *device, qpmd_burst_fn *rx, qpmd_burst_fn *tx)
 {
 	bursts_choose();
-	*rx = device->caps.flags & QPMD_CAP_DEVX ? bursts_in_use->rx : spread_burst;
+	*rx = (device->caps.flags & (QPMD_CAP_DEVX | QPMD_CAP_INFINIBAND)) == QPMD_CAP_DEVX
+		      ? bursts_in_use->rx
+		      : member_burst;
 	*tx = bursts_in_use->tx;
 }
 
 uint16_t qpmd_rx_burst(struct qpmd_rxq *rxq, struct rte_mbuf **packets, uint16_t count)
 {
-	if (unlikely(rxq->member.feed != NULL))
-		return spread_burst(rxq, packets, count);
+	if (unlikely(rxq->indirect))
+		return member_burst(rxq, packets, count);
 	return bursts_in_use->rx(rxq, packets, count);
 }
 

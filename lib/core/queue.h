@@ -23,6 +23,7 @@ struct qpmd_rxq {
 		struct rx_ring ring;
 		struct member member;
 	};
+	bool indirect; /* its burst is member_burst() */
 	struct queue base;
 	LIST_ENTRY(qpmd_rxq) link;
 	struct qpmd_rxq_attr attr;
@@ -33,6 +34,7 @@ struct qpmd_txq {
 	struct tx_ring ring;
 	struct queue base;
 	LIST_ENTRY(qpmd_txq) link;
+	uint32_t sender_slot; /* on InfiniBand */
 };
 
 /* queue.c */
@@ -55,6 +57,10 @@ bool queue_destroy(struct queue *queue);
 
 /* rxq.c */
 
+int rxq_create(struct qpmd_device *device, const struct endpoint *endpoint,
+	       const struct qpmd_rxq_attr *attr, struct qpmd_rxq **result);
+/* Its packets then start with an Ethernet header, to be hashed by. */
+void rxq_feed_spreader(struct qpmd_rxq *rxq);
 uint32_t rxq_max_frame(const struct qpmd_rxq *rxq);
 void rxq_set_extra(struct qpmd_rxq *rxq, enum rx_extra extra, bool on);
 /* Counts the spreaders that hash into it; while there are any, its mbufs claim a hash. */
@@ -63,9 +69,11 @@ void rxq_add_hashing(struct qpmd_rxq *rxq, int users);
 void rxq_release(struct qpmd_rxq *rxq);
 
 /* txq.c */
+int txq_create(struct qpmd_device *device, const struct endpoint *endpoint,
+	       const struct qpmd_txq_attr *attr, struct qpmd_txq **result);
 void txq_release(struct qpmd_txq *txq);
 
-/* qp.c */
+/* qp.c: once their parts have gone with all the others. */
 void qp_close(struct qpmd_device *device);
 
 #endif

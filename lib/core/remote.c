@@ -24,7 +24,7 @@ struct exchange {
 		struct remote_doorbell doorbell;
 		uint64_t number;
 		struct {
-			const struct qpmd_filter *filter; /* in shared memory */
+			void *shared; /* what is too large for a message */
 			struct qpmd_rss *rss;
 		};
 	} data;
@@ -64,7 +64,9 @@ static int perform(void *arg)
 	case REMOTE_CLOCK:
 		return qpmd_read_clock(exchange->device, &exchange->data.number);
 	case REMOTE_FILTER:
-		return qpmd_set_filter(exchange->device, exchange->data.filter, exchange->data.rss);
+		return qpmd_set_filter(exchange->device, exchange->data.shared, exchange->data.rss);
+	case REMOTE_IPOIB:
+		return qpmd_query_ipoib(exchange->device, exchange->data.shared);
 	case REMOTE_DOORBELL:
 		return lend_doorbell(exchange->device->nic, job);
 	}
@@ -120,22 +122,35 @@ int remote_query(struct qpmd_device *device, enum remote_call call, void *result
 	return err;
 }
 
-int remote_set_filter(struct qpmd_device *device, const struct qpmd_filter *filter,
-		      struct qpmd_rss *rss)
+/* Lends the primary a copy of `in`, and copies it back to `out`. Either may be NULL. */
+static int ask_with(struct exchange *exchange, const void *in, void *out, size_t size)
 {
-	struct qpmd_filter *copy = rte_malloc("qpmd", sizeof(*copy), 0);
-	struct exchange exchange = {
-		.device = device, .call = REMOTE_FILTER, .data = {.filter = copy, .rss = rss}};
+	void *copy = exchange->data.shared = rte_zmalloc("qpmd", size, 0);
 	int err;
 
 	if (copy == NULL)
-		return error_no_memory("a filter");
-	*copy = *filter;
-	err = ask(&exchange, NULL);
-	/* A primary that is merely late may still read it. */
+		return error_no_memory("a request to the primary process");
+	if (in != NULL)
+		memcpy(copy, in, size);
+	err = ask(exchange, NULL);
+	if (out != NULL)
+		memcpy(out, copy, size);
+	/* A primary that is merely late may still use it. */
 	if (err != -ETIMEDOUT)
 		rte_free(copy);
 	return err;
+}
+
+int remote_set_filter(struct qpmd_device *device, const struct qpmd_filter *filter,
+		      struct qpmd_rss *rss)
+{
+	return ask_with(&(struct exchange){device, REMOTE_FILTER, .data.rss = rss}, filter, NULL,
+			sizeof(*filter));
+}
+
+int remote_query_ipoib(struct qpmd_device *device, struct qpmd_ipoib_info *info)
+{
+	return ask_with(&(struct exchange){device, REMOTE_IPOIB}, NULL, info, sizeof(*info));
 }
 
 int remote_doorbell(struct qpmd_device *device, struct remote_doorbell *doorbell, int *fd)

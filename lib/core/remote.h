@@ -11,6 +11,7 @@ enum remote_call {
 	REMOTE_DROPS,
 	REMOTE_CLOCK,
 	REMOTE_FILTER,
+	REMOTE_IPOIB,
 	REMOTE_DOORBELL
 };
 
@@ -20,6 +21,8 @@ int remote_serve(void);
 int remote_query(struct qpmd_device *device, enum remote_call call, void *result, size_t size);
 int remote_set_filter(struct qpmd_device *device, const struct qpmd_filter *filter,
 		      struct qpmd_rss *rss);
+
+int remote_query_ipoib(struct qpmd_device *device, struct qpmd_ipoib_info *info);
 
 /* Where the doorbell page lies in the verbs descriptor, and in the primary's address space. */
 struct remote_doorbell {

@@ -61,9 +61,9 @@ static void hold(const struct qpmd_rss *rss, const struct qpmd_rss_attr *attr, i
 
 static int hard_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 {
-	struct spreader_setting setting = {.default_queue = &attr->default_queue->base.nic,
-					   .types = attr->types,
-					   .ignored = attr->ignored};
+	struct spreader_setting setting = {rss->endpoint,
+					   .default_queue = &attr->default_queue->base.nic,
+					   .types = attr->types, .ignored = attr->ignored};
 
 	if (rss->hard == NULL)
 		rss->hard = calloc(1, sizeof(*rss->hard));
@@ -104,16 +104,16 @@ static void release(struct qpmd_rss *rss)
 	rte_free(rss);
 }
 
-int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr,
-		    struct qpmd_rss **result)
+int rss_create(struct qpmd_device *device, const struct endpoint *endpoint,
+	       const struct qpmd_rss_attr *attr, struct qpmd_rss **result)
 {
-	CONTROL_CALL(device);
 	struct qpmd_rss *rss = nic_allocate(device->nic, sizeof(*rss), 0);
 	int err;
 
 	if (rss == NULL)
 		return error_no_memory("a spreader");
 	rss->device = device;
+	rss->endpoint = endpoint;
 	LIST_INSERT_HEAD(&device->spreaders, rss, link);
 	err = qpmd_modify_rss(rss, attr);
 	if (err != 0) {
@@ -122,6 +122,13 @@ int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr
 	}
 	*result = rss;
 	return 0;
+}
+
+int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr,
+		    struct qpmd_rss **rss)
+{
+	CONTROL_CALL(device);
+	return rss_create(device, &device->nic->endpoint, attr, rss);
 }
 
 void qpmd_query_rss(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr)

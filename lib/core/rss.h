@@ -9,6 +9,7 @@
 struct qpmd_rss {
 	struct qpmd_rss_attr attr;
 	struct qpmd_device *device;
+	const struct endpoint *endpoint;
 	LIST_ENTRY(qpmd_rss) link;
 	unsigned int users; /* flows, the filter and QPs */
 	struct spreader *hard;
@@ -16,6 +17,8 @@ struct qpmd_rss {
 	struct qpmd_rxq *source; /* with `soft` */
 };
 
+int rss_create(struct qpmd_device *device, const struct endpoint *endpoint,
+	       const struct qpmd_rss_attr *attr, struct qpmd_rss **result);
 /* Where rules that lead to the spreader must point. */
 int rss_destination(struct qpmd_rss *rss, struct destination *to);
 /* Packets that the device's present software spreaders had no room for. */

@@ -12,9 +12,10 @@ static int create(struct qpmd_rss *rss, const struct qpmd_rxq *model)
 	rss->soft = nic_allocate(rss->device->nic, sizeof(*rss->soft), 0);
 	if (rss->soft == NULL)
 		return error_no_memory("a spreader");
-	err = qpmd_create_rxq(rss->device, &model->attr, &rss->source);
+	err = rxq_create(rss->device, rss->endpoint, &model->attr, &rss->source);
 	if (err != 0)
 		return err;
+	rxq_feed_spreader(rss->source);
 	rss->soft->source = &rss->source->ring;
 	return qpmd_start_rxq(rss->source);
 }

@@ -6,20 +6,31 @@
 
 #include "core/memory.h"
 #include "core/queue.h"
+#include "ib/ib.h"
+#include "prm/steering.h"
 
 enum {
 	MIN_WQES = 8,
 	MIN_FEED = 128
 };
 
-static uint32_t capacity(uint32_t buffer_size, uint32_t log_segments)
+/* From the start of a packet's first buffer to its Ethernet header. */
+static uint32_t frame_offset(const struct qpmd_device *device)
 {
-	return (buffer_size << log_segments) - RTE_PKTMBUF_HEADROOM;
+	return device->caps.flags & QPMD_CAP_INFINIBAND
+		       ? IPOIB_HEADROOM + IPOIB_PREFIX - RTE_ETHER_HDR_LEN
+		       : RTE_PKTMBUF_HEADROOM;
+}
+
+static uint32_t capacity(const struct qpmd_device *device, uint32_t buffer_size,
+			 uint32_t log_segments)
+{
+	return (buffer_size << log_segments) - frame_offset(device);
 }
 
 uint32_t rxq_max_frame(const struct qpmd_rxq *rxq)
 {
-	return capacity(rxq->ring.buffer_size, rxq->ring.log_segments);
+	return capacity(rxq->base.device, rxq->ring.buffer_size, rxq->ring.log_segments);
 }
 
 static int check_attr(const struct qpmd_device *device, const struct qpmd_rxq_attr *attr)
@@ -50,13 +61,13 @@ static int count_segments(const struct qpmd_device *device, const struct qpmd_rx
 	const uint32_t most = attr->scatter ? rte_log2_u32(QPMD_MAX_RX_SEGMENTS) : 0;
 
 	for (*log_segments = 0; *log_segments <= most; ++*log_segments)
-		if (capacity(size, *log_segments) >= device->max_frame)
+		if (capacity(device, size, *log_segments) >= device->max_frame)
 			return 0;
 	return FAIL(EINVAL,
 		    "MTU %u needs %u bytes and the mbufs of pool %s hold %u: %suse larger "
 		    "mbufs or lower the MTU",
 		    device->max_frame - QPMD_FRAME_OVERHEAD, device->max_frame, attr->pool->name,
-		    capacity(size, most), attr->scatter ? "" : "turn scatter on, ");
+		    capacity(device, size, most), attr->scatter ? "" : "turn scatter on, ");
 }
 
 /* One piece of shared memory: the queue, its mbufs, and without DevX its feed. */
@@ -73,6 +84,7 @@ static struct qpmd_rxq *allocate(const struct qpmd_device *device, uint32_t log_
 
 	if (rxq == NULL)
 		return NULL;
+	rxq->indirect = fed || device->ib != NULL;
 	rxq->ring.size = size;
 	rxq->ring.log_size = log_size;
 	rxq->ring.log_segments = log_segments;
@@ -83,6 +95,24 @@ static struct qpmd_rxq *allocate(const struct qpmd_device *device, uint32_t log_
 		rte_ring_init(rxq->member.feed, "qpmd", feed_size, RING_F_SP_ENQ | RING_F_SC_DEQ);
 	}
 	return rxq;
+}
+
+static void prepare_ipoib(struct qpmd_rxq *rxq)
+{
+	const struct endpoint *endpoint = rxq->base.nic.attr.endpoint;
+	struct rx_ring *ring = &rxq->ring;
+
+	ring->link = rxq->base.device->ib->link;
+	ring->headroom = IPOIB_HEADROOM;
+	ring->endpoint = endpoint->number;
+	ring->blocks_own = !(endpoint->hears & HEARS_MULTICAST);
+	ring->takes_notes = rxq->attr.arp && ring->link->peer_field < 0;
+}
+
+void rxq_feed_spreader(struct qpmd_rxq *rxq)
+{
+	rxq->ring.feeds_spreader = true;
+	rx_init(&rxq->ring, rxq->attr.port_id, frame_offset(rxq->base.device));
 }
 
 static int prepare_ring(struct qpmd_rxq *rxq)
@@ -106,21 +136,25 @@ static int prepare_ring(struct qpmd_rxq *rxq)
 	ring->keys = &device->keys;
 	ring->pool = attr->pool;
 	ring->buffer_size = rte_pktmbuf_data_room_size(attr->pool);
+	ring->headroom = RTE_PKTMBUF_HEADROOM;
+	if (device->ib != NULL)
+		prepare_ipoib(rxq);
 	if (ring->range.length != 0 && ring->log_segments == 0)
 		ring->data_offset = sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(attr->pool) +
-				    RTE_PKTMBUF_HEADROOM;
+				    ring->headroom;
 	ring->extras = (attr->vlan_strip ? RX_VLAN : 0) | (attr->timestamp ? RX_TIMESTAMP : 0) |
 		       (ring->log_segments != 0 ? RX_CHAIN : 0) |
-		       (device->marking_flows != 0 ? RX_MARK : 0);
-	rx_init(ring, attr->port_id);
+		       (device->marking_flows != 0 ? RX_MARK : 0) |
+		       (device->ib != NULL ? RX_IPOIB : 0);
+	rx_init(ring, attr->port_id,
+		frame_offset(device) + (device->options.ipoib_native ? RTE_ETHER_HDR_LEN : 0));
 	ring->template.flags |= timestamp_flag;
 	return 0;
 }
 
-int qpmd_create_rxq(struct qpmd_device *device, const struct qpmd_rxq_attr *attr,
-		    struct qpmd_rxq **result)
+int rxq_create(struct qpmd_device *device, const struct endpoint *endpoint,
+	       const struct qpmd_rxq_attr *attr, struct qpmd_rxq **result)
 {
-	CONTROL_CALL(device);
 	uint32_t log_buffers = 0, log_segments = 0, log_size;
 	struct qpmd_rxq *rxq;
 	int err = check_attr(device, attr);
@@ -142,6 +176,7 @@ int qpmd_create_rxq(struct qpmd_device *device, const struct qpmd_rxq_attr *attr
 	err = queue_create(
 		&rxq->base, device, &rxq->ring.mode,
 		&(struct nic_queue_attr){
+			.endpoint = endpoint,
 			.log_size = log_size,
 			.log_stride = WQE_LOG_SEGMENT + log_segments,
 			.log_cq_size = log_size,
@@ -158,6 +193,13 @@ int qpmd_create_rxq(struct qpmd_device *device, const struct qpmd_rxq_attr *attr
 	}
 	*result = rxq;
 	return 0;
+}
+
+int qpmd_create_rxq(struct qpmd_device *device, const struct qpmd_rxq_attr *attr,
+		    struct qpmd_rxq **rxq)
+{
+	CONTROL_CALL(device);
+	return rxq_create(device, &device->nic->endpoint, attr, rxq);
 }
 
 static void open_feed(struct member *member, bool open)

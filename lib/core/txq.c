@@ -4,6 +4,7 @@
 #include <rte_malloc.h>
 
 #include "core/queue.h"
+#include "ib/ib.h"
 
 enum {
 	REPORT_MS = 2,
@@ -20,6 +21,21 @@ static uint64_t offload_flags(const struct qpmd_txq_attr *attr)
 {
 	return (attr->checksum ? TX_CHECKSUM_FLAGS : 0) | (attr->tso ? RTE_MBUF_F_TX_TCP_SEG : 0) |
 	       (attr->vlan_insert ? RTE_MBUF_F_TX_VLAN : 0);
+}
+
+static void prepare_ipoib(struct qpmd_txq *txq)
+{
+	struct qpmd_device *device = txq->base.device;
+	struct tx_ring *ring = &txq->ring;
+	struct key_range range = {0};
+
+	ring->link = device->ib->link;
+	ring->port_max_frame = &ring->link->mtu;
+	key_find(&device->keys, (uintptr_t)ring->link->headers, sizeof(ring->link->headers),
+		 &range);
+	ring->link_key = range.send_key;
+	txq->sender_slot =
+		ib_add_sender(device->ib, ring->sqn, txq->base.nic.attr.endpoint->number);
 }
 
 static void prepare_ring(struct qpmd_txq *txq, const struct qpmd_txq_attr *attr)
@@ -49,16 +65,17 @@ static void prepare_ring(struct qpmd_txq *txq, const struct qpmd_txq_attr *attr)
 	ring->max_tso = device->nic->limits.max_tso;
 	ring->offloads = offload_flags(attr);
 	ring->fast_free = attr->fast_free;
+	if (device->ib != NULL)
+		prepare_ipoib(txq);
 	tx_init(ring);
 }
 
-int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr,
-		    struct qpmd_txq **result)
+int txq_create(struct qpmd_device *device, const struct endpoint *endpoint,
+	       const struct qpmd_txq_attr *attr, struct qpmd_txq **result)
 {
-	CONTROL_CALL(device);
 	const uint32_t needs =
 		(attr->checksum ? QPMD_CAP_CHECKSUM : 0) | (attr->tso ? QPMD_CAP_TSO : 0);
-	struct nic_queue_attr shape = {.send = true, .log_stride = WQE_LOG_BLOCK};
+	struct nic_queue_attr shape = {endpoint, .send = true, .log_stride = WQE_LOG_BLOCK};
 	struct qpmd_txq *txq;
 	int err = queue_log_size(device, attr->descriptors, TX_MIN_SIZE, &shape.log_size);
 
@@ -70,6 +87,9 @@ int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr
 	if (needs & ~device->caps.flags)
 		return FAIL(ENOTSUP,
 			    "the device lacks checksums or TSO: ask only for what qpmd-info lists");
+	if (device->ib != NULL && attr->vlan_insert)
+		return FAIL(ENOTSUP, "InfiniBand has no VLANs: use a P_Key child instead");
+	shape.log_size += device->ib != NULL; /* a datagram takes two blocks */
 	shape.log_cq_size = shape.log_size - rte_log2_u32(TX_SIZE_PER_CQE);
 	txq = nic_allocate(device->nic,
 			   sizeof(*txq) + (sizeof(struct tx_mark) << shape.log_cq_size) +
@@ -88,6 +108,13 @@ int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr
 	prepare_ring(txq, attr);
 	*result = txq;
 	return 0;
+}
+
+int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr,
+		    struct qpmd_txq **txq)
+{
+	CONTROL_CALL(device);
+	return txq_create(device, &device->nic->endpoint, attr, txq);
 }
 
 int qpmd_start_txq(struct qpmd_txq *txq)
@@ -159,6 +186,8 @@ int qpmd_stop_txq(struct qpmd_txq *txq)
 void txq_release(struct qpmd_txq *txq)
 {
 	qpmd_stop_txq(txq);
+	if (txq->ring.link != NULL)
+		ib_remove_sender(txq->base.device->ib, txq->sender_slot);
 	if (queue_destroy(&txq->base))
 		tx_free_packets(&txq->ring);
 	LIST_REMOVE(txq, link);

@@ -15,7 +15,7 @@ static void give_up(struct qpmd_device *device, enum nic_news fate)
 	struct qpmd_rxq *rxq;
 	struct qpmd_txq *txq;
 
-	device->nic->failed = true;
+	nic_mark_failed(device->nic);
 	device->fate = fate;
 	device->events |= 1u << (fate == NEWS_FAILED ? QPMD_EVENT_FAILED : QPMD_EVENT_REMOVED);
 	LIST_FOREACH(rxq, &device->rxqs, link)
@@ -42,7 +42,7 @@ static void check_link(struct qpmd_device *device)
 {
 	struct qpmd_port port;
 
-	if (!device->link_in_doubt || device->nic->ops->query(device->nic, &port) != 0)
+	if (!device->link_in_doubt || port_query(device, &port) != 0)
 		return;
 	if (port.link_up != device->link_up)
 		device->events |= 1u << QPMD_EVENT_LINK;

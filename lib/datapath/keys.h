@@ -16,6 +16,7 @@ struct key_range {
 	uintptr_t start;
 	uint64_t length;
 	uint32_t key;
+	uint32_t send_key; /* the same, unless send queues have a context of their own */
 };
 
 /* Ranges may overlap. */

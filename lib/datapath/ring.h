@@ -63,6 +63,19 @@ static inline void cq_release(volatile rte_be32_t *record, uint32_t index)
 	record[RECORD_CQ_CONSUMER] = rte_cpu_to_be_32(index & CQ_INDEX_MASK);
 }
 
+/* Hands the NIC the WQEs before block `index`. `control` is the start of the last one. */
+static __rte_always_inline void sq_ring_doorbell(volatile rte_be32_t *record, uint16_t index,
+						 void *doorbell, rte_be64_t control,
+						 bool write_combining)
+{
+	rte_io_wmb(); /* the WQEs, then the record */
+	record[RECORD_SQ] = rte_cpu_to_be_32(index);
+	rte_wmb(); /* the record, then the doorbell, however the UAR is mapped */
+	*(volatile rte_be64_t *)doorbell = control;
+	if (write_combining)
+		rte_wmb();
+}
+
 /*
  * The mempool cache that a ring used last. Finding one takes three loads, each waiting for the one
  * before; checking that it is still the same is a predicted branch.

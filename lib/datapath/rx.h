@@ -10,7 +10,8 @@ enum rx_extra {
 	RX_VLAN = 1,
 	RX_MARK = 2,
 	RX_TIMESTAMP = 4,
-	RX_CHAIN = 8
+	RX_CHAIN = 8,
+	RX_IPOIB = 16
 };
 
 /* Bytes 16 to 31 of a received mbuf, but for the flags that depend on the packet. */
@@ -58,8 +59,15 @@ struct rx_ring {
 	struct key_range range; /* the last one used */
 	uint32_t log_segments;  /* buffers in a WQE */
 	uint32_t buffer_size;
+	uint32_t headroom;        /* in a packet's first buffer */
 	struct rte_mbuf **spares; /* by WQE, its buffers after the first; NULL once used */
 	int timestamp_offset;
+
+	/* On InfiniBand. */
+	struct ipoib_link *link;
+	uint32_t endpoint; /* its number */
+	uint32_t withheld; /* filled packets that are not for the program: see rx_sift() */
+	bool blocks_own, feeds_spreader, takes_notes;
 } __rte_cache_aligned;
 
 extern struct rx_kind rx_kinds[CQE_HDR_MASK + 1];
@@ -110,7 +118,7 @@ static __rte_always_inline uint32_t mini_slot(uint32_t mini)
 /* rx_buffers.c */
 
 /* Prepares an empty ring whose sizes, pointers and pool are set. */
-void rx_init(struct rx_ring *ring, uint16_t port_id);
+void rx_init(struct rx_ring *ring, uint16_t port_id, uint16_t data_off);
 /* Takes raw mbufs from the pool: all, or none. */
 bool rx_allocate(struct rx_ring *ring, struct rte_mbuf **mbufs, uint32_t count);
 /* Posts as many buffers as fit and the pool has. Serves every kind of ring and pool. */
@@ -131,11 +139,27 @@ bool rx_unusual(struct rx_ring *ring);
 
 /* rx_extras.c */
 
+/* What a pass took away from the packets and bytes that the NIC delivered. */
+struct rx_tally {
+	uint32_t packets, bytes;
+};
+
 /*
  * Finishes the packets from index `filled` on. `step` is 1 if each has a CQE of its own, and 0 if
  * they share a session's title.
  */
-void rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
-	       const struct cqe *cqe, uint32_t step);
+struct rx_tally rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+			  const struct cqe *cqe, uint32_t step);
+
+/* rx_ipoib.c */
+
+#define RX_WITHHELD UINT32_MAX /* as a packet type */
+
+struct rx_tally rx_ipoib(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+			 const struct cqe *cqes);
+/* Frees the withheld packets of a burst, and closes the gaps. Returns how many are left. */
+uint16_t rx_sift(struct rx_ring *ring, struct rte_mbuf **packets, uint16_t count);
+/* Makes a packet of the control thread's next frame. Returns 1, or 0 if it could not. */
+uint16_t rx_take_note(struct rx_ring *ring, struct rte_mbuf **packet);
 
 #endif

@@ -6,9 +6,9 @@ enum {
 	REFILL_BATCH = 64
 };
 
-void rx_init(struct rx_ring *ring, uint16_t port_id)
+void rx_init(struct rx_ring *ring, uint16_t port_id, uint16_t data_off)
 {
-	struct rte_mbuf model = {.data_off = RTE_PKTMBUF_HEADROOM, .nb_segs = 1, .port = port_id};
+	struct rte_mbuf model = {.data_off = data_off, .nb_segs = 1, .port = port_id};
 	uint32_t segments = 1u << ring->log_segments;
 
 	rte_mbuf_refcnt_set(&model, 1);
@@ -18,7 +18,7 @@ void rx_init(struct rx_ring *ring, uint16_t port_id)
 		ring->template.flags = RTE_MBUF_F_EXTERNAL;
 	ring->refill_below = ring->size - RTE_MIN((uint32_t)REFILL_BATCH, (ring->size + 3) / 4);
 	for (uint32_t i = 0; i < ring->size * segments; i++) {
-		uint32_t headroom = i % segments == 0 ? RTE_PKTMBUF_HEADROOM : 0;
+		uint32_t headroom = i % segments == 0 ? ring->headroom : 0;
 
 		ring->wq[i].length = rte_cpu_to_be_32(ring->buffer_size - headroom);
 		ring->wq[i].key = rte_cpu_to_be_32(ring->range.key);
@@ -78,8 +78,7 @@ static bool post(struct rx_ring *ring, uint32_t count)
 			rte_mempool_put_bulk(ring->pool, (void **)&fresh[i], count - i);
 			return false;
 		}
-		point_at(ring, &ring->wq[wqe << ring->log_segments], fresh[i],
-			 RTE_PKTMBUF_HEADROOM);
+		point_at(ring, &ring->wq[wqe << ring->log_segments], fresh[i], ring->headroom);
 		ring->mbufs[ring->posted++ & (ring->size - 1)] = fresh[i];
 	}
 	return true;
@@ -118,18 +117,30 @@ uint32_t rx_ready(const struct rx_ring *ring)
 	return end - ring->next;
 }
 
+/* One that is filled may be a chain by now. */
+static void free_posted(struct rx_ring *ring, uint32_t index)
+{
+	struct rte_mbuf *mbuf = ring->mbufs[index & (ring->size - 1)];
+
+	if (index - ring->next < ring->filled - ring->next)
+		rte_pktmbuf_free(mbuf);
+	else
+		rte_mempool_put(ring->pool, mbuf);
+}
+
 void rx_free_buffers(struct rx_ring *ring)
 {
 	uint32_t spares = ring->size * ((1u << ring->log_segments) - 1);
 
 	for (uint32_t i = ring->next; i != ring->posted; i++)
-		rte_mempool_put(ring->pool, ring->mbufs[i & (ring->size - 1)]);
+		free_posted(ring, i);
 	for (uint32_t i = 0; i < spares; i++) {
 		if (ring->spares[i] != NULL)
 			rte_mempool_put(ring->pool, ring->spares[i]);
 		ring->spares[i] = NULL;
 	}
 	ring->posted = ring->filled = ring->next;
+	ring->withheld = 0;
 }
 
 static void invalidate(struct rx_ring *ring, uint32_t from, uint32_t end)

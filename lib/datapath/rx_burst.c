@@ -9,10 +9,12 @@ static __rte_always_inline void finish_run(struct rx_ring *ring, struct rte_mbuf
 					   uint32_t count, uint32_t bytes, const struct cqe *cqe,
 					   uint32_t step)
 {
-	ring->packets += count;
-	ring->bytes += bytes;
+	struct rx_tally less = {0};
+
 	if (unlikely(ring->extras != 0))
-		rx_extras(ring, mbufs, count, cqe, step);
+		less = rx_extras(ring, mbufs, count, cqe, step);
+	ring->packets += count - less.packets;
+	ring->bytes += bytes - less.bytes;
 	ring->filled += count;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The second pass over received packets: VLAN tags, marks, timestamps and chains. */
+/* The second pass over received packets: VLAN tags, marks, timestamps, chains and IPoIB. */
 #include <rte_mbuf_dyn.h>
 
 #include "datapath/rx.h"
@@ -25,7 +25,7 @@ static void chain(struct rx_ring *ring, struct rte_mbuf *packet, uint32_t index)
 	struct rte_mbuf *last = packet;
 	uint32_t left;
 
-	packet->data_len = ring->buffer_size - RTE_PKTMBUF_HEADROOM;
+	packet->data_len = ring->buffer_size - ring->headroom;
 	for (left = packet->pkt_len - packet->data_len; left != 0 && packet->nb_segs <= per_wqe;
 	     left -= last->data_len) {
 		last = last->next = *spare;
@@ -38,11 +38,11 @@ static void chain(struct rx_ring *ring, struct rte_mbuf *packet, uint32_t index)
 	packet->pkt_len -= left;
 }
 
-void rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
-	       const struct cqe *cqe, uint32_t step)
+struct rx_tally rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+			  const struct cqe *cqe, uint32_t step)
 {
 	const uint32_t extras = __atomic_load_n(&ring->extras, __ATOMIC_RELAXED);
-	const uint32_t first_room = ring->buffer_size - RTE_PKTMBUF_HEADROOM;
+	const uint32_t first_room = ring->buffer_size - ring->headroom;
 	const int timestamp_offset = ring->timestamp_offset;
 
 	if (extras & RX_VLAN)
@@ -59,4 +59,5 @@ void rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 		for (uint32_t i = 0; i < count; i++)
 			if (packets[i]->pkt_len > first_room)
 				chain(ring, packets[i], ring->filled + i);
+	return extras & RX_IPOIB ? rx_ipoib(ring, packets, count, cqe) : (struct rx_tally){0};
 }

@@ -4,6 +4,8 @@
 #include <rte_net.h>
 #include <rte_thash.h>
 
+#include "datapath/ipoib.h"
+
 enum {
 	BATCH = 32,
 	PATIENCE = 1024,
@@ -89,6 +91,13 @@ static bool should_wait(struct soft_spreader *spreader)
 	return spreader->crowded != NULL && spreader->waited < PATIENCE;
 }
 
+static __rte_always_inline uint16_t take(struct rx_ring *ring, struct rte_mbuf **packets,
+					 uint16_t count)
+{
+	count = bursts_in_use->rx(ring, packets, count);
+	return unlikely(ring->withheld != 0) ? rx_sift(ring, packets, count) : count;
+}
+
 static void hand_over(uint64_t *to, uint64_t *from)
 {
 	*to += *from;
@@ -98,8 +107,7 @@ static void hand_over(uint64_t *to, uint64_t *from)
 static void drain(struct soft_spreader *spreader)
 {
 	struct rte_mbuf *packets[BATCH];
-	const uint16_t count =
-		should_wait(spreader) ? 0 : bursts_in_use->rx(spreader->source, packets, BATCH);
+	const uint16_t count = should_wait(spreader) ? 0 : take(spreader->source, packets, BATCH);
 
 	hand_over(&spreader->default_member->errors, &spreader->source->errors);
 	hand_over(&spreader->default_member->no_mbufs, &spreader->source->no_mbufs);
@@ -107,6 +115,9 @@ static void drain(struct soft_spreader *spreader)
 	for (uint16_t i = 0; i < count; i++) {
 		struct member *member = choose(spreader, packets[i]);
 		unsigned int room = 0;
+
+		if (spreader->source->link != NULL && spreader->source->link->peer_field >= 0)
+			rte_pktmbuf_adj(packets[i], RTE_ETHER_HDR_LEN);
 
 		if (!member->open ||
 		    rte_ring_sp_enqueue_bulk(member->feed, (void **)&packets[i], 1, &room) == 0) {
@@ -126,18 +137,27 @@ void spread_drain(struct soft_spreader *spreader)
 	}
 }
 
-uint16_t spread_burst(void *queue, struct rte_mbuf **packets, uint16_t count)
+static uint16_t take_fed(struct member *member, struct rte_mbuf **packets, uint16_t count)
 {
-	struct member *member = queue;
 	struct soft_spreader *spreader = __atomic_load_n(&member->spreader, __ATOMIC_ACQUIRE);
-	const uint16_t own = bursts_in_use->rx(&member->ring, packets, count);
-	uint16_t fed;
 
 	if (spreader != NULL && rte_ring_count(member->feed) < count)
 		spread_drain(spreader);
-	fed = rte_ring_sc_dequeue_burst(member->feed, (void **)packets + own, count - own, NULL);
-	for (uint16_t i = 0; i < fed; i++)
-		member->bytes += packets[own + i]->pkt_len;
-	member->packets += fed;
-	return own + fed;
+	count = rte_ring_sc_dequeue_burst(member->feed, (void **)packets, count, NULL);
+	for (uint16_t i = 0; i < count; i++)
+		member->bytes += packets[i]->pkt_len;
+	member->packets += count;
+	return count;
+}
+
+uint16_t member_burst(void *queue, struct rte_mbuf **packets, uint16_t count)
+{
+	struct member *member = queue;
+	uint16_t got = 0;
+
+	if (member->ring.takes_notes && unlikely(!rte_ring_empty(member->ring.link->to_program)) &&
+	    count != 0)
+		got = rx_take_note(&member->ring, packets);
+	got += take(&member->ring, packets + got, count - got);
+	return member->feed != NULL ? got + take_fed(member, packets + got, count - got) : got;
 }

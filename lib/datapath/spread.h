@@ -38,7 +38,8 @@ struct soft_spreader {
 /* Moves a burst from the source to the feeds, unless another thread is at it. */
 void spread_drain(struct soft_spreader *spreader);
 
-/* The receive burst of any queue of a device that spreads in software. */
-uint16_t spread_burst(void *queue, struct rte_mbuf **packets, uint16_t count);
+/* The receive burst of a queue whose packets are not just its ring's: without DevX, and on IPoIB.
+ */
+uint16_t member_burst(void *queue, struct rte_mbuf **packets, uint16_t count);
 
 #endif

@@ -63,7 +63,9 @@ struct tx_ring {
 	uint64_t packets, bytes;
 	struct key_range range; /* the last one used */
 
-	uint32_t max_frame;
+	uint32_t max_frame;             /* on InfiniBand, the longest IP packet */
+	struct ipoib_link *link;        /* NULL on Ethernet */
+	uint32_t link_key;              /* of its memory */
 	const uint32_t *port_max_frame; /* changes only with the generation */
 	uint32_t min_inline, max_tso;
 	bool vlan_in_wqe; /* the NIC can insert a tag by itself */
@@ -149,14 +151,9 @@ static inline void tx_request_report(struct tx_ring *ring, struct wqe_header *la
 static __rte_always_inline void tx_ring_doorbell(struct tx_ring *ring,
 						 const struct wqe_header *last)
 {
-	uintptr_t doorbell = ring->doorbell + tx_doorbell_shift[ring->device];
-
-	rte_io_wmb(); /* the WQEs, then the record */
-	ring->wq_record[RECORD_SQ] = rte_cpu_to_be_32((uint16_t)ring->head.blocks);
-	rte_wmb(); /* the record, then the doorbell, however the UAR is mapped */
-	*(volatile rte_be64_t *)doorbell = last->control;
-	if (ring->write_combining)
-		rte_wmb();
+	sq_ring_doorbell(ring->wq_record, ring->head.blocks,
+			 (void *)(ring->doorbell + tx_doorbell_shift[ring->device]), last->control,
+			 ring->write_combining);
 }
 
 /* tx_single.c */
@@ -171,6 +168,10 @@ void tx_refresh(struct tx_ring *ring);
  */
 uint32_t tx_singles(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 		    struct wqe_header **last);
+
+/* tx_ipoib.c: like tx_singles(), for all the packets that fit. */
+uint32_t tx_datagrams(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+		      struct wqe_header **last);
 
 /* tx_reports.c */
 

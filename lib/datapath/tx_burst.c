@@ -63,7 +63,7 @@ static __rte_always_inline bool describe(struct tx_ring *ring, struct wqe_data *
 	    !(search && tx_find_range(ring, address, length)))
 		return false;
 	data->length = rte_cpu_to_be_32(length);
-	data->key = rte_cpu_to_be_32(ring->range.key);
+	data->key = rte_cpu_to_be_32(ring->range.send_key);
 	data->address = rte_cpu_to_be_64(address);
 	return true;
 }
@@ -145,7 +145,8 @@ static __rte_noinline uint16_t send_any(struct tx_ring *ring, struct rte_mbuf **
 			commit(ring, draft);
 			last = draft.wqe;
 		} else {
-			draft.packets = tx_singles(ring, packets + sent, count - sent, &last);
+			draft.packets = (ring->link != NULL ? tx_datagrams : tx_singles)(
+				ring, packets + sent, count - sent, &last);
 			if (draft.packets == 0)
 				break;
 		}

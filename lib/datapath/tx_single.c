@@ -5,16 +5,15 @@
  */
 #include <rte_ether.h>
 
-#include "datapath/tx.h"
+#include "datapath/tx_segments.h"
 
 enum {
-	MACS_SIZE = 2 * RTE_ETHER_ADDR_LEN,
-	MAX_TSO_HEADER = 192
+	MACS_SIZE = 2 * RTE_ETHER_ADDR_LEN
 };
 
 static void set_bounds(struct tx_ring *ring)
 {
-	const uint64_t sign = 1ull << 63, key = (uint64_t)ring->range.key << 32;
+	const uint64_t sign = 1ull << 63, key = (uint64_t)ring->range.send_key << 32;
 	bool usable = ring->range.length >= ring->max_frame;
 
 	/* A buffer in the range's last max_frame bytes fails here, and is checked exactly instead.
@@ -54,40 +53,22 @@ struct plan {
 	bool tso, tag_inline;
 };
 
-static bool plan_tso(const struct tx_ring *ring, const struct rte_mbuf *packet, struct plan *plan)
-{
-	uint32_t header = packet->l2_len + packet->l3_len + packet->l4_len, mss = packet->tso_segsz;
-
-	if (mss == 0 || packet->l2_len < RTE_ETHER_HDR_LEN || packet->l4_len == 0 ||
-	    header > MAX_TSO_HEADER || plan->length <= header || plan->length > ring->max_tso ||
-	    header + plan->tag + RTE_MIN(mss, plan->length - header) > ring->max_frame ||
-	    packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK)
-		return false;
-	plan->copied = header;
-	plan->frames = (plan->length - header + mss - 1) / mss;
-	return true;
-}
-
 static __rte_always_inline bool make_plan(const struct tx_ring *ring, const struct rte_mbuf *packet,
 					  uint64_t flags, struct plan *plan)
 {
 	*plan = (struct plan){
-		.length = packet->data_len,
+		.length = chain_length(packet),
 		.tag = flags & RTE_MBUF_F_TX_VLAN ? RTE_VLAN_HLEN : 0,
 		.frames = 1,
-		.buffers = 1,
+		.buffers = RTE_MAX(packet->nb_segs, 1),
 		.tso = flags & RTE_MBUF_F_TX_TCP_SEG,
 	};
-	for (const struct rte_mbuf *mbuf = packet; plan->buffers < packet->nb_segs;
-	     plan->buffers++) {
-		mbuf = mbuf->next;
-		if (mbuf == NULL)
-			return false;
-		plan->length += mbuf->data_len;
-	}
 	plan->tag_inline = plan->tag != 0 && (plan->tso || !ring->vlan_in_wqe);
-	if (plan->tso)
-		return plan_tso(ring, packet, plan);
+	if (plan->tso) {
+		plan->copied = packet->l2_len + packet->l3_len + packet->l4_len;
+		plan->frames = tso_frames(ring, packet, plan->length, plan->copied, plan->tag);
+		return plan->frames != 0 && packet->l2_len >= RTE_ETHER_HDR_LEN;
+	}
 	plan->copied = ring->min_inline;
 	if (plan->tag_inline)
 		plan->copied = RTE_MAX(plan->copied, (uint32_t)RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN) -
@@ -103,26 +84,6 @@ static uint32_t header_segments(const struct plan *plan)
 			(plan->tag_inline ? plan->tag : 0);
 
 	return (size + WQE_SEGMENT - 1) / WQE_SEGMENT;
-}
-
-/* Where in its chain the rest of a packet starts. */
-struct cursor {
-	const struct rte_mbuf *mbuf;
-	uint32_t offset;
-};
-
-static __rte_always_inline void copy_out(struct cursor *from, uint8_t *to, uint32_t count)
-{
-	while (unlikely(count > from->mbuf->data_len - from->offset)) {
-		uint32_t part = from->mbuf->data_len - from->offset;
-
-		memcpy(to, rte_pktmbuf_mtod_offset(from->mbuf, void *, from->offset), part);
-		*from = (struct cursor){from->mbuf->next, 0};
-		to += part;
-		count -= part;
-	}
-	rte_memcpy(to, rte_pktmbuf_mtod_offset(from->mbuf, void *, from->offset), count);
-	from->offset += count;
 }
 
 static __rte_always_inline void write_inline(struct wqe_header *wqe, const struct plan *plan,
@@ -145,35 +106,6 @@ static __rte_always_inline void write_inline(struct wqe_header *wqe, const struc
 	copy_out(from, to, left);
 }
 
-/* Returns the end of the data segments, or NULL if a buffer has no key. */
-static __rte_always_inline struct wqe_data *write_data(struct tx_ring *ring, struct wqe_data *data,
-						       struct cursor from, uint32_t left)
-{
-	for (; left != 0; from = (struct cursor){from.mbuf->next, 0}) {
-		uintptr_t address = rte_pktmbuf_mtod_offset(from.mbuf, uintptr_t, from.offset);
-		uint32_t length = from.mbuf->data_len - from.offset;
-
-		if (length == 0)
-			continue;
-		if (unlikely(!key_covers(&ring->range, address, length)) &&
-		    !tx_find_range(ring, address, length))
-			return NULL;
-		*data++ = (struct wqe_data){rte_cpu_to_be_32(length),
-					    rte_cpu_to_be_32(ring->range.key),
-					    rte_cpu_to_be_64(address)};
-		left -= length;
-		if (left == 0)
-			break; /* without touching the mbuf's second cache line */
-	}
-	return data;
-}
-
-enum outcome {
-	QUEUED,
-	DROPPED,
-	NO_ROOM
-};
-
 static __rte_always_inline enum outcome send_one(struct tx_ring *ring, struct rte_mbuf *packet,
 						 struct wqe_header *wqe)
 {
@@ -185,8 +117,7 @@ static __rte_always_inline enum outcome send_one(struct tx_ring *ring, struct rt
 	if (!make_plan(ring, packet, flags, &plan) ||
 	    header_segments(&plan) + plan.buffers > WQE_MAX_SEGMENTS)
 		return DROPPED;
-	if (tx_free_slots(ring) == 0 ||
-	    tx_free_blocks(ring) < (int32_t)wqe_blocks(header_segments(&plan) + plan.buffers))
+	if (!has_room(ring, header_segments(&plan) + plan.buffers))
 		return NO_ROOM;
 
 	tx_open(wqe, plan.tso ? WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4 : wqe_checksums(flags));
@@ -204,10 +135,8 @@ static __rte_always_inline enum outcome send_one(struct tx_ring *ring, struct rt
 		return DROPPED;
 
 	tx_commit(ring, wqe, plan.tso ? WQE_LSO : WQE_SEND, end - (struct wqe_data *)wqe);
-	ring->mbufs[ring->head.packets++ & (ring->size - 1)] = packet;
-	ring->fast_free &= packet->nb_segs == 1;
-	ring->packets += plan.frames;
-	ring->bytes += plan.length + plan.tag + (plan.frames - 1) * (plan.copied + plan.tag);
+	keep_packet(ring, packet, plan.frames,
+		    plan.length + plan.tag + (plan.frames - 1) * (plan.copied + plan.tag));
 	return QUEUED;
 }
 
@@ -225,16 +154,9 @@ uint32_t tx_singles(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t co
 
 	do {
 		struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks);
-		enum outcome outcome = send_one(ring, packets[taken], wqe);
 
-		if (outcome == NO_ROOM)
+		if (!settle(ring, packets[taken], wqe, send_one(ring, packets[taken], wqe), last))
 			break;
-		if (outcome == QUEUED) {
-			*last = wqe;
-		} else {
-			ring->errors++;
-			rte_pktmbuf_free(packets[taken]);
-		}
 	} while (++taken < count && !is_simple(ring, packets[taken]));
 	return taken;
 }

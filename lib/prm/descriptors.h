@@ -12,10 +12,14 @@
 struct cqe {
 	uint8_t reserved0[12];
 	rte_be32_t hash;
-	uint8_t reserved16[12];
-	rte_be16_t headers; /* CQE_HDR_* */
+	uint8_t reserved16[6];
+	rte_be16_t source_lid; /* InfiniBand */
+	rte_be32_t source_qpn; /* the low 24 bits; above them CQE_HAS_GRH */
+	rte_be16_t headers;    /* CQE_HDR_* */
 	rte_be16_t vlan_tci;
-	uint8_t reserved32[12];
+	uint8_t reserved32[4];
+	rte_be32_t pkey_index; /* on QP 1 */
+	uint8_t reserved40[4];
 	rte_be32_t length; /* in the title of a compressed session: its number of packets */
 	union {
 		rte_be64_t timestamp;
@@ -24,7 +28,7 @@ struct cqe {
 			uint8_t syndrome;
 		};
 	};
-	rte_be32_t flow_tag; /* the low 24 bits */
+	rte_be32_t flow_tag; /* the low 24 bits; on InfiniBand they are the underlay's QP number */
 	rte_be16_t wqe_index;
 	uint8_t signature;
 	uint8_t status; /* written last: opcode, format and owner */
@@ -60,6 +64,12 @@ enum {
 	CQE_HDR_L3_OK = 1 << 9,
 	CQE_HDR_L4_OK = 1 << 10,
 	CQE_HDR_MASK = 0x6ff,
+};
+
+enum {
+	CQE_HAS_GRH = 3 << 28,
+	QPN_MASK = 0xffffff,
+	MULTICAST_QPN = QPN_MASK
 };
 
 enum {
@@ -140,6 +150,50 @@ static inline rte_be64_t wqe_control(uint16_t index, uint32_t opcode, uint32_t s
 	return rte_cpu_to_be_64((uint64_t)((uint32_t)index << 8 | opcode) << 32 | sqn << 8 |
 				segments);
 }
+
+/* Where a datagram goes. */
+struct address_vector {
+	rte_be32_t qkey;
+	uint8_t reserved4[4];
+	rte_be32_t qpn;  /* with AV_EXTENDED */
+	uint8_t rate_sl; /* see av_rate_sl() */
+	uint8_t reserved13;
+	rte_be16_t lid;
+	uint8_t reserved16[10];
+	uint8_t traffic_class;
+	uint8_t hop_limit;
+	rte_be32_t route; /* AV_HAS_GRH, and the flow label */
+	uint8_t gid[16];
+};
+
+#define AV_EXTENDED (1u << 31)
+enum {
+	AV_HAS_GRH = 1 << 30,
+	GRH_SIZE = 40,
+	GRH_DGID = 24
+};
+
+/* The NIC's rate codes are InfiniBand's plus five, in four bits. Faster ones are not limited. */
+static inline uint8_t av_rate_sl(uint8_t rate, uint8_t sl)
+{
+	return (rate >= 2 && rate <= 10 ? rate + 5 : 0) << 4 | (sl & 0xf);
+}
+
+/* The send WQE of a UD QP goes on with data segments. That of an overlay QP is longer. */
+struct wqe_datagram {
+	rte_be64_t control;
+	uint8_t reserved8[3];
+	uint8_t report;
+	uint8_t reserved12[4];
+	struct address_vector to;
+	union {
+		struct wqe_data data[4];
+		/* Its control segment is only padding; the IPoIB header is the first inline bytes.
+		 */
+		struct wqe_header overlay;
+	};
+};
+static_assert(sizeof(struct wqe_datagram) == 2 * WQE_BLOCK, "datagram WQE layout");
 
 /* Doorbell records: the words in host memory from which the NIC reads the driver's indexes. */
 enum {

@@ -77,6 +77,7 @@ enum {
 enum {
 	CREATE_TIS_SIZE = PRM_BYTE(0x600),
 	TISC_DOMAIN = PRM_FIELD(0x128, 24),
+	TISC_UNDERLAY = PRM_FIELD(0x148, 24),
 };
 
 enum {

@@ -19,12 +19,15 @@ enum {
 	TIRC_RQN = PRM_FIELD(0xe8, 24),
 	TIRC_RQT = PRM_FIELD(0x108, 24),
 	TIRC_HASH_FUNCTION = PRM_FIELD(0x120, 4),
+	TIRC_HEARS_OWN = PRM_FIELD(0x126, 2), /* the PRM calls it "block", but a set bit allows */
 	TIRC_DOMAIN = PRM_FIELD(0x128, 24),
 	TIRC_KEY = PRM_BYTE(0x140),
 	TIRC_HASH_IPV6 = PRM_FIELD(0x280, 1),
 	TIRC_HASH_UDP = PRM_FIELD(0x281, 1),
 	TIRC_HASH_FIELDS = PRM_FIELD(0x282, 30), /* from bit 0: source and destination IP, ports */
 
+	HEARS_UNICAST = 1 << 0,
+	HEARS_MULTICAST = 1 << 1,
 	HASH_TOEPLITZ = 2,
 	MODIFY_TIR_HASH = 1 << 2,
 };
@@ -52,13 +55,21 @@ enum {
 	MATCH_DST_IPV4 = PRM_BYTE(0x1e0),
 	MATCH_SIZE = PRM_BYTE(0x200),
 
+	/* Beyond the outer headers. */
+	MATCH_DESTINATION_QP = PRM_FIELD(0x348, 24),
+	MATCH_ICMPV6_TYPE = PRM_FIELD(0x910, 8),
+	MATCH_LONG_SIZE = PRM_BYTE(0xa00),
+
 	MATCH_CRITERIA_OUTER = 1 << 0,
+	MATCH_CRITERIA_DESTINATION_QP = 1 << 1,
+	MATCH_CRITERIA_ICMPV6_TYPE = 1 << 4,
 };
 
 /* Table, group and entry commands name their table alike. Type 0, left unset, is NIC receive. */
 enum {
 	FT_IN_TABLE = PRM_FIELD(0xa8, 24),
 	FT_IN_SIZE = PRM_BYTE(0x200),
+	SET_ROOT_UNDERLAY = PRM_FIELD(0xc8, 24),
 	CREATE_FT_LEVEL = PRM_FIELD(0xc8, 8),
 	CREATE_FT_LOG_SIZE = PRM_FIELD(0xd8, 8),
 };

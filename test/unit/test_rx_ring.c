@@ -60,9 +60,10 @@ static void start(uint32_t first_index, uint32_t extras)
 		.range = {0, UINT64_MAX, KEY},
 		.data_offset = sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM,
 		.extras = extras,
+		.headroom = RTE_PKTMBUF_HEADROOM,
 	};
 	bench.written = bench.checked = first_index;
-	rx_init(ring, PORT);
+	rx_init(ring, PORT, RTE_PKTMBUF_HEADROOM);
 	rx_refill(ring);
 	cq_release(ring->cq_record, first_index);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port's arguments: qpmd's own, and an answer to each of net_mlx5's. */
+#include <stdlib.h>
+
 #include <rte_kvargs.h>
 #include <rte_string_fns.h>
 
@@ -65,12 +67,36 @@ static void trace(const char *line)
 	LOG(NOTICE, "net_qpmd", "%s", line);
 }
 
-static int parse_switch(const char *port, const char *key, const char *value, bool *off)
+/* Sets `flag` if the value is `when`. */
+static int parse_switch(const char *port, const char *key, const char *value, char when, bool *flag)
 {
-	*off = strcmp(value, "0") == 0;
-	if (*off || strcmp(value, "1") == 0)
+	*flag = value[0] == when;
+	if (strcmp(value, "0") == 0 || strcmp(value, "1") == 0)
 		return 0;
 	LOG(ERR, port, "%s cannot be \"%s\": give %s=0 or %s=1", key, value, key, key);
+	return -EINVAL;
+}
+
+static int parse_mode(const char *port, const char *value, enum qpmd_ipoib_mode *mode)
+{
+	for (*mode = 0; qpmd_ipoib_mode_name(*mode) != NULL; ++*mode)
+		if (strcasecmp(value, qpmd_ipoib_mode_name(*mode)) == 0)
+			return 0;
+	LOG(ERR, port, "ipoib_mode cannot be \"%s\": give auto, overlay, overlay-uid0, split or ud",
+	    value);
+	return -EINVAL;
+}
+
+/* In hex, as in the name of a child, with or without 0x. */
+static int parse_pkey(const char *port, const char *value, uint16_t *pkey)
+{
+	char *end;
+	const unsigned long number = strtoul(value, &end, 16);
+
+	*pkey = number;
+	if (*end == '\0' && number <= UINT16_MAX && (number & INT16_MAX) != 0)
+		return 0;
+	LOG(ERR, port, "pkey cannot be \"%s\": give one in hex, such as 0x8001", value);
 	return -EINVAL;
 }
 
@@ -90,33 +116,43 @@ static int parse_other(const char *port, const char *key, const char *value)
 			return -ENOTSUP;
 		}
 	LOG(ERR, port,
-	    "unknown argument \"%s\": use dev, devx, rxq_cqe_comp_en, txq_mpw_en or trace", key);
+	    "unknown argument \"%s\": use dev, devx, rxq_cqe_comp_en, txq_mpw_en, trace, "
+	    "claim, ipoib_mode, ipoib_native or pkey",
+	    key);
 	return -EINVAL;
 }
 
 static int parse_one(const char *port, const char *key, const char *value, struct devargs *args)
 {
-	bool quiet;
+	bool tracing;
 	int err;
 
 	if (strcmp(key, "dev") == 0) {
 		rte_strlcpy(args->device, value, sizeof(args->device));
 		return 0;
 	}
+	if (strcmp(key, "claim") == 0)
+		return claims_parse(port, value, &args->claims);
+	if (strcmp(key, "ipoib_mode") == 0)
+		return parse_mode(port, value, &args->options.ipoib_mode);
+	if (strcmp(key, "ipoib_native") == 0)
+		return parse_switch(port, key, value, '1', &args->options.ipoib_native);
+	if (strcmp(key, "pkey") == 0)
+		return parse_pkey(port, value, &args->options.pkey);
 	if (strcmp(key, "devx") == 0)
-		return parse_switch(port, key, value, &args->options.no_devx);
+		return parse_switch(port, key, value, '0', &args->options.no_devx);
 	if (strcmp(key, "txq_mpw_en") == 0)
-		return parse_switch(port, key, value, &args->options.no_multi_packet);
+		return parse_switch(port, key, value, '0', &args->options.no_multi_packet);
 	/* net_mlx5's values 2 to 4 pick other formats of the same thing. */
 	if (strcmp(key, "rxq_cqe_comp_en") == 0)
 		return parse_switch(port, key,
 				    strlen(value) == 1 && strchr("234", value[0]) != NULL ? "1"
 											  : value,
-				    &args->options.no_compression);
+				    '0', &args->options.no_compression);
 	if (strcmp(key, "trace") != 0)
 		return parse_other(port, key, value);
-	err = parse_switch(port, key, value, &quiet);
-	args->options.trace = quiet ? NULL : trace;
+	err = parse_switch(port, key, value, '1', &tracing);
+	args->options.trace = tracing ? trace : NULL;
 	return err;
 }
 
@@ -134,7 +170,7 @@ int devargs_parse(const char *port, const char *text, struct devargs *args)
 	}
 	for (const struct rte_kvargs_pair *pair = list->pairs;
 	     pair < list->pairs + list->count && err == 0; pair++) {
-		if (rte_kvargs_count(list, pair->key) == 1) {
+		if (rte_kvargs_count(list, pair->key) == 1 || strcmp(pair->key, "claim") == 0) {
 			err = parse_one(port, pair->key, pair->value != NULL ? pair->value : "",
 					args);
 		} else {

@@ -24,7 +24,7 @@ int filter_install(struct rte_eth_dev *dev, const struct addresses *addresses)
 
 static int commit(struct rte_eth_dev *dev, const struct addresses *addresses)
 {
-	int err = port_of(dev)->running ? filter_install(dev, addresses) : 0;
+	int err = port_of(dev)->running && !is_ipoib(dev) ? filter_install(dev, addresses) : 0;
 
 	if (err == 0)
 		port_of(dev)->addresses = *addresses;
@@ -69,6 +69,9 @@ int filter_add_mac(struct rte_eth_dev *dev, struct rte_ether_addr *mac, uint32_t
 {
 	struct addresses addresses = port_of(dev)->addresses;
 
+	if (is_ipoib(dev) && !rte_is_same_ether_addr(mac, &addresses.unicast[0]))
+		return REFUSE(dev, ENOTSUP,
+			      "an IPoIB port's MAC address stands for its link address: keep it");
 	addresses.unicast[index] = *mac;
 	return commit(dev, &addresses);
 }
@@ -90,6 +93,9 @@ int filter_set_multicast(struct rte_eth_dev *dev, struct rte_ether_addr *macs, u
 {
 	struct addresses addresses = port_of(dev)->addresses;
 
+	if (is_ipoib(dev) && count != 0)
+		return REFUSE(dev, ENOTSUP,
+			      "a MAC address names no IPoIB group: claim the group's IP address");
 	if (count > MAX_MULTICAST)
 		return REFUSE(dev, ENOSPC,
 			      "the multicast list holds %d addresses: use all-multicast mode",

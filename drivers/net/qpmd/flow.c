@@ -92,6 +92,13 @@ static int validate(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 	return read_rule(dev, attr, items, actions, &match, &fate, error);
 }
 
+static bool spreads_alike(const struct spreading *a, const struct spreading *b)
+{
+	return a->hash_functions == b->hash_functions &&
+	       memcmp(a->key, b->key, sizeof(a->key)) == 0 &&
+	       memcmp(a->table, b->table, sizeof(a->table)) == 0;
+}
+
 static int share_spreader(struct rte_eth_dev *dev, const struct spreading *spreading,
 			  struct shared_spreader **result, struct rte_flow_error *error)
 {
@@ -99,10 +106,7 @@ static int share_spreader(struct rte_eth_dev *dev, const struct spreading *sprea
 	int err;
 
 	LIST_FOREACH(*result, &port_of(dev)->rule_spreaders, link)
-		if ((*result)->spreading.hash_functions == spreading->hash_functions &&
-		    memcmp((*result)->spreading.key, spreading->key, sizeof(spreading->key)) == 0 &&
-		    memcmp((*result)->spreading.table, spreading->table,
-			   sizeof(spreading->table)) == 0)
+		if (spreads_alike(&(*result)->spreading, spreading))
 			return 0;
 	shared = malloc(sizeof(*shared));
 	if (shared == NULL)
@@ -143,11 +147,18 @@ static int install(struct rte_eth_dev *dev, struct rule *rule, const struct qpmd
 		   struct fate *fate, struct rte_flow_error *error)
 {
 	struct port *port = port_of(dev);
-	int err = fate->spreads ? share_spreader(dev, &fate->spreading, &rule->spreader, error) : 0;
+	/* Without DevX a queue has only one spreader. */
+	const bool borrows = fate->spreads && port->rss != NULL &&
+			     !(port->caps.flags & QPMD_CAP_DEVX) &&
+			     spreads_alike(&port->spreading, &fate->spreading);
+	int err = fate->spreads && !borrows
+			  ? share_spreader(dev, &fate->spreading, &rule->spreader, error)
+			  : 0;
 
 	if (err != 0)
 		return err;
-	fate->target.rss = fate->spreads ? rule->spreader->rss : NULL;
+	if (fate->spreads)
+		fate->target.rss = borrows ? port->rss : rule->spreader->rss;
 	rule->handle = ++port->last_rule;
 	err = pass_on(error, qpmd_create_flow(port->device, match, &fate->target, &rule->flow));
 	if (err == 0 && tsearch(rule, &port->rules, compare) == NULL)
@@ -259,6 +270,6 @@ int flow_get_ops(struct rte_eth_dev *dev, const struct rte_flow_ops **ops)
 		.isolate = isolate,
 	};
 
-	*ops = port_of(dev)->caps.flags & QPMD_CAP_DEVX ? &own : NULL;
+	*ops = port_of(dev)->caps.flags & (QPMD_CAP_DEVX | QPMD_CAP_INFINIBAND) ? &own : NULL;
 	return 0;
 }

@@ -22,7 +22,7 @@ int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->min_rx_bufsize = RTE_ETHER_MIN_LEN;
 	info->max_rx_queues = caps->rss_table_size;
 	info->max_tx_queues = QPMD_MAX_QUEUES;
-	info->max_mac_addrs = MAX_UNICAST;
+	info->max_mac_addrs = is_ipoib(dev) ? 1 : MAX_UNICAST;
 	info->speed_capa =
 		rte_eth_speed_bitflag(dev->data->dev_link.link_speed, RTE_ETH_LINK_FULL_DUPLEX);
 	info->dev_capa = 0;
@@ -32,12 +32,14 @@ int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 		given(caps, QPMD_CAP_CHECKSUM, RTE_ETH_RX_OFFLOAD_CHECKSUM) |
 		given(caps, QPMD_CAP_VLAN_STRIP, RTE_ETH_RX_OFFLOAD_VLAN_STRIP) |
 		given(caps, QPMD_CAP_TIMESTAMP, RTE_ETH_RX_OFFLOAD_TIMESTAMP);
-	info->rx_offload_capa = info->rx_queue_offload_capa |
-				given(caps, QPMD_CAP_DEVX, RTE_ETH_RX_OFFLOAD_VLAN_FILTER);
-	info->tx_queue_offload_capa =
-		RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT |
-		RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE | given(caps, QPMD_CAP_CHECKSUM, TX_CHECKSUMS) |
-		given(caps, QPMD_CAP_TSO, RTE_ETH_TX_OFFLOAD_TCP_TSO);
+	info->rx_offload_capa =
+		info->rx_queue_offload_capa |
+		(is_ipoib(dev) ? 0 : given(caps, QPMD_CAP_DEVX, RTE_ETH_RX_OFFLOAD_VLAN_FILTER));
+	info->tx_queue_offload_capa = RTE_ETH_TX_OFFLOAD_MULTI_SEGS |
+				      (is_ipoib(dev) ? 0 : RTE_ETH_TX_OFFLOAD_VLAN_INSERT) |
+				      RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE |
+				      given(caps, QPMD_CAP_CHECKSUM, TX_CHECKSUMS) |
+				      given(caps, QPMD_CAP_TSO, RTE_ETH_TX_OFFLOAD_TCP_TSO);
 	info->tx_offload_capa = info->tx_queue_offload_capa;
 
 	info->reta_size = caps->rss_table_size;

@@ -11,8 +11,8 @@ elif not cc.has_header('ethdev_driver.h', dependencies: dpdk)
 endif
 
 pmd = shared_library('rte_net_qpmd',
-  'devargs.c', 'filter.c', 'flow.c', 'flow_actions.c', 'flow_pattern.c', 'info.c', 'interrupts.c',
-  'port.c', 'probe.c', 'queues.c', 'rss.c', 'stats.c',
+  'claims.c', 'devargs.c', 'filter.c', 'flow.c', 'flow_actions.c', 'flow_pattern.c', 'info.c',
+  'interrupts.c', 'port.c', 'probe.c', 'queues.c', 'rss.c', 'stats.c',
   c_args: dpdk_driver_args + sdk_args,
   dependencies: [qpmd, cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable(pkgconfig: 'libdir'))],
   gnu_symbol_visibility: 'hidden',

@@ -13,8 +13,7 @@ static int check_modes(struct rte_eth_dev *dev)
 	if (conf->link_speeds & RTE_ETH_LINK_SPEED_FIXED)
 		return REFUSE(dev, ENOTSUP,
 			      "the link's speed cannot be fixed from here: use ethtool");
-	if (conf->lpbk_mode != 0)
-		return REFUSE(dev, ENOTSUP, "loopback mode is not supported: set lpbk_mode to 0");
+
 	if (conf->intr_conf.rxq && !(port_of(dev)->caps.flags & QPMD_CAP_INTERRUPT))
 		return REFUSE(dev, ENOTSUP, "receive interrupts need DevX: poll instead");
 	return 0;
@@ -33,6 +32,9 @@ int port_configure(struct rte_eth_dev *dev)
 		err = queues_configure(dev);
 	if (err == 0)
 		err = port_set_mtu(dev, dev->data->mtu);
+	if (err == 0)
+		err = logged(dev,
+			     qpmd_set_loopback(port->device, dev->data->dev_conf.lpbk_mode != 0));
 	if (err != 0)
 		return err;
 	port->spreading = spreading;
@@ -51,6 +53,7 @@ int port_stop(struct rte_eth_dev *dev)
 
 	if (err != 0)
 		return logged(dev, err);
+	claims_remove(dev);
 	flow_remove_all(dev);
 	qpmd_destroy_rss(port->rss);
 	port->rss = NULL;
@@ -68,10 +71,10 @@ int port_start(struct rte_eth_dev *dev)
 		err = queues_start(dev);
 	if (err == 0)
 		err = interrupts_start(dev);
-	if (err == 0 && dev->data->nb_rx_queues != 0)
+	if (err == 0 && dev->data->nb_rx_queues != 0 && (!is_ipoib(dev) || claims_take_any(dev)))
 		err = logged(dev, spreading_create(dev, &port->spreading, &port->rss));
 	if (err == 0)
-		err = filter_install(dev, &port->addresses);
+		err = is_ipoib(dev) ? claims_install(dev) : filter_install(dev, &port->addresses);
 	if (err != 0) {
 		port_stop(dev);
 		return err;

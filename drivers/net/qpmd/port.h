@@ -12,7 +12,17 @@
 enum {
 	MAX_UNICAST = 128,
 	MAX_MULTICAST = QPMD_MAX_FILTER_MACS - MAX_UNICAST,
-	DEFAULT_RING = 1024
+	DEFAULT_RING = 1024,
+	MAX_XSTATS = 9,
+	MAX_CLAIMS = 64 /* two for each argument that rte_kvargs holds */
+};
+
+/* What an IPoIB port takes from the kernel whenever it runs. */
+struct claims {
+	struct qpmd_match match[MAX_CLAIMS];
+	unsigned int count;
+	struct qpmd_flow *flows[2 * MAX_CLAIMS + 1];
+	unsigned int flow_count;
 };
 
 struct addresses {
@@ -57,12 +67,13 @@ struct port {
 
 	struct queue_slots rx, tx;
 	struct addresses addresses;
+	struct claims claims;
 	struct spreading spreading;
 	uint16_t spread_over; /* the number of queues that the table was made for */
 	struct qpmd_rss *rss; /* while running, if there are receive queues */
 
 	uint64_t missed_base;
-	struct qpmd_port_drops drops_base;
+	uint64_t xstats_base[MAX_XSTATS];
 
 	/* The primary process's own. */
 	void *rules; /* a tsearch() tree, by handle */
@@ -73,6 +84,11 @@ struct port {
 static inline struct port *port_of(const struct rte_eth_dev *dev)
 {
 	return dev->data->dev_private;
+}
+
+static inline bool is_ipoib(const struct rte_eth_dev *dev)
+{
+	return port_of(dev)->caps.flags & QPMD_CAP_INFINIBAND;
 }
 
 extern int log_type;
@@ -91,10 +107,20 @@ static inline int logged(const struct rte_eth_dev *dev, int err)
 	return err;
 }
 
+/* claims.c */
+int claims_parse(const char *port_name, const char *text, struct claims *claims);
+/* Refuses claims that do not suit the open device, and logs its mode. */
+int claims_check(struct rte_eth_dev *dev);
+/* Whether the port has packets to spread, besides those of rte_flow rules. */
+bool claims_take_any(const struct rte_eth_dev *dev);
+int claims_install(struct rte_eth_dev *dev);
+void claims_remove(struct rte_eth_dev *dev);
+
 /* devargs.c */
 struct devargs {
 	char device[128];
 	struct qpmd_options options;
+	struct claims claims;
 };
 int devargs_parse(const char *port_name, const char *text, struct devargs *args);
 

@@ -97,22 +97,38 @@ static void set_fast_path(struct rte_eth_dev *dev)
 	dev->tx_descriptor_status = info_tx_descriptor;
 }
 
-static int open_device(struct rte_eth_dev *dev, const char *pci)
+/* An IPoIB child shares its function with the parent. A netdev may be renamed, so no other goes by
+ * name. */
+static bool is_child(const struct qpmd_identity *identity)
+{
+	struct qpmd_identity parent;
+
+	return qpmd_find_device(identity->pci, &parent) == 0 &&
+	       strcmp(parent.netdev, identity->netdev) != 0 &&
+	       qpmd_find_device(identity->netdev, &parent) == 0;
+}
+
+static int open_device(struct rte_eth_dev *dev)
 {
 	struct port *port = port_of(dev);
+	const struct qpmd_identity *identity = &port->caps.identity;
 	struct qpmd_port state;
-	int err = qpmd_open(pci, &port->options, &port->device);
+	int err = qpmd_open(is_child(identity) ? identity->netdev : identity->pci, &port->options,
+			    &port->device);
 
 	if (err == 0)
 		err = qpmd_query_port(port->device, &state);
-	if (logged(dev, err) != 0) {
+	if (logged(dev, err) == 0) {
+		port->caps = *qpmd_query_device(port->device);
+		err = claims_check(dev);
+	}
+	if (err != 0) {
 		qpmd_close(port->device);
 		port->device = NULL;
 		return err;
 	}
-	port->caps = *qpmd_query_device(port->device);
 	port->removed = false;
-	if (rte_is_zero_ether_addr(&dev->data->mac_addrs[0]))
+	if (rte_is_zero_ether_addr(&dev->data->mac_addrs[0]) || is_ipoib(dev))
 		dev->data->mac_addrs[0] = port->addresses.unicast[0] = state.mac;
 	dev->data->mtu = state.mtu;
 	dev->dev_ops = &primary_ops;
@@ -132,6 +148,8 @@ static void close_device(struct rte_eth_dev *dev)
 	queues_release(dev);
 	qpmd_query_missed(port->device, &missed);
 	port->missed_base -= missed;
+	if (is_ipoib(dev))
+		memset(port->xstats_base, 0, sizeof(port->xstats_base));
 	qpmd_close(port->device);
 	port->device = NULL;
 	port->rss = NULL;
@@ -144,7 +162,7 @@ static int port_reset(struct rte_eth_dev *dev)
 {
 	close_device(dev);
 	dev->data->dev_configured = 0;
-	return open_device(dev, port_of(dev)->caps.identity.pci);
+	return open_device(dev);
 }
 
 static int port_close(struct rte_eth_dev *dev)
@@ -163,15 +181,18 @@ static int port_close(struct rte_eth_dev *dev)
 }
 
 /* Two ports with the same rules would each get every packet, or steal them in turn. */
-static int check_unclaimed(const char *name, const char *pci)
+static int check_unclaimed(const char *name, const struct qpmd_identity *identity)
 {
+	const char *pci = identity->pci;
+
 	for (uint16_t id = 0; id < RTE_MAX_ETHPORTS; id++) {
 		const struct rte_eth_dev *other = &rte_eth_devices[id];
 
 		if (other->state == RTE_ETH_DEV_UNUSED)
 			continue;
 		if (other->dev_ops == &primary_ops &&
-		    strcmp(port_of(other)->caps.identity.pci, pci) == 0) {
+		    strcmp(port_of(other)->caps.identity.pci, pci) == 0 &&
+		    strcmp(port_of(other)->caps.identity.netdev, identity->netdev) == 0) {
 			LOG(ERR, name, "%s is open as %s already: use that port", pci,
 			    other->data->name);
 			return -EBUSY;
@@ -208,7 +229,7 @@ static int probe_primary(struct rte_vdev_device *vdev)
 	if (err != 0)
 		LOG(ERR, name, "%s", qpmd_last_error());
 	else
-		err = check_unclaimed(name, identity.pci);
+		err = check_unclaimed(name, &identity);
 	if (err != 0)
 		return err;
 
@@ -222,8 +243,10 @@ static int probe_primary(struct rte_vdev_device *vdev)
 	args.options.on_event = on_event;
 	args.options.event_arg = dev;
 	port_of(dev)->options = args.options;
+	port_of(dev)->claims = args.claims;
+	port_of(dev)->caps.identity = identity;
 	spreading_init(&port_of(dev)->spreading, NULL, 1);
-	err = dev->data->mac_addrs != NULL ? open_device(dev, identity.pci) : -ENOMEM;
+	err = dev->data->mac_addrs != NULL ? open_device(dev) : -ENOMEM;
 	if (err != 0)
 		rte_eth_dev_release_port(dev);
 	else
@@ -307,4 +330,6 @@ static struct rte_vdev_driver driver = {
 
 RTE_PMD_REGISTER_VDEV(net_qpmd, driver);
 RTE_PMD_REGISTER_PARAM_STRING(
-	net_qpmd, "dev=<name> devx=<0|1> rxq_cqe_comp_en=<0|1> txq_mpw_en=<0|1> trace=<0|1>");
+	net_qpmd,
+	"dev=<name> devx=<0|1> rxq_cqe_comp_en=<0|1> txq_mpw_en=<0|1> trace=<0|1> "
+	"claim=<address|udp:port|tcp:port|all> ipoib_mode=<mode> ipoib_native=<0|1> pkey=<hex>");

@@ -86,6 +86,7 @@ int rxq_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 		.vlan_strip = offloads & RTE_ETH_RX_OFFLOAD_VLAN_STRIP,
 		.timestamp = offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP,
 		.interrupt = dev->data->dev_conf.intr_conf.rxq,
+		.arp = index == 0,
 	};
 
 	slot->offloads = offloads;

@@ -96,7 +96,7 @@ int stats_reset(struct rte_eth_dev *dev)
 	return 0;
 }
 
-/* The first three have net_mlx5's names. */
+/* The first three have net_mlx5's names. The last three exist only on InfiniBand. */
 enum {
 	OUT_OF_BUFFER,
 	BAD_CRC,
@@ -104,53 +104,75 @@ enum {
 	OVERSIZE,
 	RX_FAILURES,
 	TX_FAILURES,
-	XSTATS
+	MALFORMED,
+	UNROUTABLE,
+	LOOPED
 };
 
-static const char *const xstat_names[XSTATS] = {
-	[OUT_OF_BUFFER] = "rx_out_of_buffer",   [BAD_CRC] = "rx_phy_crc_errors",
-	[CONGESTED] = "rx_phy_discard_packets", [OVERSIZE] = "rx_phy_oversize_errors",
-	[RX_FAILURES] = "rx_queue_failures",    [TX_FAILURES] = "tx_queue_failures",
+static const char *const xstat_names[MAX_XSTATS] = {
+	[OUT_OF_BUFFER] = "rx_out_of_buffer",    [BAD_CRC] = "rx_phy_crc_errors",
+	[CONGESTED] = "rx_phy_discard_packets",  [OVERSIZE] = "rx_phy_oversize_errors",
+	[RX_FAILURES] = "rx_queue_failures",     [TX_FAILURES] = "tx_queue_failures",
+	[MALFORMED] = "ipoib_malformed_packets", [UNROUTABLE] = "ipoib_unroutable_packets",
+	[LOOPED] = "ipoib_looped_packets",
 };
 
-int xstats_get_names(struct rte_eth_dev *dev __rte_unused, struct rte_eth_xstat_name *names,
-		     unsigned int room)
+static unsigned int xstat_count(const struct rte_eth_dev *dev)
 {
-	for (unsigned int i = 0; names != NULL && room >= XSTATS && i < XSTATS; i++)
+	return is_ipoib(dev) ? MAX_XSTATS : MALFORMED;
+}
+
+/* Those that stats_reset() leaves alone, since the device was opened. */
+static int read_drops(struct rte_eth_dev *dev, uint64_t *values)
+{
+	struct qpmd_ipoib_info ipoib = {0};
+	struct qpmd_port_drops port;
+	int err = qpmd_query_port_drops(port_of(dev)->device, &port);
+
+	if (err == 0 && is_ipoib(dev))
+		err = qpmd_query_ipoib(port_of(dev)->device, &ipoib);
+	if (err == 0)
+		memcpy(values,
+		       (uint64_t[MAX_XSTATS]){[BAD_CRC] = port.bad_crc,
+					      port.congested,
+					      port.oversize,
+					      [MALFORMED] = ipoib.drops.malformed,
+					      ipoib.drops.unroutable,
+					      ipoib.drops.looped},
+		       MAX_XSTATS * sizeof(*values));
+	return logged(dev, err);
+}
+
+int xstats_get_names(struct rte_eth_dev *dev, struct rte_eth_xstat_name *names, unsigned int room)
+{
+	for (unsigned int i = 0; names != NULL && room >= xstat_count(dev) && i < xstat_count(dev);
+	     i++)
 		rte_strlcpy(names[i].name, xstat_names[i], sizeof(names[i].name));
-	return XSTATS;
+	return xstat_count(dev);
 }
 
 int xstats_get(struct rte_eth_dev *dev, struct rte_eth_xstat *values, unsigned int room)
 {
-	const struct qpmd_port_drops *base = &port_of(dev)->drops_base;
-	struct qpmd_port_drops drops;
+	uint64_t now[MAX_XSTATS];
 	int err;
 
-	if (values == NULL || room < XSTATS)
-		return XSTATS;
-	err = logged(dev, qpmd_query_port_drops(port_of(dev)->device, &drops));
+	if (values == NULL || room < xstat_count(dev))
+		return xstat_count(dev);
+	err = read_drops(dev, now);
 	if (err == 0)
-		err = read_missed(dev, &values[OUT_OF_BUFFER].value);
+		err = read_missed(dev, &now[OUT_OF_BUFFER]);
 	if (err != 0)
 		return err;
-	values[BAD_CRC].value = drops.bad_crc - base->bad_crc;
-	values[CONGESTED].value = drops.congested - base->congested;
-	values[OVERSIZE].value = drops.oversize - base->oversize;
-	values[RX_FAILURES].value = total(dev, false, NULL).failures;
-	values[TX_FAILURES].value = total(dev, true, NULL).failures;
-	for (unsigned int i = 0; i < XSTATS; i++)
-		values[i].id = i;
-	return XSTATS;
+	now[RX_FAILURES] = total(dev, false, NULL).failures;
+	now[TX_FAILURES] = total(dev, true, NULL).failures;
+	for (unsigned int i = 0; i < xstat_count(dev); i++)
+		values[i] = (struct rte_eth_xstat){i, now[i] - port_of(dev)->xstats_base[i]};
+	return xstat_count(dev);
 }
 
 int xstats_reset(struct rte_eth_dev *dev)
 {
-	struct qpmd_port_drops drops;
-	int err = logged(dev, qpmd_query_port_drops(port_of(dev)->device, &drops));
+	int err = read_drops(dev, port_of(dev)->xstats_base);
 
-	if (err != 0)
-		return err;
-	port_of(dev)->drops_base = drops;
-	return stats_reset(dev);
+	return err != 0 ? err : stats_reset(dev);
 }

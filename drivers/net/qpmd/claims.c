@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* On InfiniBand: the packets that the `claim` arguments take. All others stay with the kernel. */
+#include <arpa/inet.h>
+#include <stdlib.h>
+
+#include <rte_string_fns.h>
+
+#include "port.h"
+
+/* Behind every rte_flow rule, since those name an IP version. */
+enum {
+	PRIORITY = QPMD_FLOW_PRIORITIES - 1
+};
+
+static bool read_number(const char *text, unsigned long least, unsigned long most,
+			unsigned long *number)
+{
+	char *end;
+
+	*number = strtoul(text, &end, 10);
+	return text[0] >= '0' && text[0] <= '9' && *end == '\0' && *number >= least &&
+	       *number <= most;
+}
+
+static bool read_port(const char *text, struct qpmd_match *match)
+{
+	const bool udp = strncasecmp(text, "udp:", strlen("udp:")) == 0;
+	unsigned long port;
+
+	if ((!udp && strncasecmp(text, "tcp:", strlen("tcp:")) != 0) ||
+	    !read_number(strchr(text, ':') + 1, 1, UINT16_MAX, &port))
+		return false;
+	match->value =
+		(struct qpmd_fields){.dst_port = port, .protocol = udp ? IPPROTO_UDP : IPPROTO_TCP};
+	match->mask = (struct qpmd_fields){.dst_port = UINT16_MAX, .protocol = UINT8_MAX};
+	return true;
+}
+
+static bool read_address(const char *text, struct qpmd_match *match)
+{
+	const bool v6 = strchr(text, ':') != NULL;
+	const char *slash = strchrnul(text, '/');
+	char address[INET6_ADDRSTRLEN + 1];
+	unsigned long prefix = v6 ? 128 : 32;
+
+	rte_strlcpy(address, text, RTE_MIN(sizeof(address), (size_t)(slash - text) + 1));
+	if (inet_pton(v6 ? AF_INET6 : AF_INET, address, &match->value.dst_ip) != 1 ||
+	    (*slash != '\0' && !read_number(slash + 1, 0, prefix, &prefix)))
+		return false;
+	for (unsigned long bit = 0; bit < prefix; bit++)
+		match->mask.dst_ip.v6[bit / CHAR_BIT] |= 0x80 >> bit % CHAR_BIT;
+	match->value.ip_version = v6 ? 6 : 4;
+	return true;
+}
+
+int claims_parse(const char *port_name, const char *text, struct claims *claims)
+{
+	struct qpmd_match match = {.priority = PRIORITY};
+
+	if (strcasecmp(text, "all") != 0 && !read_port(text, &match) &&
+	    !read_address(text, &match)) {
+		LOG(ERR, port_name,
+		    "cannot claim \"%s\": give ADDRESS, ADDRESS/PREFIX, udp:PORT, tcp:PORT or all",
+		    text);
+		return -EINVAL;
+	}
+	match.mask.ip_version = UINT8_MAX;
+	for (uint8_t version = 4; version <= 6; version += 2)
+		if (match.value.ip_version == 0 || match.value.ip_version == version) {
+			claims->match[claims->count] = match;
+			claims->match[claims->count++].value.ip_version = version;
+		}
+	return 0;
+}
+
+/* With a link address of its own, the port gets whatever is sent there. */
+static bool takes_all(const struct rte_eth_dev *dev)
+{
+	return port_of(dev)->caps.flags & QPMD_CAP_VFIO ||
+	       port_of(dev)->options.ipoib_mode == QPMD_IPOIB_UD;
+}
+
+bool claims_take_any(const struct rte_eth_dev *dev)
+{
+	return takes_all(dev) || port_of(dev)->claims.count != 0;
+}
+
+int claims_check(struct rte_eth_dev *dev)
+{
+	const struct port *port = port_of(dev);
+	struct qpmd_ipoib_info info;
+
+	if (qpmd_query_ipoib(port->device, &info) != 0)
+		return port->claims.count == 0 ? 0
+					       : REFUSE(dev, EINVAL,
+							"claim is for InfiniBand: on Ethernet, use "
+							"rte_flow in isolated mode");
+	LOG(NOTICE, dev->data->name, "IPoIB in mode %s, P_Key %#06x%s",
+	    qpmd_ipoib_mode_name(info.mode), info.pkey,
+	    claims_take_any(dev) ? "" : "; it receives only what claim= or rte_flow rules name");
+	if (!info.has_sa)
+		LOG(WARNING, dev->data->name, "%s", info.sa_problem);
+	return 0;
+}
+
+static int add_flow(struct port *port, const struct qpmd_match *match)
+{
+	struct claims *claims = &port->claims;
+	int err = qpmd_create_flow(port->device, match, &(struct qpmd_target){.rss = port->rss},
+				   &claims->flows[claims->flow_count]);
+
+	claims->flow_count += err == 0;
+	return err == -EEXIST ? 0 : err;
+}
+
+/* Without DevX, ICMPv6 stays with the kernel whole. */
+static int add_claim(struct port *port, struct qpmd_match match)
+{
+	int err = add_flow(port, &match);
+
+	if (err != -ENOTSUP || match.mask.protocol != 0)
+		return err;
+	match.mask.protocol = UINT8_MAX;
+	match.value.protocol = IPPROTO_TCP;
+	err = add_flow(port, &match);
+	match.value.protocol = IPPROTO_UDP;
+	return err != 0 ? err : add_flow(port, &match);
+}
+
+int claims_install(struct rte_eth_dev *dev)
+{
+	struct port *port = port_of(dev);
+	int err = 0;
+
+	if (port->rss != NULL && takes_all(dev))
+		err = add_flow(port, &(struct qpmd_match){.priority = PRIORITY});
+	for (unsigned int i = 0; port->rss != NULL && i < port->claims.count && err == 0; i++)
+		err = add_claim(port, port->claims.match[i]);
+	return logged(dev, err);
+}
+
+void claims_remove(struct rte_eth_dev *dev)
+{
+	struct claims *claims = &port_of(dev)->claims;
+
+	while (claims->flow_count != 0)
+		qpmd_destroy_flow(claims->flows[--claims->flow_count]);
+}

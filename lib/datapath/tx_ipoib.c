@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The send WQEs of IPoIB. The Ethernet header is read and skipped; the mbuf is left as it is. */
+#include <rte_mbuf_dyn.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "datapath/ipoib.h"
+#include "datapath/tx_segments.h"
+
+enum {
+	MIN_ETHERNET_FRAME = 60
+};
+
+/* What a packet's link header, or in native mode its mbuf, says. */
+struct envelope {
+	uint64_t to; /* a MAC address, in the low six bytes as a number */
+	rte_be16_t type;
+	uint32_t skip; /* to the IP header */
+};
+
+static __rte_always_inline struct envelope
+read_envelope(const struct ipoib_link *link, const struct rte_mbuf *packet, const bool native)
+{
+	const struct rte_ether_hdr *header = rte_pktmbuf_mtod(packet, const struct rte_ether_hdr *);
+	const unaligned_uint64_t *to =
+		native ? RTE_MBUF_DYNFIELD(packet, link->peer_field, const void *)
+		       : (const void *)header;
+	struct envelope envelope = {rte_be_to_cpu_64(*to) >> 16, 0, native ? 0 : RTE_ETHER_HDR_LEN};
+
+	if (!native)
+		envelope.type = header->ether_type;
+	else if (RTE_ETH_IS_IPV4_HDR(packet->packet_type))
+		envelope.type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
+	else if (RTE_ETH_IS_IPV6_HDR(packet->packet_type))
+		envelope.type = RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	return envelope;
+}
+
+/* A neighbour that is not known yet is sent to as its MAC address says, at the broadcast group's
+ * SL. */
+static __rte_always_inline bool address_neighbour(struct ipoib_link *link, uint64_t mac,
+						  struct address_vector *to)
+{
+	const uint64_t address = mac & link_address(QPN_MASK, UINT16_MAX);
+	const uint16_t lid = address;
+	const struct route *route;
+
+	if (unlikely(mac >> 40 != PSEUDO_MAC_TAG || address >> 16 <= 1 ||
+		     (uint16_t)(lid - 1) >= 0xbfff))
+		return false;
+	route = route_slot(link, address);
+	if (route->address == 0)
+		route = route_slot(link, link_address(0, lid));
+	to->qkey = link->qkey;
+	if (route->address == 0) {
+		to->qpn = rte_cpu_to_be_32(AV_EXTENDED | address >> 16);
+		to->lid = rte_cpu_to_be_16(lid);
+		to->rate_sl = link->rate_sl;
+		return !link->grh_required;
+	}
+	to->qpn = rte_cpu_to_be_32(AV_EXTENDED | route->qpn);
+	to->lid = rte_cpu_to_be_16(route->lid);
+	to->rate_sl = route->rate_sl;
+	if (unlikely(link->grh_required)) {
+		to->route = RTE_BE32(AV_HAS_GRH);
+		memcpy(to->gid, &route->gid, sizeof(to->gid));
+	}
+	return true;
+}
+
+/* Until a group is joined, its packets go to the broadcast group, where its members are too. */
+static bool address_group(struct ipoib_link *link, bool v6, const uint8_t *header,
+			  struct address_vector *to)
+{
+	const uint8_t *ip = header + (v6 ? offsetof(struct rte_ipv6_hdr, dst_addr)
+					 : offsetof(struct rte_ipv4_hdr, dst_addr));
+	struct qpmd_gid group;
+
+	if (v6 ? ip[0] == 0xff : ip[0] >> 4 == 0xe) {
+		group = ipoib_group(link, v6 ? 6 : 4, ip);
+		if (ipoib_find_group(link, &group, to))
+			return true;
+		ipoib_tell(link, NOTE_WANT_GROUP, v6 ? 6 : 4, ip, v6 ? 16 : 4);
+	}
+	return ipoib_find_group(link, NULL, to);
+}
+
+/* A UD QP has no offloads. */
+static void fill_checksums(struct rte_mbuf *packet, uint64_t flags, bool v6, uint32_t skip)
+{
+	const bool tcp = (flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_TCP_CKSUM;
+	const uint32_t l4 = skip + packet->l3_len,
+		       at = l4 + (tcp ? offsetof(struct rte_tcp_hdr, cksum)
+				      : offsetof(struct rte_udp_hdr, dgram_cksum));
+	struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(packet, struct rte_ipv4_hdr *, skip);
+	unaligned_uint16_t *sum = rte_pktmbuf_mtod_offset(packet, unaligned_uint16_t *, at);
+
+	if (flags & RTE_MBUF_F_TX_IP_CKSUM && !v6 &&
+	    skip + rte_ipv4_hdr_len(ip) <= packet->data_len) {
+		ip->hdr_checksum = 0;
+		ip->hdr_checksum = rte_ipv4_cksum(ip);
+	}
+	if (flags & RTE_MBUF_F_TX_L4_MASK && at + sizeof(*sum) <= packet->data_len) {
+		*sum = 0;
+		*sum = v6 ? rte_ipv6_udptcp_cksum_mbuf(packet, (const void *)ip, l4)
+			  : rte_ipv4_udptcp_cksum_mbuf(packet, ip, l4);
+	}
+}
+
+/* Starts the packet with its IPoIB header, and `copied` more bytes. Returns where its data goes. */
+static __rte_always_inline struct wqe_data *write_headers(struct tx_ring *ring,
+							  struct wqe_datagram *wqe, rte_be16_t type,
+							  uint64_t flags, struct cursor *from,
+							  uint32_t copied)
+{
+	const size_t inline_at = offsetof(struct wqe_datagram, overlay.inline_start);
+	const size_t size = RTE_ALIGN_CEIL(inline_at + IPOIB_HEADER + copied, WQE_SEGMENT);
+	const struct ipoib_link *link = ring->link;
+
+	if (!link->overlay) {
+		wqe->data[0] = (struct wqe_data){
+			RTE_BE32(IPOIB_HEADER), rte_cpu_to_be_32(ring->link_key),
+			rte_cpu_to_be_64(
+				(uintptr_t)link->headers[type == RTE_BE16(RTE_ETHER_TYPE_IPV6)])};
+		return &wqe->data[1];
+	}
+	wqe->overlay = (struct wqe_header){.checksums = wqe_checksums(flags),
+					   .inline_size = rte_cpu_to_be_16(IPOIB_HEADER + copied),
+					   .vlan_tci = type};
+	memset(&wqe->data[2], 0, WQE_SEGMENT);
+	if (copied != 0) {
+		memset(RTE_PTR_ADD(wqe, size - WQE_SEGMENT), 0, WQE_SEGMENT);
+		copy_out(from, RTE_PTR_ADD(wqe, inline_at + IPOIB_HEADER), copied);
+	}
+	return RTE_PTR_ADD(wqe, size);
+}
+
+static __rte_always_inline void open_datagram(struct wqe_datagram *wqe)
+{
+	memset(wqe, 0, offsetof(struct wqe_datagram, data));
+	wqe->report = WQE_REPORT_FIRST_ERROR;
+}
+
+/* An IP packet's own length, which leaves out the padding of a short Ethernet frame. */
+static uint32_t unpadded(const uint8_t *ip, bool v6, uint32_t length)
+{
+	const struct rte_ipv4_hdr *v4 = (const void *)ip;
+
+	if (length > MIN_ETHERNET_FRAME - RTE_ETHER_HDR_LEN)
+		return length;
+	return RTE_MIN(
+		length,
+		v6 ? (uint32_t)sizeof(struct rte_ipv6_hdr) +
+				rte_be_to_cpu_16(((const struct rte_ipv6_hdr *)ip)->payload_len)
+		   : RTE_MAX((uint32_t)rte_be_to_cpu_16(v4->total_length), (uint32_t)sizeof(*v4)));
+}
+
+static enum outcome unroutable(struct ipoib_link *link)
+{
+	ipoib_count(&link->drops.unroutable);
+	return DROPPED;
+}
+
+/* Any packet: ARP and ND, multicast, chains, TSO. Its IP header must be in its first mbuf. */
+static __rte_noinline enum outcome send_any(struct tx_ring *ring, struct rte_mbuf *packet,
+					    struct wqe_datagram *wqe, struct envelope envelope)
+{
+	const bool v6 = envelope.type == RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	const uint8_t *ip = rte_pktmbuf_mtod_offset(packet, const uint8_t *, envelope.skip);
+	const uint32_t first = packet->data_len - envelope.skip, whole = chain_length(packet);
+	uint64_t flags = packet->ol_flags & ring->offloads;
+	uint32_t length = whole - envelope.skip, copied = 0, frames = 1, segments;
+	struct cursor from = {packet, envelope.skip};
+	struct ipoib_link *link = ring->link;
+	struct wqe_data *end;
+
+	if (whole == 0 || packet->data_len < envelope.skip + (v6 ? sizeof(struct rte_ipv6_hdr)
+								 : sizeof(struct rte_ipv4_hdr)))
+		return DROPPED;
+	if (envelope.skip != 0 && ipoib_is_discovery(rte_be_to_cpu_16(envelope.type), ip, first)) {
+		ipoib_tell(link, NOTE_FROM_PROGRAM, v6 ? 6 : 4, ip, first);
+		ring->packets++;
+		ring->bytes += whole;
+		return CONSUMED;
+	}
+	if ((!v6 && envelope.type != RTE_BE16(RTE_ETHER_TYPE_IPV4)) || flags & RTE_MBUF_F_TX_VLAN)
+		return unroutable(link);
+	if (flags & RTE_MBUF_F_TX_TCP_SEG) {
+		copied = packet->l3_len + packet->l4_len;
+		frames = tso_frames(ring, packet, length, copied, 0);
+		flags |= TX_CHECKSUM_FLAGS;
+	}
+	segments = sizeof(*wqe) / WQE_SEGMENT - 1 +
+		   RTE_ALIGN_CEIL(copied, WQE_SEGMENT) / WQE_SEGMENT + RTE_MAX(packet->nb_segs, 1);
+	if (frames == 0 || (copied == 0 && length > ring->max_frame) || segments > WQE_MAX_SEGMENTS)
+		return DROPPED;
+	if (!has_room(ring, segments))
+		return NO_ROOM;
+
+	open_datagram(wqe);
+	if (!(envelope.to >> 40 & RTE_ETHER_GROUP_ADDR
+		      ? address_group(link, v6, ip, &wqe->to)
+		      : address_neighbour(link, envelope.to, &wqe->to)))
+		return unroutable(link);
+	if (flags != 0 && !link->overlay)
+		fill_checksums(packet, flags, v6, envelope.skip);
+	end = write_headers(ring, wqe, envelope.type, flags, &from, copied);
+	if (copied != 0)
+		wqe->overlay.mss = rte_cpu_to_be_16(packet->tso_segsz);
+	end = write_data(ring, end, from,
+			 (copied != 0 ? length : unpadded(ip, v6, length)) - copied);
+	if (end == NULL)
+		return DROPPED;
+	tx_commit(ring, (struct wqe_header *)wqe, copied != 0 ? WQE_LSO : WQE_SEND,
+		  end - (struct wqe_data *)wqe);
+	keep_packet(ring, packet, frames, whole + (frames - 1) * (copied + envelope.skip));
+	return QUEUED;
+}
+
+/* One mbuf of unicast IP, in the memory of the last one, that needs nothing from software. */
+static __rte_always_inline bool send_usual(struct tx_ring *ring, struct rte_mbuf *packet,
+					   struct wqe_datagram *wqe, struct envelope envelope,
+					   const bool native)
+{
+	const uintptr_t address = rte_pktmbuf_mtod_offset(packet, uintptr_t, envelope.skip);
+	const uint64_t flags = packet->ol_flags & ring->offloads;
+	const bool v6 = envelope.type == RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	const uint32_t length = packet->data_len - envelope.skip;
+	struct wqe_data *data;
+
+	if (unlikely(packet->nb_segs != 1 ||
+		     (flags != 0 && (flags & ~TX_CHECKSUM_FLAGS || !ring->link->overlay)) ||
+		     length - sizeof(struct rte_ipv6_hdr) >
+			     ring->max_frame - sizeof(struct rte_ipv6_hdr) ||
+		     !key_covers(&ring->range, address, length)))
+		return false;
+	if (v6 ? !native && ((const struct rte_ipv6_hdr *)address)->proto == IPPROTO_ICMPV6
+	       : envelope.type != RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		return false;
+	open_datagram(wqe);
+	if (unlikely(!address_neighbour(ring->link, envelope.to, &wqe->to)))
+		return false;
+	data = write_headers(ring, wqe, envelope.type, flags, NULL, 0);
+	*data = (struct wqe_data){
+		rte_cpu_to_be_32(native ? length : unpadded((const uint8_t *)address, v6, length)),
+		rte_cpu_to_be_32(ring->range.send_key), rte_cpu_to_be_64(address)};
+	tx_commit(ring, (struct wqe_header *)wqe, WQE_SEND, data + 1 - (struct wqe_data *)wqe);
+	keep_packet(ring, packet, 1, packet->data_len);
+	return true;
+}
+
+static __rte_always_inline uint32_t send_all(struct tx_ring *ring, struct rte_mbuf **packets,
+					     uint32_t count, struct wqe_header **last,
+					     const bool native)
+{
+	uint32_t taken = 0;
+
+	for (; taken < count && has_room(ring, sizeof(struct wqe_datagram) / WQE_SEGMENT);
+	     taken++) {
+		struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks);
+		struct rte_mbuf *packet = packets[taken];
+		const struct envelope envelope = read_envelope(ring->link, packet, native);
+
+		if (likely(send_usual(ring, packet, (struct wqe_datagram *)wqe, envelope, native)))
+			*last = wqe;
+		else if (!settle(ring, packet, wqe,
+				 send_any(ring, packet, (struct wqe_datagram *)wqe, envelope),
+				 last))
+			break;
+	}
+	return taken;
+}
+
+uint32_t tx_datagrams(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+		      struct wqe_header **last)
+{
+	return ring->link->peer_field < 0 ? send_all(ring, packets, count, last, false)
+					  : send_all(ring, packets, count, last, true);
+}

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What a flow's IP destination implies. */
+#include <stdlib.h>
+
+#include "backend/rule.h"
+#include "ib/ib.h"
+
+struct claim {
+	LIST_ENTRY(claim) link;
+	struct ip_address ip, mask; /* of version 0 unless it names unicast addresses */
+	struct mc_group *group, *broadcast;
+};
+
+static bool is_whole(const struct ip_address *mask)
+{
+	return mask->bytes[0] == UINT8_MAX &&
+	       memcmp(mask->bytes, mask->bytes + 1, ip_size(mask->version) - 1) == 0;
+}
+
+/* Where qpmd resolves, it must hear the requests: broadcast for IPv4, and one group for IPv6. */
+static int listen_for(struct ib *ib, struct claim *claim, struct ibv_qp *qp)
+{
+	const struct ip_address group = solicited_node(&claim->ip);
+	int err = group_join(ib, NULL, qp, &claim->broadcast);
+
+	if (qp != NULL)
+		ib->own_qpn = qp->qp_num;
+	if (err != 0 || claim->ip.version == 0 || !is_whole(&claim->mask))
+		return err;
+	if (claim->ip.version == 6)
+		err = group_join(ib, &group, qp, &claim->group);
+	if (err == 0)
+		resolver_advertise(ib, &claim->ip);
+	return err;
+}
+
+static void release(struct ib *ib, struct claim *claim)
+{
+	group_leave(ib, claim->group);
+	group_leave(ib, claim->broadcast);
+	LIST_REMOVE(claim, link);
+	free(claim);
+}
+
+static int add(struct ib *ib, struct claim *claim, const struct qpmd_match *match,
+	       struct ibv_qp *qp)
+{
+	const uint8_t version = match->value.ip_version;
+	const struct ip_address ip = ip_address(version, &match->value.dst_ip),
+				mask = ip_address(version, &match->mask.dst_ip);
+
+	if (match_is_group(ib->nic, match) && !is_whole(&mask))
+		return FAIL(EINVAL, "a multicast group must be joined by its whole address: leave "
+				    "the prefix out");
+	if (match_is_group(ib->nic, match))
+		return group_join(ib, &ip, qp, &claim->group);
+	if (mask.bytes[0] != 0) {
+		claim->ip = ip;
+		claim->mask = mask;
+	}
+	return ib->link->resolves ? listen_for(ib, claim, qp) : 0;
+}
+
+int claim_add(struct ib *ib, const struct qpmd_match *match, struct ibv_qp *qp,
+	      struct claim **result)
+{
+	struct claim *claim = calloc(1, sizeof(*claim));
+	int err;
+
+	if (claim == NULL)
+		return error_from_system(ENOMEM, "create a flow");
+	pthread_mutex_lock(&ib->lock);
+	LIST_INSERT_HEAD(&ib->claims, claim, link);
+	err = add(ib, claim, match, ib->nic->underlay.mode == QPMD_IPOIB_UD ? qp : NULL);
+	if (err != 0)
+		release(ib, claim);
+	else
+		*result = claim;
+	pthread_mutex_unlock(&ib->lock);
+	return err;
+}
+
+void claim_remove(struct ib *ib, struct claim *claim)
+{
+	if (claim == NULL)
+		return;
+	pthread_mutex_lock(&ib->lock);
+	release(ib, claim);
+	pthread_mutex_unlock(&ib->lock);
+}
+
+bool claim_covers(const struct ib *ib, const struct ip_address *ip)
+{
+	const struct claim *claim;
+
+	LIST_FOREACH(claim, &ib->claims, link) {
+		uint8_t differs = claim->ip.version != ip->version;
+
+		for (size_t i = 0; i < sizeof(ip->bytes); i++)
+			differs |= (ip->bytes[i] ^ claim->ip.bytes[i]) & claim->mask.bytes[i];
+		if (differs == 0)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* MADs under VFIO. QP 1 only receives; a QP's P_Key is fixed, so each one in use has a sender. */
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "datapath/ring.h"
+#include "ib/courier.h"
+#include "ib/mad.h"
+#include "prm/qp.h"
+
+enum {
+	LOG_BUFFERS = 7,
+	BUFFERS = 1 << LOG_BUFFERS,
+	BUFFER_SIZE = GRH_SIZE + QPMD_MAD_SIZE,
+	BACKLOG = 128
+};
+
+struct client {
+	LIST_ENTRY(client) link;
+	uint32_t id;
+	struct qpmd_gsi_attr attr;
+	uint32_t taken, received;
+	struct mad backlog[BACKLOG];
+};
+
+struct pkey_sender {
+	LIST_ENTRY(pkey_sender) link;
+	struct courier courier;
+};
+
+struct qp1 {
+	struct nic_queue queue;
+	struct depot depot;
+	uint32_t next, last_id;
+	LIST_HEAD(, client) clients;
+	LIST_HEAD(, pkey_sender) senders;
+};
+
+/* Each WQE keeps its buffer for good, so posting is only a count. */
+static void post_all(const struct qp1 *qp1)
+{
+	cq_release(qp1->queue.cq_record, qp1->next);
+	qp1->queue.wq_record[RECORD_RQ] = rte_cpu_to_be_32((uint16_t)(qp1->next + BUFFERS));
+}
+
+static void close_qp1(struct mad_carrier *carrier)
+{
+	struct qp1 *qp1 = carrier->shared;
+
+	for (struct pkey_sender *sender = LIST_FIRST(&qp1->senders), *next; sender != NULL;
+	     sender = next) {
+		next = LIST_NEXT(sender, link);
+		courier_close(&sender->courier);
+		free(sender);
+	}
+	if (qp1->queue.ops->destroy(&qp1->queue))
+		depot_close(&qp1->depot);
+	free(qp1);
+	carrier->shared = NULL;
+}
+
+static int open_qp1(struct mad_carrier *carrier)
+{
+	const struct nic_queue_attr attr = {.log_size = LOG_BUFFERS,
+					    .log_stride = WQE_LOG_SEGMENT,
+					    .log_cq_size = LOG_BUFFERS,
+					    .gsi = true};
+	struct qp1 *qp1 = carrier->shared = calloc(1, sizeof(*qp1));
+	int err = qp1 != NULL ? nic_queue_create(carrier->nic, &attr, &qp1->queue)
+			      : error_from_system(ENOMEM, "create QP 1");
+
+	if (qp1 == NULL)
+		return err;
+	if (err == 0)
+		err = depot_open(&qp1->depot, carrier->nic, BUFFERS * BUFFER_SIZE);
+	for (size_t i = 0; err == 0 && i < BUFFERS; i++) {
+		qp1->queue.cq[i].status = CQE_INVALID | CQE_OWNER;
+		((struct wqe_data *)qp1->queue.wq)[i] = (struct wqe_data){
+			RTE_BE32(BUFFER_SIZE), rte_cpu_to_be_32(qp1->depot.region->lkey),
+			rte_cpu_to_be_64((uintptr_t)qp1->depot.bytes + i * BUFFER_SIZE)};
+	}
+	if (err == 0)
+		err = qp1->queue.ops->start(&qp1->queue);
+	if (err == 0)
+		post_all(qp1);
+	else
+		close_qp1(carrier);
+	return err;
+}
+
+static int open_client(struct mad_carrier *carrier, const struct qpmd_gsi_attr *attr, void **result)
+{
+	struct client *client = calloc(1, sizeof(*client));
+	struct qp1 *qp1;
+	int err;
+
+	if (client == NULL)
+		return error_from_system(ENOMEM, "create a GSI QP");
+	pthread_mutex_lock(&carrier->lock);
+	err = carrier->shared == NULL ? open_qp1(carrier) : 0;
+	qp1 = carrier->shared;
+	if (err == 0) {
+		client->id = ++qp1->last_id;
+		client->attr = *attr;
+		LIST_INSERT_HEAD(&qp1->clients, client, link);
+		*result = client;
+	} else {
+		free(client);
+	}
+	pthread_mutex_unlock(&carrier->lock);
+	return err;
+}
+
+static void close_client(struct mad_carrier *carrier, void *client)
+{
+	pthread_mutex_lock(&carrier->lock);
+	LIST_REMOVE((struct client *)client, link);
+	free(client);
+	if (LIST_EMPTY(&((struct qp1 *)carrier->shared)->clients))
+		close_qp1(carrier);
+	pthread_mutex_unlock(&carrier->lock);
+}
+
+/* A sender is made when its index is first used, so a P_Key added to the table needs no event. */
+static int find_sender(struct mad_carrier *carrier, uint16_t pkey_index, struct pkey_sender **found)
+{
+	struct qp1 *qp1 = carrier->shared;
+	int err;
+
+	LIST_FOREACH(*found, &qp1->senders, link)
+		if ((*found)->courier.queue.attr.pkey_index == pkey_index)
+			return 0;
+	*found = calloc(1, sizeof(**found));
+	if (*found == NULL)
+		return error_from_system(ENOMEM, "send a MAD");
+	err = courier_open(&(*found)->courier, carrier->nic,
+			   (struct nic_queue_attr){.gsi = true, .pkey_index = pkey_index}, false);
+	if (err == 0)
+		LIST_INSERT_HEAD(&qp1->senders, *found, link);
+	else
+		free(*found);
+	return err;
+}
+
+static int send_mad(struct mad_carrier *carrier, void *client, const struct mad *mad)
+{
+	const struct address_vector to = {RTE_BE32(GSI_QKEY), .qpn = RTE_BE32(AV_EXTENDED | 1),
+					  .rate_sl = av_rate_sl(0, mad->peer.sl),
+					  .lid = rte_cpu_to_be_16(mad->peer.lid)};
+	struct mad copy = *mad;
+	struct pkey_sender *sender;
+	int err;
+
+	if (!(mad->header.method & UMAD_METHOD_RESP_MASK))
+		copy.header.tid = rte_cpu_to_be_64((uint64_t)((struct client *)client)->id << 32 |
+						   (uint32_t)rte_be_to_cpu_64(mad->header.tid));
+	pthread_mutex_lock(&carrier->lock);
+	err = find_sender(carrier, mad->peer.pkey_index, &sender);
+	if (err == 0)
+		err = courier_send(&sender->courier, &to, copy.bytes, sizeof(copy.bytes));
+	pthread_mutex_unlock(&carrier->lock);
+	return err;
+}
+
+static bool is_for(const struct client *client, const struct umad_hdr *header)
+{
+	if (header->method & UMAD_METHOD_RESP_MASK)
+		return rte_be_to_cpu_64(header->tid) >> 32 == client->id;
+	return (header->method == UMAD_METHOD_GET || header->method == UMAD_METHOD_SET) &&
+	       header->mgmt_class != 0 && header->mgmt_class == client->attr.serve_class &&
+	       header->class_version == client->attr.serve_version;
+}
+
+/* MADs that are cut short, for nobody, or beyond a client's backlog are dropped, as the wire may.
+ */
+static void deliver(struct qp1 *qp1, const struct cqe *cqe, const uint8_t *buffer)
+{
+	struct client *client;
+	struct mad mad;
+
+	if (rte_be_to_cpu_32(cqe->length) != BUFFER_SIZE)
+		return;
+	memcpy(mad.bytes, buffer + GRH_SIZE, sizeof(mad.bytes));
+	mad.peer = (struct qpmd_mad_peer){rte_be_to_cpu_16(cqe->source_lid),
+					  rte_be_to_cpu_32(cqe->pkey_index),
+					  rte_be_to_cpu_32(cqe->source_qpn) >> 24 & 0xf};
+	LIST_FOREACH(client, &qp1->clients, link)
+		if (is_for(client, &mad.header) && client->received - client->taken < BACKLOG)
+			client->backlog[client->received++ % BACKLOG] = mad;
+}
+
+static bool receive_mad(struct mad_carrier *carrier, void *arg, struct mad *mad)
+{
+	struct qp1 *qp1 = carrier->shared;
+	struct client *client = arg;
+	uint8_t status;
+	bool got;
+
+	pthread_mutex_lock(&carrier->lock);
+	for (; cqe_is_new(status = cqe_status(&qp1->queue.cq[qp1->next % BUFFERS], qp1->next,
+					      LOG_BUFFERS));
+	     qp1->next++) {
+		rte_io_rmb();
+		if (status == CQE_RECEIVED)
+			deliver(qp1, &qp1->queue.cq[qp1->next % BUFFERS],
+				qp1->depot.bytes + qp1->next % BUFFERS * BUFFER_SIZE);
+	}
+	post_all(qp1);
+	got = client->taken != client->received;
+	if (got)
+		*mad = client->backlog[client->taken++ % BACKLOG];
+	pthread_mutex_unlock(&carrier->lock);
+	return got;
+}
+
+const struct mad_ops qp1_ops = {open_client, close_client, send_mad, receive_mad};

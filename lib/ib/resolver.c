@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * ARP and ND between the program, which speaks Ethernet's, and the subnet. Beside the netdev the
+ * kernel has the wire's side. Otherwise qpmd answers for the addresses that flows name, and puts
+ * every other question to the program.
+ */
+#include "ib/ib.h"
+
+static bool is_unspecified(const struct ip_address *ip)
+{
+	return ip->bytes[0] == 0 && memcmp(ip->bytes, ip->bytes + 1, sizeof(ip->bytes) - 1) == 0;
+}
+
+static rte_be16_t ether_type(const struct message *message)
+{
+	return rte_cpu_to_be_16(message->sender.version == 4 ? RTE_ETHER_TYPE_ARP
+							     : RTE_ETHER_TYPE_IPV6);
+}
+
+void resolver_tell_program(struct ib *ib, struct message *message)
+{
+	struct {
+		struct rte_ether_hdr header;
+		uint8_t bytes[MESSAGE_MAX];
+	} frame = {{ib->link->mac, .ether_type = ether_type(message)}};
+	size_t size;
+
+	if (ib->link->peer_field >= 0)
+		return;
+	if (message->answer)
+		memcpy(message->target_link, &ib->link->mac, sizeof(ib->link->mac));
+	memcpy(&frame.header.src_addr, message->link, sizeof(frame.header.src_addr));
+	size = sizeof(frame.header) + message_write(message, RTE_ETHER_ADDR_LEN, frame.bytes);
+	ipoib_tell(ib->link, NOTE_TO_PROGRAM, message->sender.version, &frame, size);
+}
+
+/* To a neighbour or, with NULL, to the broadcast group, which holds every group's members too. */
+static void tell_wire(struct ib *ib, struct message message, const struct neighbour *neighbour)
+{
+	struct {
+		rte_be16_t type, reserved;
+		uint8_t bytes[MESSAGE_MAX];
+	} packet = {ether_type(&message)};
+	struct address_vector to;
+
+	link_peer_write(&(struct link_peer){ib->own_qpn, ib->port.gid}, message.link);
+	if (neighbour != NULL) {
+		link_peer_write(&neighbour->peer, message.target_link);
+		to = (struct address_vector){
+			ib->link->qkey, .qpn = rte_cpu_to_be_32(AV_EXTENDED | neighbour->peer.qpn),
+			.rate_sl = av_rate_sl(neighbour->path.rate, neighbour->path.sl),
+			.lid = rte_cpu_to_be_16(neighbour->path.lid),
+			.route = ib->link->grh_required ? RTE_BE32(AV_HAS_GRH) : 0};
+		memcpy(to.gid, &neighbour->peer.gid, sizeof(to.gid));
+	} else if (!ipoib_find_group(ib->link, NULL, &to)) {
+		return;
+	}
+	if (to.lid != 0 && ib->own_qpn != 0)
+		courier_send(&ib->courier, &to, &packet,
+			     IPOIB_HEADER +
+				     message_write(&message, LINK_ADDRESS_SIZE, packet.bytes));
+}
+
+void resolver_advertise(struct ib *ib, const struct ip_address *ip)
+{
+	const struct ip_address all_nodes = {{0xff, 0x02, [15] = 1}, 6};
+
+	tell_wire(ib,
+		  (struct message){ip->version == 6, true, *ip, ip->version == 6 ? all_nodes : *ip},
+		  NULL);
+}
+
+static void answer_wire(struct ib *ib, const struct ip_address *own, const struct ip_address *asker)
+{
+	const struct neighbour *neighbour = is_unspecified(asker) ? NULL : neighbour_at(ib, asker);
+
+	if (neighbour != NULL)
+		tell_wire(ib, (struct message){true, true, *own, *asker}, neighbour);
+	else
+		resolver_advertise(
+			ib, own); /* somebody probes for it, and must hear that it is taken */
+}
+
+static void from_wire(struct ib *ib, struct message *message)
+{
+	const struct link_peer peer = link_peer_read(message->link);
+	const bool known = message->has_link && !is_unspecified(&message->sender);
+	const struct neighbour *asker;
+	struct rte_ether_addr mac;
+
+	if (message->has_link && peer.qpn == ib->own_qpn &&
+	    memcmp(&peer.gid, &ib->port.gid, sizeof(peer.gid)) == 0)
+		return;
+	if (known)
+		neighbour_learn(ib, &message->sender, &peer);
+	if (message->answer)
+		return;
+	if (claim_covers(ib, &message->target)) {
+		answer_wire(ib, &message->target, &message->sender);
+		return;
+	}
+	asker = known ? neighbour_at(ib, &message->sender) : NULL;
+	if (asker == NULL || asker->path.lid == 0)
+		return;
+	mac = pseudo_mac(link_address(asker->peer.qpn, asker->path.lid));
+	memcpy(message->link, &mac, sizeof(mac));
+	resolver_tell_program(ib, message);
+}
+
+static void from_program(struct ib *ib, const struct message *message)
+{
+	struct neighbour *neighbour;
+
+	if (message->answer) {
+		if (ib->link->resolves)
+			answer_wire(ib, &message->sender,
+				    message->target.bytes[0] == 0xff ? &(struct ip_address){0}
+								     : &message->target);
+		return;
+	}
+	/* A probe or an announcement is about the program's own address, which is no neighbour's.
+	 */
+	if (is_unspecified(&message->sender) ||
+	    memcmp(&message->sender, &message->target, sizeof(message->target)) == 0)
+		return;
+	neighbour = neighbour_at(ib, &message->target);
+	if (neighbour == NULL)
+		return;
+	neighbour->asker = message->sender;
+	neighbour_announce(ib, neighbour);
+	if (ib->link->resolves)
+		tell_wire(ib, *message, NULL);
+	else
+		netlink_resolve(ib, &message->target);
+}
+
+void resolver_take(struct ib *ib, const struct note *note)
+{
+	const bool wire = note->kind == NOTE_FROM_WIRE;
+	struct message message;
+
+	switch (message_read(note->ip_version, note->bytes, note->length,
+			     wire ? LINK_ADDRESS_SIZE : RTE_ETHER_ADDR_LEN, &message)) {
+	case READ_MESSAGE:
+		if (wire)
+			from_wire(ib, &message);
+		else
+			from_program(ib, &message);
+		break;
+	case READ_MALFORMED:
+		ipoib_count(&ib->link->drops.malformed);
+		break;
+	case READ_OTHER:
+		break;
+	}
+}
