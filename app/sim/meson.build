@@ -21,7 +21,8 @@ sim_model_sources = files(
   'model/command.c', 'model/cq.c', 'model/eq.c', 'model/flow.c', 'model/hca.c', 'model/match.c',
   'model/memory.c', 'model/nic.c', 'model/object.c', 'model/packet.c', 'model/port.c',
   'model/profile.c', 'model/receive.c', 'model/rq.c', 'model/rss.c', 'model/send.c', 'model/sq.c',
-  'model/steer.c', 'model/mailbox.c', 'model/pci.c', 'model/rdma.c', 'model/wq.c')
+  'model/steer.c', 'model/mailbox.c', 'model/pci.c', 'model/rdma.c',
+  'model/datagram.c', 'model/infiniband.c', 'model/qp.c', 'model/wq.c')
 
 # The shim is loaded into programs that have no sanitizer's runtime, such as the shell.
 plain = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']
@@ -58,7 +59,7 @@ qpmd_sim = executable('qpmd-sim',
   'launcher/control.c', 'launcher/ctl.c', 'launcher/fault.c', 'launcher/main.c',
   'launcher/options.c', 'launcher/ports.c', 'launcher/process.c', 'launcher/report.c',
   'launcher/verbs.c', 'vm/agent.c', 'vm/channel.c', 'vm/console.c', 'vm/iommu.c', 'vm/machine.c',
-  'vm/proxy.c', 'vm/qemu.c',
+  'vm/proxy.c', 'vm/qemu.c', 'vm/ibsim.c', 'vm/subnet.c',
   c_args: '-DCOMPANIONS_FROM_BINDIR="@0@"'.format(companions_from_bindir),
   dependencies: [sim_headers, dependency('jansson'), dependency('libpcap', include_type: 'system')],
   link_with: sim_core,

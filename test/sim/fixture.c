@@ -293,7 +293,7 @@ void udp_frame(uint8_t frame[FRAME_BYTES], uint16_t port)
 
 	memcpy(frame, model, FRAME_BYTES);
 	store16(frame + destination_port, port);
-	frame_fill_checksums(frame, FRAME_BYTES, true, true);
+	frame_fill_checksums(FRAMING_ETHERNET, frame, FRAME_BYTES, true, true);
 }
 
 void receive(uint16_t port)

@@ -31,7 +31,8 @@ def assert_refused(result, words):
 @pytest.mark.parametrize("options, words", [
     ("--profile cx9", "use cx4lx, cx5 or cx6dx"),
     ("--attach usb", "use verbs, vm or vfio"),
-    ("--link ib", "InfiniBand is not modelled"),
+    ("--link token-ring", "use eth or ib"),
+    ("--link ib --profile cx4lx", "has no InfiniBand"),
     ("--ports 0", "from 1 to 4"),
     ("--unkind x", "--unkind takes a number"),
     ("--generate=size=10", "from 60 to"),

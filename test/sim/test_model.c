@@ -275,7 +275,7 @@ static void damaged_frames_are_delivered_whole(void **state)
 		for (size_t at = 0; at < size; at++)
 			frame[at] = likely[g_rand_int_range(random, 0, sizeof(likely))];
 		store16(frame + ETH_HLEN - ETH_TLEN, types[i % G_N_ELEMENTS(types)]);
-		frame_fill_checksums(frame, size, true, true);
+		frame_fill_checksums(FRAMING_ETHERNET, frame, size, true, true);
 		store32(f.rx_cq.record, i);
 		post_buffers(1);
 		nic_receive(f.nic, frame, size, 0);

@@ -8,6 +8,8 @@
 #include "launcher.h"
 #include "rig/wire.h"
 
+static const char other_link[] = "the capture is of another link than the NIC; check --link";
+
 static struct message *text_reply(enum message_type type, const char *text)
 {
 	return message_new(type, text, strlen(text));
@@ -27,8 +29,12 @@ static bool spool_append(struct control *control, const void *frames, size_t siz
 void control_init(struct control *control, struct rig *rig, const struct options *options)
 {
 	g_autofree char *path = rig_path(rig, "spool");
+	bool infiniband = rig->settings.infiniband;
 	g_autoptr(GByteArray) frames =
-		options->rx_pcap ? capture_read(options->rx_pcap) : g_byte_array_new();
+		options->rx_pcap ? capture_read(options->rx_pcap, &infiniband) : g_byte_array_new();
+
+	if (infiniband != rig->settings.infiniband)
+		die("%s", other_link);
 
 	*control = (struct control){
 		.rig = rig,
@@ -83,6 +89,16 @@ static struct message *reply_when(bool done)
 	return text_reply(done ? REPLY_DONE : REPLY_LATER, "");
 }
 
+static struct message *queue_frames(struct control *control, const struct message *request)
+{
+	if ((request->type == ASK_REPLAY_INFINIBAND) != control->rig->settings.infiniband)
+		return text_reply(REPLY_ERROR, other_link);
+	if (!spool_append(control, request->data, request->size))
+		return text_reply(REPLY_ERROR,
+				  "no room for the frames; set TMPDIR to a folder with room");
+	return reply_when(true);
+}
+
 struct message *control_answer(struct control *control, const struct message *request)
 {
 	struct rig *rig = control->rig;
@@ -90,10 +106,14 @@ struct message *control_answer(struct control *control, const struct message *re
 
 	switch (request->type) {
 	case ASK_REPLAY:
-		if (spool_append(control, request->data, request->size))
-			return reply_when(true);
-		return text_reply(REPLY_ERROR,
-				  "no room for the frames; set TMPDIR to a folder with room");
+	case ASK_REPLAY_INFINIBAND:
+		return queue_frames(control, request);
+	case ASK_SM:
+		if (!rig->settings.infiniband || rig->settings.attachment == ATTACH_VERBS)
+			return text_reply(REPLY_ERROR,
+					  "there is no subnet manager; use --link ib with a guest");
+		rig->sm_wish = *request->data;
+		return new_ticket(rig);
 	case ASK_LINK:
 		for (int i = 0; i < MAX_PORTS; i++)
 			rig->ports[i].faults.unplugged = !strcmp(request->data, "down");
@@ -105,7 +125,8 @@ struct message *control_answer(struct control *control, const struct message *re
 		rig->spool.awaited = rig->spool.end;
 		return new_ticket(rig);
 	case ASK_IF_SEEN: /* in lockstep the model looks when the command next steps it */
-		return reply_when(rig->settings.lockstep || all_seats_reached(control, request));
+		return reply_when(rig->settings.lockstep || (rig->sm_wish == SM_NO_WISH &&
+							     all_seats_reached(control, request)));
 	case ASK_IF_IDLE:
 		return reply_when(spool_drained(control) && all_seats_reached(control, request));
 	case ASK_REPORT:

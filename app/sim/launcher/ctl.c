@@ -62,9 +62,10 @@ static int ask_and_wait(enum message_type type, const char *text, enum message_t
 
 static int replay(const char *path)
 {
-	g_autoptr(GByteArray) frames = capture_read(path);
+	bool infiniband;
+	g_autoptr(GByteArray) frames = capture_read(path, &infiniband);
 
-	g_free(ask(ASK_REPLAY, frames->data, frames->len));
+	g_free(ask(infiniband ? ASK_REPLAY_INFINIBAND : ASK_REPLAY, frames->data, frames->len));
 	return 0;
 }
 
@@ -73,6 +74,17 @@ static int report(void)
 	g_autofree struct message *reply = ask(ASK_REPORT, NULL, 0);
 
 	return fputs(reply->data, stdout) == EOF;
+}
+
+static enum sm_wish wish_from(int count, char **words)
+{
+	if (count < 1 || count > 2 || strcmp(words[0], "restart") != 0)
+		return SM_NO_WISH;
+	if (count == 1)
+		return SM_RESTART;
+	return !strcmp(words[1], "new-lids")    ? SM_NEW_LIDS
+	       : !strcmp(words[1], "new-pkeys") ? SM_NEW_PKEYS
+						: SM_NO_WISH;
 }
 
 int ctl_main(int argc, char **argv)
@@ -85,6 +97,9 @@ int ctl_main(int argc, char **argv)
 		return replay(word);
 	if (!strcmp(verb, "report") && argc == 1)
 		return report();
+	if (!strcmp(verb, "sm") && wish_from(argc - 1, argv + 1))
+		return ask_and_wait(ASK_SM, (char[]){wish_from(argc - 1, argv + 1), 0}, ASK_IF_SEEN,
+				    seconds);
 	if (!strcmp(verb, "fault") && word)
 		return ask_and_wait(ASK_FAULT, word, ASK_IF_SEEN, seconds);
 	if (!strcmp(verb, "link") && word && (!strcmp(word, "up") || !strcmp(word, "down")))
@@ -93,5 +108,6 @@ int ctl_main(int argc, char **argv)
 	    (argc == 1 ||
 	     (word && g_ascii_string_to_unsigned(word, 10, 1, LONGEST_PATIENCE, &seconds, NULL))))
 		return ask_and_wait(ASK_WAIT, "", ASK_IF_IDLE, seconds);
-	die("ctl takes replay FILE, wait [SECONDS], link up|down, fault SPEC or report");
+	die("ctl takes replay FILE, wait [SECONDS], link up|down, fault SPEC, report, or "
+	    "sm restart [new-lids|new-pkeys]");
 }

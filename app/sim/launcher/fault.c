@@ -29,6 +29,7 @@ static void clear_all(struct rig *rig)
 	faults->tx_error = 0;
 	faults->rx_error = 0;
 	faults->health = HEALTHY;
+	faults->refuse_overlay = REFUSE_NONE;
 	if (rig->settings.attachment != ATTACH_VERBS)
 		return;
 	rig->no_net_raw = false;
@@ -83,9 +84,13 @@ char *fault_inject(struct rig *rig, const char *spec, bool at_launch)
 		faults->health = HEALTH_HUNG;
 	} else if (!strcmp(spec, "none")) {
 		clear_all(rig);
-	} else if (!strcmp(spec, "refuse-overlay")) {
-		return g_strdup(
-			"refuse-overlay concerns InfiniBand, which is not modelled; drop it");
+	} else if (!strcmp(spec, "refuse-overlay") || !strcmp(spec, "refuse-overlay=devx")) {
+		faults->refuse_overlay = value ? REFUSE_DEVX : REFUSE_ALL;
+	} else if (!strcmp(spec, "basic-ipoib")) {
+		if (!in_guest || !at_launch)
+			return g_strdup("only a guest's kernel has basic IPoIB; use --attach vm "
+					"--fault basic-ipoib");
+		faults->basic_ipoib = true;
 	} else {
 		return g_strdup_printf("unknown fault '%s'; qpmd-sim --help lists them", spec);
 	}

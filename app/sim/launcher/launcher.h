@@ -36,8 +36,8 @@ const char *attachment_name(enum attachment attachment);
 char *fault_inject(struct rig *rig, const char *spec, bool at_launch);
 
 /* ports.c; each dies on bad input */
-GByteArray *capture_read(const char *path);
-void capture_create(const char *path);
+GByteArray *capture_read(const char *path, bool *infiniband);
+void capture_create(const char *path, bool infiniband);
 int tap_open(const char *name);
 
 /* control.c */

@@ -18,12 +18,14 @@ static const char summary[] =
 
 static const char description[] =
 	"Faults: tx-error[=SYNDROME], rx-error[=SYNDROME], fail-command=N, fatal, hang, remove,\n"
-	"no-devx, no-net-raw, memlock=BYTES, and none to clear them all.\n\n"
+	"no-devx, no-net-raw, memlock=BYTES, refuse-overlay[=devx], basic-ipoib, and none to "
+	"clear.\n\n"
 	"qpmd-sim prepare checks that a guest can run here, and fetches its kernel if need be.\n\n"
 	"Inside COMMAND:\n"
 	"  qpmd-sim ctl replay FILE      queue a capture's frames for the first NIC\n"
 	"  qpmd-sim ctl wait [SECONDS]   wait until they, and all rung sends, are dealt with\n"
 	"  qpmd-sim ctl link up|down\n"
+	"  qpmd-sim ctl sm restart [new-lids|new-pkeys]\n"
 	"  qpmd-sim ctl fault SPEC\n"
 	"  qpmd-sim ctl report           print counters, objects and violations as JSON\n";
 
@@ -101,7 +103,7 @@ static void read_words(struct options *options, int argc, char **argv)
 		     "A preloaded shim (default), a guest, or a guest with vfio-pci",
 		     "verbs|vm|vfio"),
 		TEXT("profile", &typed.profile, "The card; cx5 by default", "cx4lx|cx5|cx6dx"),
-		TEXT("link", &typed.link, "The link layer", "eth"),
+		TEXT("link", &typed.link, "The link layer", "eth|ib"),
 		TEXT("ports", &typed.ports, "How many NICs share the cable", "N"),
 		TEXT("rx-pcap", &options->rx_pcap, "The first NIC receives this capture", "FILE"),
 		FLAG("repeat", &typed.repeat, "...over and over"),
@@ -140,10 +142,15 @@ static void check_combination(const struct options *options)
 {
 	const struct settings *settings = &options->settings;
 
-	if (typed.link && !strcmp(typed.link, "ib"))
-		die("InfiniBand is not modelled; use --link eth");
-	if (typed.link && strcmp(typed.link, "eth") != 0)
-		die("unknown link '%s'; use --link eth", typed.link);
+	if (typed.link && !settings->infiniband && strcmp(typed.link, "eth") != 0)
+		die("unknown link '%s'; use eth or ib", typed.link);
+	if (settings->infiniband && !strcmp(settings->profile, "cx4lx"))
+		die("a ConnectX-4 Lx has no InfiniBand; use --profile cx5 or cx6dx");
+	if (settings->infiniband && (settings->tap || settings->generator.vlan))
+		die("taps and VLANs are Ethernet's; use --link eth");
+	if (settings->infiniband && settings->generator.on && settings->attachment != ATTACH_VERBS)
+		die("the generator cannot know a guest's QPN; use --attach verbs, or send from "
+		    "ib1");
 	if (settings->repeat && !options->rx_pcap)
 		die("--repeat has nothing to repeat; add --rx-pcap FILE");
 	if (!!options->rx_pcap + settings->generator.on + settings->loopback + settings->tap > 1)
@@ -168,6 +175,7 @@ static struct settings settings_from(const struct options *options)
 	struct settings settings = {
 		.attachment = typed.attach ? attachment_named(typed.attach) : ATTACH_VERBS,
 		.ports = typed.ports ? number("--ports", typed.ports, 1, MAX_PORTS) : 1,
+		.infiniband = !g_strcmp0(typed.link, "ib"),
 		.lockstep = typed.lockstep,
 		.no_payload = typed.no_payload,
 		.lossy = typed.lossy,

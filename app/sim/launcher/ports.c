@@ -14,7 +14,7 @@ enum {
 };
 
 static void append_frame(GByteArray *frames, const char *path, unsigned number,
-			 const struct pcap_pkthdr *header, const uint8_t *frame)
+			 const struct pcap_pkthdr *header, const uint8_t *frame, bool infiniband)
 {
 	uint32_t size = header->caplen;
 
@@ -22,8 +22,15 @@ static void append_frame(GByteArray *frames, const char *path, unsigned number,
 		die("%s: frame %u was cut to %u of its %u bytes; capture with a snapshot length of "
 		    "0",
 		    path, number, size, header->len);
+	if (infiniband) {
+		if (size < sizeof(struct erf_header) ||
+		    frame[offsetof(struct erf_header, type)] != ERF_INFINIBAND)
+			die("%s: record %u is not InfiniBand; remove it", path, number);
+		frame += sizeof(struct erf_header);
+		size -= sizeof(struct erf_header);
+	}
 	if (size < ETH_HLEN || size > NIC_MAX_FRAME)
-		die("%s: frame %u has %u bytes, which no Ethernet carries; remove it", path, number,
+		die("%s: frame %u has %u bytes, which no link carries; remove it", path, number,
 		    size);
 	if (frames->len > LARGEST_CAPTURE)
 		die("%s holds over 1 GiB; split it, and use qpmd-sim ctl replay", path);
@@ -32,7 +39,7 @@ static void append_frame(GByteArray *frames, const char *path, unsigned number,
 }
 
 /* Returns the frames as the spool holds them. */
-GByteArray *capture_read(const char *path)
+GByteArray *capture_read(const char *path, bool *infiniband)
 {
 	char reason[PCAP_ERRBUF_SIZE];
 	FILE *file = fopen(path, "re");
@@ -43,25 +50,27 @@ GByteArray *capture_read(const char *path)
 
 	if (!capture)
 		die("cannot read %s: %s; name a pcap or pcapng file", path, reason);
-	if (pcap_datalink(capture) != DLT_EN10MB)
-		die("%s has link type %s; name an Ethernet capture", path,
-		    pcap_datalink_val_to_description_or_dlt(pcap_datalink(capture)));
+	*infiniband = pcap_datalink(capture) == DLT_ERF;
+	if (pcap_datalink(capture) != DLT_EN10MB && !*infiniband)
+		die("%s has link type %s; name an Ethernet capture, or for --link ib one of type "
+		    "247",
+		    path, pcap_datalink_val_to_description_or_dlt(pcap_datalink(capture)));
 	GByteArray *frames = g_byte_array_new();
 	struct pcap_pkthdr *header;
 	const uint8_t *frame;
 	int result;
 
 	for (unsigned number = 1; (result = pcap_next_ex(capture, &header, &frame)) == 1; number++)
-		append_frame(frames, path, number, header, frame);
+		append_frame(frames, path, number, header, frame, *infiniband);
 	if (result != PCAP_ERROR_BREAK)
 		die("cannot read %s: %s; repair it with editcap", path, pcap_geterr(capture));
 	pcap_close(capture);
 	return frames;
 }
 
-void capture_create(const char *path)
+void capture_create(const char *path, bool infiniband)
 {
-	pcap_t *format = pcap_open_dead(DLT_EN10MB, NIC_MAX_FRAME);
+	pcap_t *format = pcap_open_dead(infiniband ? DLT_ERF : DLT_EN10MB, NIC_MAX_FRAME);
 	pcap_dumper_t *file = pcap_dump_open(format, path);
 
 	if (!file)

@@ -118,6 +118,9 @@ static const struct command_type *const commands[NIC_OPCODES] = {
 	OBJECT(QUERY_FLOW_COUNTER, query_flow_counter, query_flow_counter, FLOW_COUNTER),
 	OBJECT(DEALLOC_FLOW_COUNTER, dealloc_flow_counter, destroy_named, FLOW_COUNTER),
 
+	GENERAL(QUERY_HCA_VPORT_CONTEXT, query_hca_vport_context),
+	GENERAL(MODIFY_HCA_VPORT_CONTEXT, modify_hca_vport_context),
+	GENERAL(QUERY_HCA_VPORT_GID, query_hca_vport_gid),
 	GENERAL(QUERY_HCA_VPORT_PKEY, query_hca_vport_pkey),
 	OBJECT(ALLOC_XRCD, alloc_xrcd, create_plain, XRCD),
 	OBJECT(DEALLOC_XRCD, dealloc_xrcd, destroy_named, XRCD),
@@ -129,6 +132,13 @@ static const struct command_type *const commands[NIC_OPCODES] = {
 	OBJECT(RST2INIT_QP, rst2init_qp, move_qp, QP),
 	OBJECT(INIT2RTR_QP, init2rtr_qp, move_qp, QP),
 	OBJECT(RTR2RTS_QP, rtr2rts_qp, move_qp, QP),
+	OBJECT(INIT2INIT_QP, init2init_qp, move_qp, QP),
+	OBJECT(RTS2RTS_QP, rts2rts_qp, move_qp, QP),
+	OBJECT(SQERR2RTS_QP, sqerr2rts_qp, move_qp, QP),
+	OBJECT(2ERR_QP, qp_2err, move_qp, QP),
+	OBJECT(QUERY_QP, query_qp, query_qp, QP),
+	OBJECT(ATTACH_TO_MCG, attach_to_mcg, change_group, QP),
+	OBJECT(DETACH_FROM_MCG, detach_from_mcg, change_group, QP),
 	OBJECT(2RST_QP, qp_2rst, move_qp, QP),
 	OBJECT(DESTROY_QP, destroy_qp, destroy_named, QP),
 };

@@ -129,7 +129,7 @@ static unsigned session_length(struct nic *nic, const struct cq *cq, unsigned fi
 	unsigned limit = MIN(cq->gathered - first, to_end);
 	unsigned length = 1;
 
-	if (!cq->compress || GET(cqe, title, opcode) != CQE_RECEIVED)
+	if (!cq->compress || GET(cqe, title, opcode) != CQE_RECEIVED || nic->config.subnet)
 		return 1;
 	limit = MIN(limit, CAP(nic, cqe_compression_max_num));
 	while (length < limit && fits_title(cq, title, cq->cqes[first + length], length) &&

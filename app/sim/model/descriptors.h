@@ -61,6 +61,29 @@ struct mlx5_ifc_control_segment_bits {
 	u8 immediate[0x20];
 };
 
+/* On InfiniBand it follows the control segment. A segment of padding precedes any Ethernet segment.
+ */
+struct mlx5_ifc_address_vector_bits {
+	u8 qkey[0x20];
+	u8 reserved_at_20[0x20];
+	u8 extended[0x1];
+	u8 reserved_at_41[0x7];
+	u8 qpn[0x18];
+	u8 rate[0x4];
+	u8 sl[0x4];
+	u8 path_bits[0x8];
+	u8 dlid[0x10];
+	u8 reserved_at_80[0x50];
+	u8 traffic_class[0x8];
+	u8 hop_limit[0x8];
+	u8 reserved_at_e0[0x1];
+	u8 grh[0x1];
+	u8 reserved_at_e2[0x2];
+	u8 sgid_index[0x8];
+	u8 flow_label[0x14];
+	u8 dgid[0x80];
+};
+
 struct mlx5_ifc_ethernet_segment_bits {
 	u8 swp_offsets[0x20];
 	u8 l4_checksum[0x1];
@@ -120,7 +143,12 @@ struct mlx5_ifc_cqe_bits {
 	u8 hashed_l3[0x2];
 	u8 reserved_at_86[0x1a];
 	u8 checksum[0x10];
-	u8 reserved_at_b0[0x35];
+	u8 slid[0x10];
+	u8 reserved_at_c0[0x2];
+	u8 has_grh[0x2];
+	u8 sl[0x4];
+	u8 source_qpn[0x18];
+	u8 reserved_at_e0[0x5];
 	u8 l4_ok[0x1];
 	u8 l3_ok[0x1];
 	u8 l2_ok[0x1];
@@ -137,7 +165,8 @@ struct mlx5_ifc_cqe_bits {
 	u8 vlan_tci[0x10];
 	u8 reserved_at_100[0x8];
 	u8 user_index[0x18];
-	u8 reserved_at_120[0x40];
+	u8 pkey[0x20];
+	u8 reserved_at_140[0x20];
 	u8 byte_count[0x20]; /* in a title, the length of the session */
 	union {
 		u8 timestamp[0x40];
@@ -210,6 +239,9 @@ enum event_type {
 enum {
 	PORT_CHANGE_DOWN = 1,
 	PORT_CHANGE_ACTIVE = 4,
+	PORT_CHANGE_LID = 6,
+	PORT_CHANGE_PKEY = 7,
+	PORT_CHANGE_REREGISTER = 9,
 	CQ_ERROR_OVERRUN = 1,
 };
 

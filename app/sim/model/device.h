@@ -23,6 +23,12 @@ enum {
 	VLAN_BYTES = 4,
 };
 
+/* In wqe_inline_mode. */
+enum {
+	INLINE_BY_VPORT = 1,
+	INLINE_NOT_REQUIRED = 2
+};
+
 enum phase {
 	PHASE_DISABLED,
 	PHASE_ENABLED,
@@ -32,6 +38,8 @@ enum phase {
 struct port {
 	bool enabled;
 	bool reported_up;
+	struct ib_port reported;
+	uint32_t capability_mask;
 	uint16_t mtu;
 	uint8_t pause[BYTES(pfcc_reg)];
 	uint8_t description[64];
@@ -49,12 +57,12 @@ struct nic {
 	GArray *pages; /* the bus addresses that firmware was given */
 	GHashTable *objects[KINDS];
 	uint32_t next_number[KINDS];
-	GPtrArray *sqs, *rqs;
+	GPtrArray *sqs, *rqs, *qps;
 	GPtrArray *gathering; /* CQs with completions still to write */
 	struct flow_table *root;
 	uint64_t steering_changed;
 	uint32_t epoch; /* moves with every command */
-	struct delivery *memos;
+	struct memo *memos;
 	const struct mkey *last_key;
 	struct port port;
 	uint8_t current[CAPS_PAGES][CAPS_BYTES], maximum[CAPS_PAGES][CAPS_BYTES];
@@ -89,6 +97,7 @@ struct command {
 	enum object_kind kind;
 	enum command_status status;
 	struct object *created; /* kept if the command succeeds */
+	uint32_t wanted_number;
 };
 
 /* Unless `condition` holds, fails the command as a violation. Returns whether all is well so far.
@@ -175,6 +184,7 @@ void create_mkey(struct command *cmd);
 /* hca.c, profile.c */
 
 void hca_reset(struct nic *nic);
+void profile_infiniband(uint8_t (*caps)[CAPS_BYTES], bool enhanced);
 void profile_defaults(uint8_t *general);
 void enable_hca(struct command *cmd);
 void disable_hca(struct command *cmd);
@@ -207,6 +217,7 @@ static inline void traffic_add(struct traffic *traffic, size_t size)
 void port_reset(struct nic *nic);
 void port_clear(struct port *port);
 bool port_is_up(const struct nic *nic);
+void port_announce(struct nic *nic, unsigned change);
 void port_watch(struct nic *nic);
 bool port_fits(const struct nic *nic, size_t size);
 size_t port_min_inline(const struct nic *nic);
@@ -234,9 +245,29 @@ void mailbox_serve(struct nic *nic, uint64_t queue, unsigned slot);
 
 void create_xrc_srq(struct command *cmd);
 void create_rmp(struct command *cmd);
+
+/* qp.c */
+
 void create_qp(struct command *cmd);
-void query_hca_vport_pkey(struct command *cmd);
 void move_qp(struct command *cmd);
+void query_qp(struct command *cmd);
+void change_group(struct command *cmd);
+void underlay_add_tis(struct command *cmd, uint32_t qpn);
+void underlay_set_root(struct command *cmd, uint32_t qpn, uint32_t table);
+
+/* infiniband.c */
+
+struct sq;
+
+void ib_watch(struct nic *nic);
+bool ib_has_ethernet_segment(const struct sq *sq);
+bool ib_can_send(const struct nic *nic, const struct sq *sq);
+void ib_transmit(struct nic *nic, const struct sq *sq, const uint8_t *vector,
+		 const uint8_t *payload, size_t size);
+void query_hca_vport_context(struct command *cmd);
+void modify_hca_vport_context(struct command *cmd);
+void query_hca_vport_gid(struct command *cmd);
+void query_hca_vport_pkey(struct command *cmd);
 
 /* eq.c */
 
@@ -321,10 +352,12 @@ struct sq {
 	struct wq wq;
 	uint32_t uar;
 	uint32_t domain; /* of its TIS; zero if it has none */
+	uint32_t underlay;
 };
 
 void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell);
 void sq_ring_all(struct nic *nic, uint32_t uar);
+void sq_finish(struct nic *nic, struct sq *sq);
 bool sq_work(struct nic *nic, struct sq *sq);
 enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe);
 void receive_own(struct nic *nic, const struct sq *sender, const uint8_t *frame, size_t size);
@@ -360,9 +393,14 @@ enum {
 	MAX_TARGETS = 64
 };
 
-/* The outer headers and the miscellaneous parameters: all that the model can match. */
+enum {
+	ICMPV6_WORD = OFFSET(fte_match_param, inner_headers) / 64
+};
+
+/* All that the model can match: outer headers, miscellaneous parameters, and ICMPv6's type and
+ * code. */
 struct match {
-	uint64_t words[OFFSET(fte_match_param, inner_headers) / 64];
+	uint64_t words[ICMPV6_WORD + 1];
 };
 
 struct verdict {
@@ -376,7 +414,8 @@ struct verdict {
 void match_packet(struct match *match, const struct packet *packet);
 bool match_is_modelled(const uint8_t *mask);
 bool match_needs_l4(const struct match *mask);
-void steer(const struct nic *nic, const struct packet *packet, struct verdict *verdict);
+void match_from_parameter(struct match *match, const uint8_t *parameter);
+void steer(const struct flow_table *root, const struct packet *packet, struct verdict *verdict);
 void create_flow_table(struct command *cmd);
 void modify_flow_table(struct command *cmd);
 void destroy_flow_table(struct command *cmd);

@@ -98,7 +98,11 @@ void set_flow_table_root(struct command *cmd)
 
 	if (!require_receive_table(cmd))
 		return;
-	cmd->nic->root = table;
+	if (cmd->nic->config.subnet)
+		underlay_set_root(cmd, GET(set_flow_table_root_in, cmd->in, underlay_qpn),
+				  table ? table->object.number : 0);
+	else
+		cmd->nic->root = table;
 	cmd->nic->steering_changed = cmd->nic->now;
 }
 
@@ -134,6 +138,9 @@ static void require_mask(struct command *cmd, const uint8_t *mask)
 		(!outer || enabled & CRITERIA(OUTER_HEADERS)) &&
 			(!misc || enabled & CRITERIA(MISC_PARAMETERS)),
 		VIOLATION_PARAMETER, "the mask has fields that match_criteria_enable leaves out");
+	REQUIRE_CAP(cmd, SELECTS(mask, misc_parameters.bth_dst_qp), FLOW_CAP,
+		    ft_field_support.bth_dst_qp);
+	REQUIRE_CAP(cmd, SELECTS(mask, misc_parameters_3.icmpv6_type), CAP, flex_parser_protocols);
 	/* net_mlx5 matches on ip_version whatever the capability says, so that one passes. */
 	REQUIRE_CAP(cmd, SELECTS(mask, outer_headers.ttl_hoplimit), FLOW_CAP,
 		    ft_field_support.outer_ipv4_ttl);
@@ -167,7 +174,7 @@ void create_flow_group(struct command *cmd)
 		require_free_range(cmd, group);
 	if (!group->table || cmd->status)
 		return;
-	memcpy(&mask, criteria, sizeof(mask));
+	match_from_parameter(&mask, criteria);
 	group->class = class_join(group->table, &mask);
 	g_ptr_array_add(group->table->groups, group);
 }
@@ -266,7 +273,7 @@ void set_fte(struct command *cmd)
 	entry->object.release = release_entry;
 	entry->index = GET(set_fte_in, cmd->in, flow_index);
 	entry->flow_tag = GET(flow_context, context, flow_tag);
-	memcpy(&entry->value, AT(flow_context, context, match_value), sizeof(entry->value));
+	match_from_parameter(&entry->value, AT(flow_context, context, match_value));
 	entry->group = object_hold(cmd, &entry->object, KIND_FLOW_GROUP,
 				   GET(flow_context, context, group_id));
 	if (!table || !entry->group ||

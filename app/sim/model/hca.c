@@ -14,6 +14,8 @@ void hca_reset(struct nic *nic)
 	g_array_set_size(nic->pages, 0);
 	memset(nic->maximum, 0, sizeof(nic->maximum));
 	nic->config.profile->describe(nic->maximum);
+	if (nic->config.subnet)
+		profile_infiniband(nic->maximum, !nic->config.faults->basic_ipoib);
 	if (nic->config.faults->no_devx)
 		SET(cmd_hca_cap, nic->maximum[CAPS_GENERAL], log_max_uctx, 0);
 	memcpy(nic->current, nic->maximum, sizeof(nic->current));
@@ -51,6 +53,8 @@ void init_hca(struct command *cmd)
 	nic->phase = PHASE_RUNNING;
 	nic->port.enabled = !CAP(nic, disable_link_up);
 	nic->port.reported_up = port_is_up(nic);
+	if (nic->config.subnet)
+		nic->port.reported = *nic->config.subnet;
 }
 
 void teardown_hca(struct command *cmd)
@@ -117,6 +121,8 @@ void query_hca_cap(struct command *cmd)
 	unsigned page = cmd->op_mod >> 1;
 	bool current = cmd->op_mod & 1;
 
+	if (cmd->nic->config.subnet && (page == CAPS_ETHERNET || page == CAPS_IPOIB))
+		page = CAPS_ETHERNET + CAPS_IPOIB - page;
 	if (page < CAPS_PAGES)
 		memcpy(AT(query_hca_cap_out, cmd->out, capability),
 		       current ? cmd->nic->current[page] : cmd->nic->maximum[page], CAPS_BYTES);

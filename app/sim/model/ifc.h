@@ -141,6 +141,17 @@ struct mlx5_ifc_create_cq_in_devx_bits {
 	u8 cq_umem_id[0x20];
 };
 
+struct mlx5_ifc_qpc_devx_bits {
+	u8 reserved_at_0[0x720];
+	u8 dbr_umem_id[0x20];
+};
+
+struct mlx5_ifc_create_qp_in_devx_bits {
+	u8 reserved_at_0[0x800];
+	u8 wq_umem_offset[0x40];
+	u8 wq_umem_id[0x20];
+};
+
 struct mlx5_ifc_create_mkey_in_devx_bits {
 	u8 reserved_at_0[0x320];
 	u8 mkey_umem_id[0x20];
@@ -166,6 +177,7 @@ enum capability_page {
 	CAPS_ETHERNET = 1,
 	CAPS_ATOMIC = 3,
 	CAPS_ROCE = 4,
+	CAPS_IPOIB = 6, /* on InfiniBand, what CAPS_ETHERNET is on Ethernet */
 	CAPS_FLOW_TABLE = 7,
 	CAPS_PAGES,
 };
@@ -176,6 +188,7 @@ enum register_id {
 	REG_PAOS = 0x5006,
 	REG_PFCC = 0x5007,
 	REG_PPCNT = 0x5008,
+	REG_PVLC = 0x500f,
 	REG_NODE_DESCRIPTION = 0x6001,
 	REG_HOST_ENDIANNESS = 0x7004,
 };

@@ -7,6 +7,8 @@
 #define MISC(field, value)  SET(fte_match_param, match, misc_parameters.field, value)
 #define OUTER_AT(field)     AT(fte_match_param, match, outer_headers.field)
 
+#define ICMPV6(parameter) AT(fte_match_param, parameter, misc_parameters_3.icmpv6_type)
+
 static void match_tags(void *match, const struct vlan_tag tags[2])
 {
 	OUTER(cvlan_tag, tags[0].type == ETH_P_8021Q);
@@ -36,6 +38,9 @@ static void match_ip(struct match *match, const struct packet *packet)
 	memcpy(OUTER_AT(dst_ipv4_dst_ipv6) + padding, packet->destination, packet->address_size);
 	if (packet->ip_version == 6)
 		MISC(outer_ipv6_flow_label, load32(packet->data + packet->l3));
+	if (packet->protocol == IPPROTO_ICMPV6 && !packet->fragment &&
+	    packet->size >= packet->l4 + sizeof(uint16_t))
+		match->words[ICMPV6_WORD] = load16(packet->data + packet->l4);
 }
 
 static void match_ports(struct match *match, const struct packet *packet)
@@ -51,8 +56,11 @@ static void match_ports(struct match *match, const struct packet *packet)
 void match_packet(struct match *match, const struct packet *packet)
 {
 	*match = (struct match){0};
-	memcpy(OUTER_AT(dmac_47_16), packet->data, ETH_ALEN);
-	memcpy(OUTER_AT(smac_47_16), packet->data + ETH_ALEN, ETH_ALEN);
+	if (packet->framing == FRAMING_ETHERNET) {
+		memcpy(OUTER_AT(dmac_47_16), packet->data, ETH_ALEN);
+		memcpy(OUTER_AT(smac_47_16), packet->data + ETH_ALEN, ETH_ALEN);
+	}
+	MISC(bth_dst_qp, packet->destination_qpn);
 	OUTER(ethertype, packet->ethertype);
 	if (packet->tags[0].type)
 		match_tags(match, packet->tags);
@@ -60,6 +68,12 @@ void match_packet(struct match *match, const struct packet *packet)
 		match_ip(match, packet);
 	if (packet->has_ports)
 		match_ports(match, packet);
+}
+
+void match_from_parameter(struct match *match, const uint8_t *parameter)
+{
+	memcpy(match, parameter, ICMPV6_WORD * sizeof(uint64_t));
+	match->words[ICMPV6_WORD] = load16(ICMPV6(parameter));
 }
 
 /* Whether a whole fte_match_param selects only fields that match_packet() fills. */
@@ -74,6 +88,8 @@ bool match_is_modelled(const uint8_t *mask)
 	memset(match, 0, BYTES(fte_match_set_lyr_2_4));
 	match_tags(match, (struct vlan_tag[2]){0});
 	MISC(outer_ipv6_flow_label, 0);
+	MISC(bth_dst_qp, 0);
+	store16(ICMPV6(match), 0);
 	return !memcmp(match, nothing, sizeof(match));
 }
 

@@ -47,6 +47,7 @@ struct nic *nic_new(const struct nic_config *config)
 	nic->pages = g_array_new(false, false, sizeof(uint64_t));
 	nic->sqs = g_ptr_array_new();
 	nic->rqs = g_ptr_array_new();
+	nic->qps = g_ptr_array_new();
 	nic->gathering = g_ptr_array_new();
 	nic_reset(nic);
 	return nic;
@@ -69,6 +70,7 @@ void nic_free(struct nic *nic)
 	g_array_unref(nic->pages);
 	g_ptr_array_unref(nic->sqs);
 	g_ptr_array_unref(nic->rqs);
+	g_ptr_array_unref(nic->qps);
 	g_ptr_array_unref(nic->gathering);
 	if (nic->whim)
 		g_rand_free(nic->whim);
@@ -153,6 +155,8 @@ bool nic_busy(const struct nic *nic)
 
 bool nic_has_rules(const struct nic *nic)
 {
+	if (nic->config.subnet) /* a UD QP receives without any */
+		return nic->rqs->len > 0;
 	return nic->root && g_hash_table_size(nic->objects[KIND_FLOW_ENTRY]) > 0;
 }
 

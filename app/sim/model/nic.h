@@ -78,6 +78,8 @@ enum violation {
 	X(rx_unsteered)     \
 	X(rx_dropped)       \
 	X(rx_oversize)      \
+	X(rx_bad_pkey)      \
+	X(rx_bad_qkey)      \
 	X(rx_errors)        \
 	X(tx_packets)       \
 	X(tx_bytes)         \
@@ -114,13 +116,34 @@ enum health {
 	HEALTH_REMOVED
 };
 
+enum refusal {
+	REFUSE_NONE,
+	REFUSE_DEVX,
+	REFUSE_ALL
+};
+
+enum {
+	PKEYS = 128,
+	IB_PORT_ACTIVE = 4
+};
+
+/* An InfiniBand port as the subnet manager has set it up. */
+struct ib_port {
+	uint32_t revision; /* moves with every change */
+	uint32_t managers; /* moves when a new one takes over */
+	bool active;
+	uint16_t lid, sm_lid;
+	uint16_t pkeys[PKEYS];
+};
+
 /* Another process may change these at any time. */
 struct nic_faults {
 	_Atomic uint32_t fail_command;      /* counts down to the command that fails */
 	_Atomic uint8_t tx_error, rx_error; /* the syndrome for the next WQE or frame */
 	_Atomic enum health health;
 	_Atomic bool unplugged;
-	_Atomic bool no_devx;
+	_Atomic bool no_devx, basic_ipoib;
+	_Atomic enum refusal refuse_overlay;
 };
 
 struct profile {
@@ -145,6 +168,8 @@ struct nic_host {
 struct nic_config {
 	unsigned index;
 	const struct profile *profile;
+	const struct ib_port *subnet; /* NULL on Ethernet */
+	bool looped;                  /* its cable leads back to it */
 	bool no_payload;
 	bool trace;
 	bool unkind;
@@ -160,6 +185,8 @@ const char *kind_name(enum object_kind kind);
 const char *violation_name(enum violation kind);
 const char *opcode_name(unsigned opcode);
 uint64_t nic_guid(unsigned index);
+uint64_t ib_port_guid(unsigned index);
+void ib_port_gid(unsigned index, uint8_t gid[16]);
 /* The sum of all casts, with the FCS. */
 struct traffic traffic_on_the_wire(const struct traffic by_cast[CASTS]);
 void nic_mac(unsigned index, uint8_t mac[ETH_ALEN]);

@@ -79,7 +79,10 @@ void object_commit(struct command *cmd)
 		object_free(cmd->nic, object);
 		return;
 	}
-	object->number = free_number(cmd->nic, object->kind);
+	bool granted =
+		cmd->wanted_number && !object_lookup(cmd->nic, object->kind, cmd->wanted_number);
+
+	object->number = granted ? cmd->wanted_number : free_number(cmd->nic, object->kind);
 	g_hash_table_insert(cmd->nic->objects[object->kind], GUINT_TO_POINTER(object->number),
 			    object);
 	cmd->nic->config.live[object->kind]++;
@@ -197,6 +200,9 @@ void objects_free_all(struct nic *nic)
 			freed |= free_unheld(nic, kind);
 	}
 	memset(nic->next_number, 0, sizeof(nic->next_number));
+	/* QPNs cross the cable, and a driver must not get away with using its own for the peer's.
+	 */
+	nic->next_number[KIND_QP] = nic->config.index * 0x100;
 }
 
 void create_plain(struct command *cmd)

@@ -8,6 +8,7 @@
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 
+#include "datagram.h"
 #include "ifc.h"
 
 enum {
@@ -115,12 +116,11 @@ static void parse_l4(struct packet *packet)
 	packet->payload = packet->l4 + size;
 }
 
-void packet_parse(struct packet *packet, const uint8_t *frame, size_t size)
+static void parse_ethernet(struct packet *packet, const uint8_t *frame, size_t size)
 {
 	size_t type_at = offsetof(struct ether_header, ether_type);
 
-	*packet =
-		(struct packet){.data = frame, .size = size, .ethertype = load16(frame + type_at)};
+	packet->ethertype = load16(frame + type_at);
 	for (size_t i = 0; i < G_N_ELEMENTS(packet->tags); i++) {
 		if ((packet->ethertype != ETH_P_8021Q && packet->ethertype != ETH_P_8021AD) ||
 		    size < type_at + sizeof(struct vlan_tag) + ETH_TLEN)
@@ -131,6 +131,18 @@ void packet_parse(struct packet *packet, const uint8_t *frame, size_t size)
 		packet->ethertype = load16(frame + type_at);
 	}
 	packet->l3 = type_at + ETH_TLEN;
+}
+
+void packet_parse(struct packet *packet, enum framing framing, const uint8_t *frame, size_t size)
+{
+	/* IPoIB's header is the EtherType and two zeros. */
+	*packet = (struct packet){.framing = framing,
+				  .data = frame,
+				  .size = size,
+				  .ethertype = load16(frame),
+				  .l3 = IPOIB_HEADER_BYTES};
+	if (framing == FRAMING_ETHERNET)
+		parse_ethernet(packet, frame, size);
 	if (packet->ethertype == ETH_P_IP)
 		parse_ipv4(packet);
 	else if (packet->ethertype == ETH_P_IPV6)
@@ -213,11 +225,11 @@ uint16_t packet_raw_checksum(const struct packet *packet)
 }
 
 /* Whatever the checksum fields held is ignored: the NIC needs no pseudo-header sum. */
-void frame_fill_checksums(uint8_t *frame, size_t size, bool l3, bool l4)
+void frame_fill_checksums(enum framing framing, uint8_t *frame, size_t size, bool l3, bool l4)
 {
 	struct packet packet;
 
-	packet_parse(&packet, frame, size);
+	packet_parse(&packet, framing, frame, size);
 	if (l3 && packet.ip_version == 4) {
 		uint8_t *field = frame + packet.l3 + offsetof(struct iphdr, check);
 

@@ -11,7 +11,14 @@ struct vlan_tag {
 	uint16_t type, tci; /* type is zero where there is no tag */
 };
 
+enum framing {
+	FRAMING_ETHERNET,
+	FRAMING_IPOIB
+};
+
 struct packet {
+	enum framing framing;
+	uint32_t destination_qpn; /* of the datagram that an IPoIB packet came in */
 	const uint8_t *data;
 	size_t size;
 	struct vlan_tag tags[2];
@@ -28,12 +35,12 @@ struct packet {
 	const uint8_t *final_destination; /* differs under an IPv6 routing header */
 };
 
-/* The frame has an Ethernet header at least. */
-void packet_parse(struct packet *packet, const uint8_t *frame, size_t size);
+/* The frame has its link header at least. */
+void packet_parse(struct packet *packet, enum framing framing, const uint8_t *frame, size_t size);
 uint16_t packet_tcp_flags(const struct packet *packet);
 bool packet_l3_ok(const struct packet *packet);
 bool packet_l4_ok(const struct packet *packet);
 /* The one's complement sum of the IP packet, for the stack to check by itself. */
 uint16_t packet_raw_checksum(const struct packet *packet);
-void frame_fill_checksums(uint8_t *frame, size_t size, bool l3, bool l4);
+void frame_fill_checksums(enum framing framing, uint8_t *frame, size_t size, bool l3, bool l4);
 uint32_t frame_fcs(const uint8_t *frame, size_t size);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The physical port and the function's vport: link, MTU, addresses and counters. */
+#include "datagram.h"
 #include "device.h"
 
 enum {
@@ -9,6 +10,9 @@ enum {
 	MAC_PADDING = 2, /* before an address in mac_address_layout */
 	PTYS_25GBASE_CR = 1 << 27,
 	PTYS_100GBASE_CR4 = 1 << 20,
+	PTYS_WIDTH_4X = 1 << 2,
+	PTYS_EDR = 1 << 5,
+	PVLC_EIGHT_LANES = 4,
 	PPCNT_IEEE_802_3 = 0,
 	PPCNT_RFC_2819 = 2,
 };
@@ -38,7 +42,7 @@ void port_reset(struct nic *nic)
 	uint64_t guid = nic_guid(nic->config.index);
 
 	port_clear(port);
-	port->mtu = ETH_DATA_LEN + PORT_MTU_OVERHEAD;
+	port->mtu = nic->config.subnet ? IB_MTU : ETH_DATA_LEN + PORT_MTU_OVERHEAD;
 	port->l2_table = g_hash_table_new(NULL, NULL);
 	nic_mac(nic->config.index,
 		AT(nic_vport_context, port->vport, permanent_address) + MAC_PADDING);
@@ -46,33 +50,41 @@ void port_reset(struct nic *nic)
 	SET(nic_vport_context, port->vport, node_guid, guid);
 	SET(nic_vport_context, port->vport, port_guid, guid);
 	SET(nic_vport_context, port->vport, system_image_guid, guid);
-	if (!ETH_CAP(nic, enhanced_multi_pkt_send_wqe))
+	if (ETH_CAP(nic, wqe_inline_mode) == INLINE_BY_VPORT)
 		SET(nic_vport_context, port->vport, min_wqe_inline_mode, VPORT_INLINE_L2);
 }
 
 bool port_is_up(const struct nic *nic)
 {
-	return nic->port.enabled && !nic->config.faults->unplugged;
+	return nic->port.enabled && !nic->config.faults->unplugged &&
+	       (!nic->config.subnet || nic->config.subnet->active);
+}
+
+void port_announce(struct nic *nic, unsigned change)
+{
+	uint8_t event[EQE_BYTES] = {0};
+
+	SET(event, event, type, EVENT_PORT_CHANGE);
+	SET(event, event, subtype, change);
+	SET(event, event, port, 1);
+	eq_broadcast(nic, event);
 }
 
 void port_watch(struct nic *nic)
 {
 	bool up = port_is_up(nic);
 
-	if (up == nic->port.reported_up)
-		return;
-	uint8_t event[EQE_BYTES] = {0};
-
+	if (nic->config.subnet)
+		ib_watch(nic);
+	if (up != nic->port.reported_up)
+		port_announce(nic, up ? PORT_CHANGE_ACTIVE : PORT_CHANGE_DOWN);
 	nic->port.reported_up = up;
-	SET(event, event, type, EVENT_PORT_CHANGE);
-	SET(event, event, subtype, up ? PORT_CHANGE_ACTIVE : PORT_CHANGE_DOWN);
-	SET(event, event, port, 1);
-	eq_broadcast(nic, event);
 }
 
+/* For a frame, or for a datagram's payload. */
 bool port_fits(const struct nic *nic, size_t size)
 {
-	return size + ETH_FCS_LEN <= nic->port.mtu;
+	return nic->config.subnet ? size <= IB_MTU : size + ETH_FCS_LEN <= nic->port.mtu;
 }
 
 size_t port_min_inline(const struct nic *nic)
@@ -103,7 +115,7 @@ static void access_mtu(struct command *cmd, uint8_t *reg, bool write)
 	if (write && require(cmd, mtu >= MIN_MTU && mtu <= PORT_MAX_MTU, VIOLATION_PARAMETER,
 			     "an MTU of %u is outside %d to %d", mtu, MIN_MTU, PORT_MAX_MTU))
 		port->mtu = mtu;
-	SET(pmtu_reg, reg, max_mtu, PORT_MAX_MTU);
+	SET(pmtu_reg, reg, max_mtu, cmd->nic->config.subnet ? IB_MTU : PORT_MAX_MTU);
 	SET(pmtu_reg, reg, admin_mtu, port->mtu);
 	SET(pmtu_reg, reg, oper_mtu, port->mtu);
 }
@@ -123,6 +135,11 @@ static void access_speed(struct command *cmd, uint8_t *reg, bool write)
 	uint32_t mode =
 		cmd->nic->config.profile->megabits == 25000 ? PTYS_25GBASE_CR : PTYS_100GBASE_CR4;
 
+	if (cmd->nic->config.subnet) {
+		SET(ptys_reg, reg, ib_link_width_oper, PTYS_WIDTH_4X);
+		SET(ptys_reg, reg, ib_proto_oper, PTYS_EDR);
+		return;
+	}
 	require(cmd, !write || GET(ptys_reg, reg, eth_proto_admin) & mode, VIOLATION_CAPABILITY,
 		"the port has none of those link modes");
 	SET(ptys_reg, reg, eth_proto_capability, mode);
@@ -199,6 +216,8 @@ void access_register(struct command *cmd)
 		access_speed(cmd, reg, write);
 	else if (id == REG_PPCNT)
 		access_counters(cmd, reg);
+	else if (id == REG_PVLC)
+		SET(pvlc_reg, reg, vl_hw_cap, PVLC_EIGHT_LANES);
 	else if (id == REG_PFCC)
 		access_stored(reg, port->pause, sizeof(port->pause), write);
 	else if (id == REG_NODE_DESCRIPTION)
@@ -299,6 +318,13 @@ void query_vport_counter(struct command *cmd)
 
 	require(cmd, !GET(query_vport_counter_in, cmd->in, clear), VIOLATION_UNMODELLED,
 		"clearing the vport's counters is not modelled");
+	if (cmd->nic->config.subnet) {
+		PUT_TRAFFIC(received_ib_unicast, &counters->received[UNICAST]);
+		PUT_TRAFFIC(received_ib_multicast, &counters->received[MULTICAST]);
+		PUT_TRAFFIC(transmitted_ib_unicast, &counters->sent[UNICAST]);
+		PUT_TRAFFIC(transmitted_ib_multicast, &counters->sent[MULTICAST]);
+		return;
+	}
 	PUT_TRAFFIC(received_eth_unicast, &counters->received[UNICAST]);
 	PUT_TRAFFIC(received_eth_multicast, &counters->received[MULTICAST]);
 	PUT_TRAFFIC(received_eth_broadcast, &counters->received[BROADCAST]);

@@ -15,8 +15,7 @@
 	(RECEIVE(ft_field_support.field, 1), RECEIVE(ft_field_bitmask_support.field, 1))
 
 enum {
-	INLINE_BY_VPORT = 1,
-	INLINE_NOT_REQUIRED = 2
+	FLEX_PARSER_ICMPV6 = 1 << 9
 };
 
 typedef uint8_t (*capabilities)[CAPS_BYTES];
@@ -165,6 +164,7 @@ static void describe_cx5(capabilities caps)
 	GENERAL(device_frequency_mhz, 156);
 	GENERAL(device_frequency_khz, 156250);
 	GENERAL(modify_rq_counter_set_id, 1);
+	GENERAL(flex_parser_protocols, FLEX_PARSER_ICMPV6);
 	GENERAL(disable_local_lb_uc, 1);
 	GENERAL(disable_local_lb_mc, 1);
 	GENERAL(max_flow_counter_15_0, 0xffff);
@@ -190,6 +190,28 @@ static void describe_cx6dx(capabilities caps)
 	GENERAL(relaxed_ordering_read, 1);
 	SET(cmd_hca_cap_devx, caps[CAPS_GENERAL], mini_cqe_resp_flow_tag, 1);
 	SET(cmd_hca_cap_devx, caps[CAPS_GENERAL], mini_cqe_resp_l3_l4_tag, 1);
+}
+
+/* Turns a card's port into an InfiniBand one, with or without the offloads of IPoIB. */
+void profile_infiniband(capabilities caps, bool enhanced)
+{
+	GENERAL(port_type, MLX5_CAP_PORT_TYPE_IB);
+	GENERAL(eth_net_offloads, 0);
+	GENERAL(nic_flow_table, 0);
+	GENERAL(eswitch_manager, 0);
+	GENERAL(vport_group_manager, 0);
+	GENERAL(disable_local_lb_uc, 0);
+	GENERAL(disable_local_lb_mc, 0);
+	GENERAL(ib_virt, 1);
+	GENERAL(ud, 1);
+	GENERAL(set_deth_sqpn, 1);
+	GENERAL(ipoib_basic_offloads, enhanced);
+	GENERAL(ipoib_enhanced_offloads, enhanced);
+	ETHERNET(enhanced_multi_pkt_send_wqe, 0);
+	ETHERNET(multi_pkt_send_wqe, 0);
+	ETHERNET(wqe_vlan_insert, 0);
+	ETHERNET(scatter_fcs, 0);
+	MATCH(bth_dst_qp);
 }
 
 /* Where the real card's values at power-on differ from its maximum. */

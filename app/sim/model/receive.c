@@ -2,8 +2,8 @@
 /* A frame's way from the port to a buffer and a CQE. */
 #include <netinet/tcp.h>
 
-#include "device.h"
-#include "packet.h"
+#include "datagram.h"
+#include "receive.h"
 
 /* How long a source that can wait gives a failed queue to recover, and a reader that has stopped.
  */
@@ -11,27 +11,15 @@
 #define READER_PAUSE  (100 * MILLISECOND)
 
 enum {
-	SMALL_BACKLOG = 128,
-	/* The part of a CQE that describes the frame's headers. */
-	FINDINGS_AT = OFFSET(cqe, rss_hash) / 8,
-	FINDINGS_BYTES = OFFSET(cqe, reserved_at_100) / 8 - FINDINGS_AT,
+	SMALL_BACKLOG = 128
 };
 
-/* All that the parser, the flow tables and a TIR decide about a frame. */
-struct delivery {
-	struct rq *rq;
-	uint32_t epoch; /* in a memo: it holds while the NIC's is the same */
-	uint32_t flow_tag;
-	uint8_t findings[FINDINGS_BYTES];
-	uint16_t size;
+/* The fate of a flow, which holds while the NIC's epoch is the same. */
+struct memo {
+	struct delivery delivery;
+	uint32_t epoch;
+	uint16_t wire_size;
 	uint8_t cast;
-	bool strip_vlan;
-};
-
-struct plan {
-	struct verdict verdict;
-	unsigned count;
-	struct delivery deliveries[MAX_TARGETS];
 };
 
 static unsigned l4_type(const struct packet *packet)
@@ -55,45 +43,66 @@ static void describe_ip(uint8_t *cqe, const struct packet *packet)
 	SET(cqe, cqe, ip_options, packet->options);
 }
 
-static struct delivery decide(const struct tir *tir, const struct packet *packet, uint32_t flow_tag)
+static void add_delivery(struct plan *plan, struct spread spread, const struct packet *packet,
+			 uint32_t flow_tag)
 {
-	struct spread spread = tir_spread(tir, packet);
-	struct delivery delivery = {
-		.rq = spread.rq,
-		.flow_tag = flow_tag,
-		.size = packet->size,
-		.cast = cast_of(packet->data),
-		.strip_vlan = spread.rq->strip_vlan && packet->tags[0].type == ETH_P_8021Q,
-	};
+	bool strip_vlan = spread.rq->strip_vlan && packet->tags[0].type == ETH_P_8021Q;
 	uint8_t cqe[CQE_BYTES] = {0};
 
+	if (plan->count == MAX_TARGETS)
+		return;
+	struct delivery *delivery = &plan->deliveries[plan->count++];
+
+	*delivery = (struct delivery){.rq = spread.rq,
+				      .flow_tag = flow_tag,
+				      .size = packet->size,
+				      .strip_vlan = strip_vlan};
 	SET(cqe, cqe, rss_hash, spread.hash);
 	SET(cqe, cqe, hashed_l3, spread.hashed_l3);
 	SET(cqe, cqe, hashed_l4, spread.hashed_l4);
 	SET(cqe, cqe, checksum, packet_raw_checksum(packet));
 	SET(cqe, cqe, l2_ok, 1);
-	SET(cqe, cqe, vlan_stripped, delivery.strip_vlan);
-	SET(cqe, cqe, vlan_tci, delivery.strip_vlan ? packet->tags[0].tci : 0);
+	SET(cqe, cqe, vlan_stripped, strip_vlan);
+	SET(cqe, cqe, vlan_tci, strip_vlan ? packet->tags[0].tci : 0);
 	if (packet->ip_version)
 		describe_ip(cqe, packet);
-	memcpy(delivery.findings, cqe + FINDINGS_AT, FINDINGS_BYTES);
-	return delivery;
+	memcpy(delivery->findings, cqe + FINDINGS_AT, FINDINGS_BYTES);
 }
 
-/* `sender` is NULL for a frame from the wire. */
-static void make_plan(const struct nic *nic, const uint8_t *frame, size_t size,
-		      const struct sq *sender, struct plan *plan)
+void plan_steered(struct plan *plan, const struct flow_table *root, const struct packet *packet,
+		  const struct sq *sender)
 {
-	const struct verdict *verdict = &plan->verdict;
+	struct verdict verdict;
+
+	steer(root, packet, &verdict);
+	plan->matched |= verdict.matched;
+	for (unsigned i = 0; i < verdict.counter_count && plan->counter_count < MAX_TARGETS; i++)
+		plan->counters[plan->counter_count++] = verdict.counters[i];
+	for (unsigned i = 0; i < verdict.tir_count; i++)
+		if (!sender || tir_hears(verdict.tirs[i], sender->domain, plan->cast))
+			add_delivery(plan, tir_spread(verdict.tirs[i], packet), packet,
+				     verdict.flow_tag);
+}
+
+void plan_direct(struct plan *plan, struct rq *rq, const struct packet *packet)
+{
+	plan->matched = true;
+	add_delivery(plan, (struct spread){.rq = rq}, packet, 0);
+}
+
+/* Returns false if the frame does not concern this port at all. */
+static bool make_plan(struct nic *nic, const uint8_t *frame, size_t size, const struct sq *sender,
+		      struct plan *plan)
+{
 	struct packet packet;
 
-	packet_parse(&packet, frame, size);
-	steer(nic, &packet, &plan->verdict);
-	plan->count = 0;
-	for (unsigned i = 0; i < verdict->tir_count; i++)
-		if (!sender || tir_hears(verdict->tirs[i], sender->domain, cast_of(frame)))
-			plan->deliveries[plan->count++] =
-				decide(verdict->tirs[i], &packet, verdict->flow_tag);
+	memset(plan, 0, offsetof(struct plan, deliveries));
+	if (nic->config.subnet)
+		return plan_datagram(nic, plan, frame, size, sender);
+	plan->cast = cast_of(frame);
+	packet_parse(&packet, FRAMING_ETHERNET, frame, size);
+	plan_steered(plan, nic->root, &packet, sender);
+	return true;
 }
 
 static enum syndrome scatter(struct nic *nic, const struct wq *wq, const uint8_t *data, size_t size)
@@ -119,7 +128,7 @@ static enum syndrome scatter(struct nic *nic, const struct wq *wq, const uint8_t
 	return size ? SYNDROME_LOCAL_LENGTH : SYNDROME_NONE;
 }
 
-/* The frame as the queue wants it: without its tag, or with its FCS. */
+/* The frame as the queue wants it: without its tag, with its FCS, or behind room for a GRH. */
 static const uint8_t *edit(struct nic *nic, const struct delivery *delivery, const uint8_t *frame,
 			   size_t *size)
 {
@@ -127,7 +136,9 @@ static const uint8_t *edit(struct nic *nic, const struct delivery *delivery, con
 	size_t cut = delivery->strip_vlan ? VLAN_BYTES : 0, kept = delivery->size - cut;
 	bool fcs = delivery->rq->scatter_fcs;
 
-	*size = kept + (fcs ? ETH_FCS_LEN : 0);
+	*size = kept + (fcs ? ETH_FCS_LEN : 0) + (nic->config.subnet ? GRH_BYTES : 0);
+	if (nic->config.subnet && !nic->config.no_payload)
+		return datagram_for_buffer(nic, frame);
 	if ((!cut && !fcs) || nic->config.no_payload)
 		return frame;
 	memcpy(nic->incoming, frame, addresses);
@@ -164,6 +175,7 @@ static void fill_buffer(struct nic *nic, const struct delivery *delivery, const 
 	}
 	memcpy(cqe + FINDINGS_AT, delivery->findings, FINDINGS_BYTES);
 	SET(cqe, cqe, opcode, CQE_RECEIVED);
+	SET(cqe, cqe, pkey, delivery->pkey);
 	SET(cqe, cqe, byte_count, size);
 	SET(cqe, cqe, flow_tag, delivery->flow_tag);
 	COUNT(nic, rx_packets, 1);
@@ -192,8 +204,8 @@ static void deliver(struct nic *nic, const struct delivery *delivery, const uint
 
 static void carry_out(struct nic *nic, const struct plan *plan, const uint8_t *frame, size_t size)
 {
-	for (unsigned i = 0; i < plan->verdict.counter_count; i++)
-		traffic_add(plan->verdict.counters[i], size);
+	for (unsigned i = 0; i < plan->counter_count; i++)
+		traffic_add(plan->counters[i], size);
 	for (unsigned i = 0; i < plan->count; i++)
 		deliver(nic, &plan->deliveries[i], frame);
 }
@@ -241,9 +253,18 @@ static bool must_wait(struct nic *nic, const struct delivery *deliveries, unsign
 	return patience & WAIT_FOR_RULE && !wanted;
 }
 
+static void account(struct nic *nic, const struct plan *plan, size_t size)
+{
+	traffic_add(&nic->config.counters->received[plan->cast], size);
+	COUNT(nic, rx_bad_pkey, plan->bad_pkey);
+	COUNT(nic, rx_bad_qkey, plan->bad_qkey);
+	COUNT(nic, rx_unsteered, !plan->matched && !plan->bad_pkey && !plan->bad_qkey);
+	COUNT(nic, rx_dropped, plan->matched && !plan->count);
+}
+
 /* If the frame's fate is one plain delivery, that is noted in `memo`, which may be NULL. */
 static bool receive(struct nic *nic, const uint8_t *frame, size_t size, enum patience patience,
-		    struct delivery *memo)
+		    struct memo *memo)
 {
 	struct plan plan;
 
@@ -251,23 +272,20 @@ static bool receive(struct nic *nic, const uint8_t *frame, size_t size, enum pat
 		COUNT(nic, rx_dropped, 1);
 		return true;
 	}
-	if (!port_fits(nic, size)) {
+	if (!nic->config.subnet && !port_fits(nic, size)) {
 		if (patience & WAIT_FOR_RULE)
 			return false;
 		COUNT(nic, rx_oversize, 1);
 		return true;
 	}
-	make_plan(nic, frame, size, NULL, &plan);
+	if (!make_plan(nic, frame, size, NULL, &plan))
+		return true;
 	if (must_wait(nic, plan.deliveries, plan.count, patience))
 		return false;
-	traffic_add(&nic->config.counters->received[cast_of(frame)], size);
-	COUNT(nic, rx_unsteered, !plan.verdict.matched);
-	COUNT(nic, rx_dropped, plan.verdict.matched && !plan.count);
+	account(nic, &plan, size);
 	carry_out(nic, &plan, frame, size);
-	if (memo && plan.count == 1 && !plan.verdict.counter_count) {
-		*memo = plan.deliveries[0];
-		memo->epoch = nic->epoch;
-	}
+	if (memo && plan.count == 1 && !plan.counter_count)
+		*memo = (struct memo){plan.deliveries[0], nic->epoch, size, plan.cast};
 	return true;
 }
 
@@ -285,15 +303,15 @@ bool nic_receive_flow(struct nic *nic, unsigned flow, const uint8_t *frame, size
 		      enum patience patience)
 {
 	if (!nic->memos)
-		nic->memos = g_new0(struct delivery, NIC_FLOWS);
-	struct delivery *memo = &nic->memos[flow];
+		nic->memos = g_new0(struct memo, NIC_FLOWS);
+	struct memo *memo = &nic->memos[flow];
 
 	if (memo->epoch != nic->epoch)
 		return receive(nic, frame, size, patience, memo);
-	if (!nic_alive(nic) || !port_is_up(nic) || must_wait(nic, memo, 1, patience))
+	if (!nic_alive(nic) || !port_is_up(nic) || must_wait(nic, &memo->delivery, 1, patience))
 		return false;
-	traffic_add(&nic->config.counters->received[memo->cast], memo->size);
-	deliver(nic, memo, frame);
+	traffic_add(&nic->config.counters->received[memo->cast], memo->wire_size);
+	deliver(nic, &memo->delivery, frame);
 	return true;
 }
 
@@ -305,9 +323,7 @@ void receive_own(struct nic *nic, const struct sq *sender, const uint8_t *frame,
 {
 	struct plan plan;
 
-	if (!port_loops_back(nic, cast_of(frame)))
-		return;
-	make_plan(nic, frame, size, sender, &plan);
-	if (plan.count)
+	if ((nic->config.subnet || port_loops_back(nic, cast_of(frame))) &&
+	    make_plan(nic, frame, size, sender, &plan) && plan.count)
 		carry_out(nic, &plan, frame, size);
 }

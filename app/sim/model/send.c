@@ -4,6 +4,7 @@
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
 
+#include "datagram.h"
 #include "device.h"
 #include "packet.h"
 
@@ -17,10 +18,15 @@ struct send {
 	struct nic *nic;
 	const struct sq *sq;
 	const uint8_t *wqe, *ethernet;
+	const uint8_t *vector; /* only on InfiniBand */
+	enum framing framing;
 	size_t next, end; /* offsets in the WQE */
 	uint8_t *frame;
 	size_t size, inlined;
 };
+
+/* Stands in for the Ethernet segment that a plain UD WQE lacks. */
+static const uint8_t no_offloads[BYTES(ethernet_segment)];
 
 static enum syndrome reject(const struct send *send, enum violation kind, const char *reason)
 {
@@ -39,7 +45,7 @@ static void emit(const struct send *send, uint8_t *frame, size_t size)
 		COUNT(nic, tx_oversize, 1);
 		return;
 	}
-	if (size < ETH_HLEN || !port_is_up(nic)) {
+	if (!port_is_up(nic) || (send->vector ? !ib_can_send(nic, send->sq) : size < ETH_HLEN)) {
 		COUNT(nic, tx_dropped, 1);
 		return;
 	}
@@ -47,8 +53,12 @@ static void emit(const struct send *send, uint8_t *frame, size_t size)
 	COUNT(nic, tx_bytes, size);
 	if (nic->config.no_payload)
 		return;
-	if (l3 || l4)
-		frame_fill_checksums(frame, size, l3, l4);
+	if ((l3 || l4) && size >= ETH_HLEN)
+		frame_fill_checksums(send->framing, frame, size, l3, l4);
+	if (send->vector) {
+		ib_transmit(nic, send->sq, send->vector, frame, size);
+		return;
+	}
 	traffic_add(&nic->config.counters->sent[cast_of(frame)], size);
 	receive_own(nic, send->sq, frame, size);
 	nic->config.host.transmit(nic->config.host.opaque, frame, size);
@@ -104,7 +114,7 @@ static enum syndrome gather_frame(struct send *send)
 
 	if (tagged && !ETH_CAP(send->nic, wqe_vlan_insert))
 		return reject(send, VIOLATION_CAPABILITY, "inserts a tag without wqe_vlan_insert");
-	if (!tagged) {
+	if (!tagged && send->ethernet != no_offloads) {
 		send->inlined = GET(ethernet_segment, send->ethernet, inline_size);
 		syndrome = gather_inline(
 			send, AT(ethernet_segment, send->ethernet, inline_start) - send->wqe,
@@ -162,7 +172,7 @@ static enum syndrome send_large(struct send *send)
 	if (syndrome)
 		return syndrome;
 	if (send->size >= ETH_HLEN)
-		packet_parse(&whole, send->frame, send->size);
+		packet_parse(&whole, send->framing, send->frame, send->size);
 	if (!mss || !whole.has_ports || whole.protocol != IPPROTO_TCP)
 		return reject(send, VIOLATION_WQE, "is an LSO without an MSS or a TCP header");
 	if (send->inlined < whole.payload)
@@ -200,6 +210,18 @@ static enum syndrome send_many(struct send *send)
 	return SYNDROME_NONE;
 }
 
+static void find_datagram_segments(struct send *send)
+{
+	send->framing = FRAMING_IPOIB;
+	send->vector = send->wqe + BYTES(control_segment);
+	send->next = BYTES(control_segment) + BYTES(address_vector);
+	send->ethernet = no_offloads;
+	if (ib_has_ethernet_segment(send->sq)) {
+		send->ethernet = send->wqe + send->next + WQE_SEGMENT;
+		send->next += WQE_SEGMENT + BYTES(ethernet_segment);
+	}
+}
+
 enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 {
 	enum wqe_opcode opcode = GET(control_segment, wqe, opcode);
@@ -220,8 +242,12 @@ enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 	if (GET(control_segment, wqe, opcode_modifier))
 		return reject(&send, VIOLATION_UNMODELLED,
 			      "has an opcode modifier, as legacy MPW does");
-	if (!sq->domain || send.end < send.next)
-		return reject(&send, VIOLATION_WQE, "lacks an Ethernet segment, or its SQ a TIS");
+	if (nic->config.subnet)
+		find_datagram_segments(&send);
+	if ((sq->wq.object.kind == KIND_SQ && !sq->domain) || send.end < send.next)
+		return reject(&send, VIOLATION_WQE, "lacks a segment, or its SQ a TIS");
+	if (send.vector && !GET(address_vector, send.vector, extended))
+		return reject(&send, VIOLATION_CAPABILITY, "has a compact address vector");
 	if (GET(ethernet_segment, send.ethernet, reserved_at_24) ||
 	    GET(ethernet_segment, send.ethernet, reserved_at_61))
 		return reject(&send, VIOLATION_RESERVED_BIT, "sets a reserved bit");

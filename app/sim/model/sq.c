@@ -17,8 +17,10 @@ void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell)
 	uint32_t sqn = GET(control_segment, doorbell, sqn);
 	struct sq *sq = object_lookup(nic, KIND_SQ, sqn);
 
+	if (!sq)
+		sq = object_lookup(nic, KIND_QP, sqn);
 	count_doorbell(nic);
-	if (!sq || sq->uar != uar)
+	if (!sq || sq->uar != uar || !sq->wq.cq)
 		nic_violation(nic, VIOLATION_DOORBELL, "UAR %#x has no SQ %#x", uar, sqn);
 	else if (sq->wq.state == WQ_RESET)
 		nic_violation(nic, VIOLATION_STATE, "SQ %#x was rung in RST", sqn);
@@ -129,7 +131,7 @@ bool sq_work(struct nic *nic, struct sq *sq)
 }
 
 /* A card would long since have sent what was rung. What is left then was never rung. */
-static void finish_sending(struct nic *nic, struct sq *sq)
+void sq_finish(struct nic *nic, struct sq *sq)
 {
 	struct wq *wq = &sq->wq;
 	uint32_t record;
@@ -156,7 +158,8 @@ void create_tis(struct command *cmd)
 	const uint8_t *context = AT(create_tis_in, cmd->in, ctx);
 
 	object_hold(cmd, tis, KIND_TRANSPORT_DOMAIN, GET(tisc, context, transport_domain));
-	REQUIRE_CAP(cmd, GET(tisc, context, underlay_qpn), CAP, ipoib_enhanced_offloads);
+	if (cmd->nic->config.subnet || GET(tisc, context, underlay_qpn))
+		underlay_add_tis(cmd, GET(tisc, context, underlay_qpn));
 	REQUIRE_CAP(cmd, GET(tisc, context, tls_en), CAP, tls_tx);
 }
 
@@ -198,6 +201,7 @@ void create_sq(struct command *cmd)
 			: NULL;
 
 	sq->domain = tis ? GET(create_tis_in, tis->input, ctx.transport_domain) : 0;
+	sq->underlay = tis ? GET(create_tis_in, tis->input, ctx.underlay_qpn) : 0;
 	if (wq_init(cmd, &sq->wq, AT(sqc, context, wq), GET(sqc, context, cqn)))
 		g_ptr_array_add(cmd->nic->sqs, sq);
 }
@@ -210,7 +214,7 @@ void modify_sq(struct command *cmd)
 	if (!sq || !REQUIRE_CAP(cmd, GET64(modify_sq_in, cmd->in, modify_bitmask), CAP, qos))
 		return;
 	if (state != WQ_READY)
-		finish_sending(cmd->nic, sq);
+		sq_finish(cmd->nic, sq);
 	if (wq_may_change(cmd, &sq->wq, GET(modify_sq_in, cmd->in, sq_state), state))
 		wq_enter(cmd->nic, &sq->wq, state);
 }
@@ -234,6 +238,6 @@ void destroy_sq(struct command *cmd)
 
 	if (!sq)
 		return;
-	finish_sending(cmd->nic, sq);
+	sq_finish(cmd->nic, sq);
 	object_destroy(cmd, &sq->wq.object);
 }

@@ -132,7 +132,7 @@ static void apply(const struct flow_entry *entry, struct verdict *verdict,
 }
 
 /* Every step leads to a higher level, so the walk ends. */
-void steer(const struct nic *nic, const struct packet *packet, struct verdict *verdict)
+void steer(const struct flow_table *root, const struct packet *packet, struct verdict *verdict)
 {
 	const struct flow_table *tables[MAX_TARGETS];
 	unsigned table_count = 0;
@@ -141,7 +141,7 @@ void steer(const struct nic *nic, const struct packet *packet, struct verdict *v
 	verdict->matched = false;
 	verdict->flow_tag = verdict->tir_count = verdict->counter_count = 0;
 	match_packet(&headers, packet);
-	tables[table_count++] = nic->root;
+	tables[table_count++] = root;
 	while (table_count) {
 		const struct flow_entry *entry = NULL;
 

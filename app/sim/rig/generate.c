@@ -104,6 +104,6 @@ size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *f
 	memset(frame + payload, 0, size - payload);
 	if (size - payload >= sizeof(sequence))
 		store64(frame + payload, sequence);
-	frame_fill_checksums(frame, size, true, true);
+	frame_fill_checksums(FRAMING_ETHERNET, frame, size, true, true);
 	return size;
 }

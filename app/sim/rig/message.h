@@ -11,6 +11,8 @@ enum message_type {
 	REPLY_LATER, /* ask again */
 	REPLY_ERROR, /* with the reason */
 	ASK_REPLAY,  /* frames, as the spool holds them */
+	ASK_REPLAY_INFINIBAND,
+	ASK_SM,      /* a wish, as one byte; gives a ticket */
 	ASK_LINK,    /* "up" or "down"; gives a ticket */
 	ASK_FAULT,   /* a spec; gives a ticket */
 	ASK_WAIT,    /* gives a ticket */

@@ -18,6 +18,20 @@ enum {
 	MAX_SEATS = 32,
 	KEPT_VIOLATIONS = 32,
 	NO_MEMLOCK_LIMIT = -1,
+	FIRST_LID = 0x10,
+	LARGE_PKEY = 0x8002, /* the partition whose MTU is 4096 */
+};
+
+/* In a capture, an InfiniBand packet follows this header of the ERF format. */
+struct erf_header {
+	uint64_t time; /* little-endian, in 2^-32 s; the rest is big-endian */
+	uint8_t type, flags;
+	uint16_t record_size, losses, wire_size;
+};
+
+enum {
+	ERF_INFINIBAND = 21,
+	ERF_VARIABLE_SIZE = 1 << 2
 };
 
 enum attachment {
@@ -37,15 +51,24 @@ struct settings {
 	enum attachment attachment;
 	char profile[16];
 	unsigned ports;
+	bool infiniband;
 	bool lockstep, no_payload, lossy, loopback, repeat, tap, unkind, trace, trap_doorbells;
 	uint32_t seed;
 	struct generator generator;
 	char tx_pcap[PATH_MAX];
 };
 
+enum sm_wish {
+	SM_NO_WISH,
+	SM_RESTART,
+	SM_NEW_LIDS,
+	SM_NEW_PKEYS
+};
+
 struct rig_port {
 	struct nic_counters counters;
 	struct nic_faults faults;
+	struct ib_port subnet;
 	_Atomic int mtu, flags; /* of the shim's netdev */
 };
 
@@ -74,6 +97,7 @@ struct rig {
 	struct rig_port ports[MAX_PORTS];
 	_Atomic bool no_net_raw;
 	_Atomic int64_t memlock;
+	_Atomic enum sm_wish sm_wish; /* until the subnet is up again */
 	struct spool spool;
 	uint64_t generated;
 	_Atomic uint32_t ticket;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "message.h"
+#include "model/datagram.h"
 
 enum {
 	CAPTURE_BUFFER = 1 << 20,
@@ -71,10 +72,23 @@ void wire_free(struct wire *wire)
 static void capture(struct wire *wire, const uint8_t *frame, size_t size)
 {
 	int64_t now = g_get_real_time();
-	uint32_t record[] = {now / G_USEC_PER_SEC, now % G_USEC_PER_SEC, size, size};
+	uint32_t seconds = now / G_USEC_PER_SEC, microseconds = now % G_USEC_PER_SEC;
+	uint32_t prefix = wire->rig->settings.infiniband ? sizeof(struct erf_header) : 0;
+	uint32_t record[] = {seconds, microseconds, prefix + size, prefix + size};
+	struct erf_header erf = {
+		.time = htole64((uint64_t)seconds << 32 |
+				((uint64_t)microseconds << 32) / G_USEC_PER_SEC),
+		.type = ERF_INFINIBAND,
+		.flags = ERF_VARIABLE_SIZE,
+		.record_size = htobe16(prefix + size),
+		.wire_size = htobe16(size),
+	};
 
 	g_byte_array_append(wire->captured, (uint8_t *)record, sizeof(record));
+	g_byte_array_append(wire->captured, (uint8_t *)&erf, prefix);
 	g_byte_array_append(wire->captured, frame, size);
+	if (wire->rig->settings.infiniband)
+		datagram_seal(wire->captured->data + wire->captured->len - size, size);
 	if (wire->captured->len >= CAPTURE_BUFFER)
 		flush_capture(wire);
 }
@@ -89,6 +103,8 @@ static void plug_transmit(void *opaque, const uint8_t *frame, size_t size)
 		capture(wire, frame, size);
 	if (first && wire->tap >= 0)
 		write_all(wire->tap, frame, size); /* fails while the interface is down */
+	if (wire->uplink)
+		wire->uplink(wire->uplink_opaque, from - wire->plugs, frame, size);
 	/* A first NIC that has the generator hears nothing else. */
 	for (struct plug *to = wire->plugs + wire->rig->settings.generator.on;
 	     to < wire->plugs + MAX_PORTS; to++)
@@ -125,6 +141,8 @@ struct nic *wire_plug(struct wire *wire, unsigned port, const struct bus *bus)
 	struct nic_config config = {
 		.index = port,
 		.profile = profile_named(settings->profile),
+		.subnet = settings->infiniband ? &wire->rig->ports[port].subnet : NULL,
+		.looped = settings->loopback && port == 0,
 		.no_payload = settings->no_payload,
 		.trace = settings->trace,
 		.unkind = settings->unkind,

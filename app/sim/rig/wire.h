@@ -24,6 +24,9 @@ struct wire {
 	uint32_t ticket; /* as it was when the pass began */
 	bool receiving;  /* this process takes the frames of the sources */
 	struct plug plugs[MAX_PORTS];
+	/* Sees every frame that a NIC sends, as the way to the subnet manager does. */
+	void (*uplink)(void *opaque, unsigned port, const uint8_t *frame, size_t size);
+	void *uplink_opaque;
 	GMappedFile *spool;
 	int tap, capture;
 	GByteArray *captured;

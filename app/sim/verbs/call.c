@@ -166,7 +166,7 @@ static void (*write_handler(uint32_t command))(struct call *)
 	case EXTENDED(MODIFY_QP):
 		return modify_qp;
 	case IB_USER_VERBS_CMD_QUERY_QP:
-		return query_qp;
+		return query_verbs_qp;
 	case EXTENDED(MODIFY_WQ):
 		return modify_wq;
 	case EXTENDED(CREATE_RWQ_IND_TBL):

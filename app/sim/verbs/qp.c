@@ -228,7 +228,7 @@ static bool has_failed(struct call *call, uint16_t opcode, uint32_t number)
 	       GET(query_rq_out, out, rq_context.state) == MLX5_RQC_STATE_ERR;
 }
 
-void query_qp(struct call *call)
+void query_verbs_qp(struct call *call)
 {
 	struct ib_uverbs_query_qp request;
 

@@ -258,7 +258,7 @@ void modify_wq(struct call *call);
 void create_table(struct call *call);
 void create_verbs_qp(struct call *call);
 void modify_qp(struct call *call);
-void query_qp(struct call *call);
+void query_verbs_qp(struct call *call);
 
 /* steering.c, flow.c */
 

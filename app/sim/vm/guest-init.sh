@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=dash disable=SC2154
 # The guest's first process. It makes the host's files the root, brings the NICs up and starts the
-# agent. $qpmd_settings, from the kernel's command line, sets agent, kernel, temporary, attach and
-# ports. If anything fails the script ends, and with it the guest.
+# agent. $qpmd_settings, from the kernel's command line, sets agent, kernel, temporary, attach,
+# link and ports. If anything fails the script ends, and with it the guest.
 set -eu
 /bin/busybox --install -s /bin
 export PATH=/bin
@@ -79,13 +79,20 @@ start_nics() {
 	ip link set lo up
 	[ "$ports" -gt "$first" ] || return 0
 	on_host modprobe mlx5_ib
+	[ "$link" = eth ] || on_host modprobe -a ib_ipoib ib_umad rdma_ucm
 	# A NIC has the same names whether or not the first is on vfio-pci.
 	for port in $(seq $((ports - 1)) -1 "$first"); do
 		if [ "$first" = 1 ]; then
-			ip link set "eth$((port - 1))" name "eth$port"
+			ip link set "$link$((port - 1))" name "$link$port"
 			on_host rdma dev set "mlx5_$((port - 1))" name "mlx5_$port"
 		fi
-		ip link set "eth$port" up
+		ip link set "$link$port" up
+	done
+	# IPoIB has a carrier once it has joined its broadcast group.
+	for port in $(seq "$first" $((ports - 1))); do
+		until [ "$(cat "sys/class/net/$link$port/carrier")" = 1 ]; do
+			sleep 0.02
+		done
 	done
 }
 

@@ -129,6 +129,8 @@ int run_in_guest(struct control *control, char **command)
 	machine.transport = transport_new(arguments);
 	if (control->rig->settings.attachment == ATTACH_VFIO)
 		machine.iommu.transport = machine.transport;
+	if (control->rig->settings.infiniband)
+		subnet_start(machine.wire);
 	add_functions(&machine, arguments);
 	channel_open(&machine.channel, control, command,
 		     qemu_socket(arguments, "-chardev", "socket,id=channel"));

@@ -64,6 +64,7 @@ static char *guest_settings(const struct rig *rig, const char *kernel)
 	assign(script, "agent", agent);
 	assign(script, "kernel", kernel);
 	assign(script, "temporary", temporary);
+	assign(script, "link", rig->settings.infiniband ? "ib" : "eth");
 	assign(script, "attach", attachment_name(rig->settings.attachment));
 	g_string_append_printf(script, "ports=%u\n", rig->settings.ports);
 	return g_base64_encode((uint8_t *)script->str, script->len);

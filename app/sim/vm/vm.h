@@ -45,6 +45,14 @@ struct iommu {
 
 bool iommu_translate(struct iommu *iommu, unsigned slot, uint64_t *address, bool write);
 
+/* subnet.c: ibsim and OpenSM */
+void subnet_start(struct wire *wire);
+
+/* ibsim.c: a NIC's port on the simulated subnet */
+struct ibsim_port *ibsim_attach(const char *name, struct wire *wire, unsigned port);
+void ibsim_read_port(const struct ibsim_port *port, struct ib_port *state);
+void ibsim_send(struct ibsim_port *port, const uint8_t *packet, size_t size);
+
 /* console.c */
 struct console *console_watch(struct rig *rig, int fd);
 void console_drain(struct console *console);
