@@ -38,7 +38,7 @@ companion_dir = get_option('libdir') / 'qpmd'
 sim_shim = shared_module('qpmd-sim-verbs',
   'verbs/call.c', 'verbs/context.c', 'verbs/device.c', 'verbs/devx.c', 'verbs/engine.c',
   'verbs/event.c', 'verbs/flow.c', 'verbs/hooks.c', 'verbs/memory.c', 'verbs/netdev.c',
-  'verbs/object.c', 'verbs/qp.c', 'verbs/queues.c', 'verbs/steering.c', 'verbs/trap.c',
+  'verbs/object.c', 'verbs/qp.c', 'verbs/queues.c', 'verbs/steering.c', 'verbs/trap.c', 'verbs/ud.c',
   dependencies: [sim_headers, threads],
   link_with: sim_core,
   link_args: '-Wl,--no-undefined',

@@ -20,7 +20,7 @@ endforeach
 executable('run_commands', 'run_commands.c', dependencies: sim_fixture)
 executable('lockstep', 'lockstep.c',
   dependencies: [dpdk, cc.find_library('dl', required: false)], override_options: 'b_sanitize=none')
-foreach name : ['client', 'kernel_contract']
+foreach name : ['client', 'ipoib_contract', 'kernel_contract']
   executable(name, name + '.c',
     c_args: sim_test_args,
     dependencies: [sim_headers, cmocka, verbs],

@@ -13,6 +13,18 @@ from harness import BUILD, ENV, PATIENCE, SIM, Testpmd
 CLIENT = BUILD / "test/sim/client"
 KERNEL_CONTRACT = BUILD / "test/sim/kernel_contract"
 
+TCP_TRANSFER = """
+import socket, sys
+data = bytes(range(251)) * 4000
+if sys.argv[1] == "serve":
+    peer = socket.create_server(("192.0.2.2", 5001)).accept()[0]
+    print("intact" if peer.makefile("rb").read() == data else "damaged")
+else:
+    while (peer := socket.socket()).connect_ex(("192.0.2.2", 5001)):
+        peer.close()
+    peer.sendall(data)
+"""
+
 # net_mlx5 applies new hash types when the port next starts.
 HASH_PORTS_TOO = "port config all rss all", "port stop 0", "port start 0"
 
@@ -53,3 +65,16 @@ def need_guest():
     """Skips the test where no guest can run, except in CI, which must run them all."""
     if guest_obstacle().returncode:
         (pytest.fail if "CI" in os.environ else pytest.skip)(guest_obstacle().stderr)
+
+
+def separate(guest, link):
+    """Gives the two interfaces addresses, the second in the network namespace `peer`."""
+    guest.run(f"ip netns add peer && ip link set {link}1 netns peer")
+    guest.run(f"ip addr add 192.0.2.1/24 dev {link}0")
+    guest.run(f"ip -n peer addr add 192.0.2.2/24 dev {link}1 && ip -n peer link set {link}1 up")
+
+
+def transfer_by_tcp(guest):
+    (guest.folder / "transfer.py").write_text(TCP_TRANSFER)
+    assert "intact" in guest.run("ip netns exec peer /usr/bin/python3 transfer.py serve & "
+                                 "/usr/bin/python3 transfer.py send; wait $!")

@@ -6,19 +6,8 @@ import pytest
 
 import frames
 from harness import ENV, SIM, Machine, until
-from simtools import CLIENT, KERNEL_CONTRACT, counters, forward_with_rss, need_guest, sim, stock
-
-TCP_TRANSFER = """
-import socket, sys
-data = bytes(range(251)) * 4000
-if sys.argv[1] == "serve":
-    peer = socket.create_server(("192.0.2.2", 5001)).accept()[0]
-    print("intact" if peer.makefile("rb").read() == data else "damaged")
-else:
-    while (peer := socket.socket()).connect_ex(("192.0.2.2", 5001)):
-        peer.close()
-    peer.sendall(data)
-"""
+from simtools import (CLIENT, KERNEL_CONTRACT, counters, forward_with_rss, need_guest, separate,
+                      sim, stock, transfer_by_tcp)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -30,9 +19,7 @@ def guest_can_run():
 def guest(tmp_path_factory):
     """One boot for many tests, with eth1 in a namespace of its own."""
     with Machine(tmp_path_factory.mktemp("guest"), "--ports", 2, attach="vm") as machine:
-        machine.run("ip netns add peer && ip link set eth1 netns peer")
-        machine.run("ip addr add 192.0.2.1/24 dev eth0")
-        machine.run("ip -n peer addr add 192.0.2.2/24 dev eth1 && ip -n peer link set eth1 up")
+        separate(machine, "eth")
         yield machine
 
 
@@ -45,10 +32,7 @@ def test_the_kernels_self_test_passes(guest):
 
 
 def test_tcp_survives_the_kernels_offloads(guest):
-    (guest.folder / "transfer.py").write_text(TCP_TRANSFER)
-    output = guest.run("ip netns exec peer /usr/bin/python3 transfer.py serve & "
-                       "/usr/bin/python3 transfer.py send; wait $!")
-    assert "intact" in output
+    transfer_by_tcp(guest)
     guest.run("ethtool -S eth0 | grep 'tx_tso_packets: [1-9]'")
     guest.run("ip netns exec peer ethtool -S eth1 | grep 'rx_csum_complete: [1-9]'")
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "launcher.h"
+#include "model/datagram.h"
 
 enum {
 	DEFAULT_FRAME = 60,
@@ -31,7 +32,7 @@ static const char description[] =
 
 /* The options as typed. */
 static struct {
-	char *attach, *profile, *link, *ports, *tx_pcap, *unkind, *generate;
+	char *attach, *profile, *link, *ib_mtu, *ports, *tx_pcap, *unkind, *generate;
 	gboolean repeat, loopback, lossy, lockstep, no_payload, trap_doorbells, trace, version;
 } typed;
 
@@ -57,9 +58,9 @@ static enum attachment attachment_named(const char *name)
 	die("unknown attachment '%s'; use verbs, vm or vfio", name);
 }
 
-static struct generator generator_from(const char *spec)
+static struct generator generator_from(const char *spec, bool infiniband)
 {
-	struct generator generator = {.on = true, .size = DEFAULT_FRAME};
+	struct generator generator = {.on = true, .size = DEFAULT_FRAME, .peers = infiniband};
 	g_auto(GStrv) items = g_strsplit(spec, ",", 0);
 
 	for (char **item = items; *item; item++) {
@@ -67,14 +68,18 @@ static struct generator generator_from(const char *spec)
 			generator.size = 0;
 		else if (g_str_has_prefix(*item, "size="))
 			generator.size = number("--generate's size", *item + strlen("size="),
-						DEFAULT_FRAME, LARGEST_FRAME);
+						DEFAULT_FRAME, infiniband ? IB_MTU : LARGEST_FRAME);
 		else if (g_str_has_prefix(*item, "vlan="))
 			generator.vlan = number("--generate's vlan", *item + strlen("vlan="), 1,
 						LARGEST_VLAN);
+		else if (g_str_has_prefix(*item, "peers=") && infiniband)
+			generator.peers = number("--generate's peers", *item + strlen("peers="), 1,
+						 NIC_FLOWS);
 		else if (!strcmp(*item, "kinds=one") || !strcmp(*item, "kinds=mixed"))
 			generator.mixed = !strcmp(*item, "kinds=mixed");
 		else
-			die("--generate knows no '%s'; use size=N|imix, kinds=one|mixed or vlan=ID",
+			die("--generate knows no '%s'; use size=N|imix, kinds=one|mixed, and "
+			    "vlan=ID or on InfiniBand peers=N",
 			    *item);
 	}
 	return generator;
@@ -104,6 +109,7 @@ static void read_words(struct options *options, int argc, char **argv)
 		     "verbs|vm|vfio"),
 		TEXT("profile", &typed.profile, "The card; cx5 by default", "cx4lx|cx5|cx6dx"),
 		TEXT("link", &typed.link, "The link layer", "eth|ib"),
+		TEXT("ib-mtu", &typed.ib_mtu, "The MTU of the subnet's partitions", "2048|4096"),
 		TEXT("ports", &typed.ports, "How many NICs share the cable", "N"),
 		TEXT("rx-pcap", &options->rx_pcap, "The first NIC receives this capture", "FILE"),
 		FLAG("repeat", &typed.repeat, "...over and over"),
@@ -151,6 +157,9 @@ static void check_combination(const struct options *options)
 	if (settings->infiniband && settings->generator.on && settings->attachment != ATTACH_VERBS)
 		die("the generator cannot know a guest's QPN; use --attach verbs, or send from "
 		    "ib1");
+	if (typed.ib_mtu &&
+	    (!settings->infiniband || (!settings->large_mtu && strcmp(typed.ib_mtu, "2048") != 0)))
+		die("--ib-mtu takes 2048 or 4096, with --link ib");
 	if (settings->repeat && !options->rx_pcap)
 		die("--repeat has nothing to repeat; add --rx-pcap FILE");
 	if (!!options->rx_pcap + settings->generator.on + settings->loopback + settings->tap > 1)
@@ -176,6 +185,7 @@ static struct settings settings_from(const struct options *options)
 		.attachment = typed.attach ? attachment_named(typed.attach) : ATTACH_VERBS,
 		.ports = typed.ports ? number("--ports", typed.ports, 1, MAX_PORTS) : 1,
 		.infiniband = !g_strcmp0(typed.link, "ib"),
+		.large_mtu = !g_strcmp0(typed.ib_mtu, "4096"),
 		.lockstep = typed.lockstep,
 		.no_payload = typed.no_payload,
 		.lossy = typed.lossy,
@@ -192,7 +202,7 @@ static struct settings settings_from(const struct options *options)
 		die("unknown profile '%s'; use cx4lx, cx5 or cx6dx", profile);
 	g_strlcpy(settings.profile, profile, sizeof(settings.profile));
 	if (typed.generate)
-		settings.generator = generator_from(typed.generate);
+		settings.generator = generator_from(typed.generate, settings.infiniband);
 	if (typed.tx_pcap) {
 		g_autofree char *path = g_canonicalize_filename(typed.tx_pcap, NULL);
 

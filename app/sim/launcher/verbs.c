@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* --attach verbs: a sysfs tree of plain files, and the command with the shim preloaded. */
 #include <errno.h>
+#include <net/if_arp.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -76,20 +77,66 @@ static char *put_class_device(const char *sys, const char *function, const char 
 	return folder;
 }
 
-static void put_nic(const char *sys, unsigned port, const struct profile *profile)
+/* Bytes in hexadecimal, with a colon after every `group` of them. */
+static void put_bytes(const char *folder, const char *name, const uint8_t *bytes, size_t size,
+		      size_t group)
 {
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t i = 0; i < size; i++)
+		g_string_append_printf(text, "%s%02x", i && i % group == 0 ? ":" : "", bytes[i]);
+	put(folder, name, "%s\n", text->str);
+}
+
+/* With no subnet manager, the port is as OpenSM leaves a guest's. */
+static void put_infiniband(struct rig *rig, unsigned port, const char *net, const char *rdma)
+{
+	struct ib_port *state = &rig->ports[port].subnet;
+	uint8_t address[IPOIB_ADDRESS_BYTES];
+	uint8_t *gid = address + sizeof(uint32_t);
+
+	*state = (struct ib_port){.active = true,
+				  .lid = FIRST_LID + port,
+				  .sm_lid = 1,
+				  .pkeys = {DEFAULT_PKEY, LARGE_PKEY - 1, LARGE_PKEY}};
+	rig->ports[port].mtu = (rig->settings.large_mtu ? IB_MTU : IB_MTU / 2) - IPOIB_HEADER_BYTES;
+	for (int i = 0; i < PKEYS; i++) {
+		g_autofree char *name = g_strdup_printf("ports/1/pkeys/%d", i);
+
+		put(rdma, name, "0x%04x\n", state->pkeys[i]);
+	}
+	ipoib_address(port, address);
+	put_bytes(rdma, "ports/1/gids/0", gid, GID_BYTES, 2);
+	put_bytes(net, "address", address, sizeof(address), 1);
+	store32(address, MULTICAST_QPN);
+	memcpy(gid, (uint8_t[])BROADCAST_MGID, GID_BYTES);
+	put_bytes(net, "broadcast", address, sizeof(address), 1);
+	put(net, "pkey", "0x%04x\n", DEFAULT_PKEY);
+	put(net, "mode", "datagram\n");
+	put(net, "mtu", "%d\n", rig->ports[port].mtu);
+	put(net, "flags", "0x%x\n", rig->ports[port].flags);
+	put(net, "type", "%d\n", ARPHRD_INFINIBAND);
+}
+
+static void put_nic(struct rig *rig, const char *sys, unsigned port)
+{
+	const struct profile *profile = profile_named(rig->settings.profile);
+	bool infiniband = rig->settings.infiniband;
 	g_autofree char *address = g_strdup_printf(NIC_ADDRESS_FORMAT, NIC_FIRST_SLOT + port);
 	g_autofree char *function = g_build_filename(sys, "bus/pci/devices", address, NULL);
-	g_autofree char *net = put_class_device(sys, function, "net", "eth", port);
+	g_autofree char *net =
+		put_class_device(sys, function, "net", infiniband ? "ib" : "eth", port);
 	g_autofree char *rdma = put_class_device(sys, function, "infiniband", "mlx5_", port);
 	g_autofree char *verbs =
 		put_class_device(sys, function, "infiniband_verbs", "uverbs", port);
-	uint64_t guid = nic_guid(port);
+	uint64_t guid = htobe64(infiniband ? ib_port_guid(port) - 1 : nic_guid(port));
 
 	put_function(function, address, profile);
+	if (infiniband)
+		put_infiniband(rig, port, net, rdma);
 	put(net, "dev_port", "0\n");
 	put(rdma, "node_type", "1: CA\n");
-	put(rdma, "node_guid", "%04lx:0000:0000:%04lx\n", guid >> 48, guid & 0xffff);
+	put_bytes(rdma, "node_guid", (uint8_t *)&guid, sizeof(guid), 2);
 	put(rdma, "fw_ver", "%u.%u.%04u\n", profile->firmware[0], profile->firmware[1],
 	    profile->firmware[2]);
 	put(verbs, "abi_version", "1\n");
@@ -97,13 +144,13 @@ static void put_nic(const char *sys, unsigned port, const struct profile *profil
 	put(verbs, "dev", "%d:%u\n", UVERBS_MAJOR, UVERBS_FIRST_MINOR + port);
 }
 
-static void make_sysfs(const struct rig *rig)
+static void make_sysfs(struct rig *rig)
 {
 	g_autofree char *sys = rig_path(rig, "sys");
 	g_autofree char *devices = rig_path(rig, "sys/bus/pci/devices");
 
 	for (unsigned port = 0; port < rig->settings.ports; port++)
-		put_nic(sys, port, profile_named(rig->settings.profile));
+		put_nic(rig, sys, port);
 	put(sys, "class/infiniband_verbs/abi_version", "6\n");
 	put(sys, "bus/pci/drivers/mlx5_core/uevent", "\n");
 	g_setenv("SYSFS_PATH", sys, true);

@@ -182,6 +182,16 @@ enum capability_page {
 	CAPS_PAGES,
 };
 
+/* Values in a QP's context and commands. */
+enum {
+	OFFLOAD_BASIC = 1,    /* in ulp_stateless_offload_mode: WQEs have an Ethernet segment */
+	OFFLOAD_UNDERLAY = 2, /* SQs send in its name, and flow tables receive for it */
+	RQ_OWN = 0,           /* in rq_type */
+	RQ_NONE = 3,
+	OPTION_PKEY_INDEX = 1 << 4, /* in opt_param_mask */
+	OPTION_QKEY = 1 << 5,
+};
+
 enum register_id {
 	REG_PMTU = 0x5003,
 	REG_PTYS = 0x5004,

@@ -2,11 +2,7 @@
 #include "qp.h"
 
 enum {
-	RQ_OWN = 0, /* in rq_type */
-	RQ_NONE = 3,
-	OPTION_PKEY_INDEX = 1 << 4,
-	OPTION_QKEY = 1 << 5,
-	ANY_STATE = -1,
+	ANY_STATE = -1
 };
 
 #define STATE(name) MLX5_QPC_STATE_##name

@@ -5,11 +5,6 @@
 #include "datagram.h"
 #include "device.h"
 
-enum {
-	OFFLOAD_BASIC = 1,    /* in ulp_stateless_offload_mode: WQEs have an Ethernet segment */
-	OFFLOAD_UNDERLAY = 2, /* SQs send in its name, and flow tables receive for it */
-};
-
 struct qp {
 	struct sq sq; /* its object is the QP's */
 	struct rq rq;

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <netinet/udp.h>
 
+#include "model/datagram.h"
 #include "model/ifc.h"
 #include "model/packet.h"
 #include "wire.h"
@@ -12,11 +13,15 @@
 enum {
 	FIRST_PORT = 1024,
 	DISCARD_PORT = 9,
+	IPOIB_PORT = 7000,
+	FIRST_PEER_LID = 0x100,
+	FIRST_PEER_QPN = 0x2000,
 	TTL = 64
 };
 
 /* From the ranges set aside for benchmarks: 198.18.0.0/15 and 2001:2::/48. */
 static const uint32_t ipv4_network = 0xc6120000, ipv4_server = 0xc6130001;
+static const uint32_t ipoib_server = 0xc0000201; /* 192.0.2.1 */
 static const uint32_t ipv6_network = 0x20010002;
 
 static uint32_t scramble(uint64_t number)
@@ -48,7 +53,7 @@ static size_t put_ethernet(uint8_t *frame, unsigned vlan, bool ipv6)
 	return type + ETH_TLEN - frame;
 }
 
-static void put_ipv4(uint8_t *to, unsigned flow, uint8_t protocol, size_t size)
+static void put_ipv4(uint8_t *to, unsigned flow, uint8_t protocol, size_t size, uint32_t server)
 {
 	struct iphdr ip = {
 		.version = 4,
@@ -57,7 +62,7 @@ static void put_ipv4(uint8_t *to, unsigned flow, uint8_t protocol, size_t size)
 		.ttl = TTL,
 		.protocol = protocol,
 		.saddr = htonl(ipv4_network + 1 + flow),
-		.daddr = htonl(ipv4_server),
+		.daddr = htonl(server),
 	};
 
 	memcpy(to, &ip, sizeof(ip));
@@ -77,9 +82,9 @@ static void put_ipv6(uint8_t *to, unsigned flow, uint8_t protocol, size_t size)
 	memcpy(to, &ip, sizeof(ip));
 }
 
-static void put_transport(uint8_t *to, unsigned flow, bool tcp, size_t size)
+static void put_transport(uint8_t *to, unsigned flow, bool tcp, size_t size, uint16_t port)
 {
-	uint16_t source = htons(FIRST_PORT + scramble(flow) % 60000), target = htons(DISCARD_PORT);
+	uint16_t source = htons(FIRST_PORT + scramble(flow) % 60000), target = htons(port);
 
 	if (tcp)
 		memcpy(to, &(struct tcphdr){.source = source, .dest = target, .doff = 5, .ack = 1},
@@ -89,7 +94,7 @@ static void put_transport(uint8_t *to, unsigned flow, bool tcp, size_t size)
 		       sizeof(struct udphdr));
 }
 
-size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *frame)
+static size_t generate_frame(const struct generator *generator, uint64_t sequence, uint8_t *frame)
 {
 	unsigned flow = sequence % NIC_FLOWS;
 	unsigned kind = generator->mixed ? scramble(flow + NIC_FLOWS) : 0;
@@ -98,12 +103,40 @@ size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *f
 	size_t l4 = l3 + (ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr));
 	size_t payload = l4 + (tcp ? sizeof(struct tcphdr) : sizeof(struct udphdr));
 	size_t size = MAX(payload, generator->size ? generator->size : imix_size(flow));
+	uint8_t protocol = tcp ? IPPROTO_TCP : IPPROTO_UDP;
 
-	(ipv6 ? put_ipv6 : put_ipv4)(frame + l3, flow, tcp ? IPPROTO_TCP : IPPROTO_UDP, size - l3);
-	put_transport(frame + l4, flow, tcp, size - l4);
+	if (ipv6)
+		put_ipv6(frame + l3, flow, protocol, size - l3);
+	else
+		put_ipv4(frame + l3, flow, protocol, size - l3,
+			 generator->peers ? ipoib_server : ipv4_server);
+	put_transport(frame + l4, flow, tcp, size - l4,
+		      generator->peers ? IPOIB_PORT : DISCARD_PORT);
 	memset(frame + payload, 0, size - payload);
 	if (size - payload >= sizeof(sequence))
 		store64(frame + payload, sequence);
 	frame_fill_checksums(FRAMING_ETHERNET, frame, size, true, true);
 	return size;
+}
+
+/* An IPoIB packet carries the same IP packet as the Ethernet frame of that size would. */
+size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *frame)
+{
+	if (!generator->peers)
+		return generate_frame(generator, sequence, frame);
+	uint8_t *ethernet = frame + DATAGRAM_MAX_BYTES,
+		*header = ethernet + ETH_HLEN - IPOIB_HEADER_BYTES;
+	size_t size = generate_frame(generator, sequence, ethernet);
+	unsigned peer = sequence % NIC_FLOWS % generator->peers;
+
+	store32(header, (uint32_t)load16(ethernet + ETH_HLEN - ETH_TLEN) << 16);
+	return datagram_build(&(struct datagram){.dlid = FIRST_LID,
+						 .slid = FIRST_PEER_LID + peer,
+						 .pkey = DEFAULT_PKEY,
+						 .source_qpn = FIRST_PEER_QPN + peer,
+						 .destination_qpn = FIRST_IPOIB_QPN,
+						 .qkey = IPOIB_QKEY,
+						 .payload = header,
+						 .size = size - ETH_HLEN + IPOIB_HEADER_BYTES},
+			      frame);
 }

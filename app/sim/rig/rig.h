@@ -19,7 +19,8 @@ enum {
 	KEPT_VIOLATIONS = 32,
 	NO_MEMLOCK_LIMIT = -1,
 	FIRST_LID = 0x10,
-	LARGE_PKEY = 0x8002, /* the partition whose MTU is 4096 */
+	FIRST_IPOIB_QPN = 0xf48, /* of the shim's ib0 */
+	LARGE_PKEY = 0x8002,     /* the partition whose MTU is 4096 */
 };
 
 /* In a capture, an InfiniBand packet follows this header of the ERF format. */
@@ -42,9 +43,10 @@ enum attachment {
 
 struct generator {
 	bool on;
-	bool mixed;    /* TCP and UDP over IPv4 and IPv6 */
-	unsigned size; /* without the FCS; zero for IMIX */
-	unsigned vlan; /* zero for none */
+	bool mixed;     /* TCP and UDP over IPv4 and IPv6 */
+	unsigned size;  /* without the FCS; zero for IMIX */
+	unsigned vlan;  /* zero for none */
+	unsigned peers; /* of IPoIB; zero on Ethernet */
 };
 
 struct settings {
@@ -52,6 +54,7 @@ struct settings {
 	char profile[16];
 	unsigned ports;
 	bool infiniband;
+	bool large_mtu; /* every partition's is 4096 */
 	bool lockstep, no_payload, lossy, loopback, repeat, tap, unkind, trace, trap_doorbells;
 	uint32_t seed;
 	struct generator generator;

@@ -165,6 +165,9 @@ static void (*write_handler(uint32_t command))(struct call *)
 	case IB_USER_VERBS_CMD_MODIFY_QP:
 	case EXTENDED(MODIFY_QP):
 		return modify_qp;
+	case IB_USER_VERBS_CMD_ATTACH_MCAST:
+	case IB_USER_VERBS_CMD_DETACH_MCAST:
+		return change_membership;
 	case IB_USER_VERBS_CMD_QUERY_QP:
 		return query_verbs_qp;
 	case EXTENDED(MODIFY_WQ):

@@ -252,7 +252,8 @@ void get_context(struct call *call)
 static struct ib_uverbs_query_device_resp basic_attributes(const struct device *device)
 {
 	const struct profile *profile = nic_config(device->nic)->profile;
-	uint64_t guid = htobe64(nic_guid(device->port));
+	uint64_t guid =
+		htobe64(device->underlay ? ib_port_guid(device->port) - 1 : nic_guid(device->port));
 
 	return (struct ib_uverbs_query_device_resp){
 		.fw_ver = (uint64_t)profile->firmware[0] << 32 | profile->firmware[1] << 16 |
@@ -265,13 +266,16 @@ static struct ib_uverbs_query_device_resp basic_attributes(const struct device *
 		.vendor_part_id = profile->device_id,
 		.max_qp = BIT(CAP(device, log_max_qp)),
 		.max_qp_wr = BIT(CAP(device, log_max_qp_sz)),
-		.device_cap_flags = IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
-				    IBV_DEVICE_RAW_IP_CSUM | IBV_DEVICE_MANAGED_FLOW_STEERING,
+		.device_cap_flags =
+			IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_SYS_IMAGE_GUID |
+			(device->underlay ? IBV_DEVICE_UD_IP_CSUM : IBV_DEVICE_RAW_IP_CSUM) |
+			IBV_DEVICE_MANAGED_FLOW_STEERING,
 		.max_sge = CAP(device, max_wqe_sz_rq) / WQE_SEGMENT - 2,
 		.max_cq = BIT(CAP(device, log_max_cq)),
 		.max_cqe = BIT(CAP(device, log_max_cq_sz)) - 1,
 		.max_mr = BIT(CAP(device, log_max_mkey)),
 		.max_pd = BIT(CAP(device, log_max_pd)),
+		.max_pkeys = device->underlay ? PKEYS : 1,
 		.phys_port_cnt = 1,
 	};
 }
@@ -337,14 +341,24 @@ void query_port(struct call *call)
 	if (!expect(call, call_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM) == 1, EINVAL) ||
 	    !expect(call, call->device->health == HEALTHY, ENOLINK))
 		return;
+	struct ib_uverbs_query_port_resp port = {
+		.state = up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+		.phys_state = up ? PHYSICAL_UP : PHYSICAL_DISABLED,
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = IBV_MTU_1024,
+		.active_width = config->profile->megabits == 25000 ? WIDTH_1X : WIDTH_4X,
+		.active_speed = SPEED_EDR,
+		.link_layer = IBV_LINK_LAYER_ETHERNET,
+	};
+
+	if (config->subnet) {
+		port.link_layer = IBV_LINK_LAYER_INFINIBAND;
+		port.active_mtu = IBV_MTU_4096;
+		port.lid = config->subnet->lid;
+		port.sm_lid = config->subnet->sm_lid;
+		port.gid_tbl_len = 1;
+		port.pkey_tbl_len = PKEYS;
+	}
 	CALL_WRITE(call, UVERBS_ATTR_QUERY_PORT_RESP, struct ib_uverbs_query_port_resp_ex,
-		   .legacy_resp = {
-			   .state = up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
-			   .phys_state = up ? PHYSICAL_UP : PHYSICAL_DISABLED,
-			   .max_mtu = IBV_MTU_4096,
-			   .active_mtu = IBV_MTU_1024,
-			   .active_width = config->profile->megabits == 25000 ? WIDTH_1X : WIDTH_4X,
-			   .active_speed = SPEED_EDR,
-			   .link_layer = IBV_LINK_LAYER_ETHERNET,
-		   });
+		   .legacy_resp = port);
 }

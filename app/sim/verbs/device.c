@@ -82,7 +82,9 @@ static void read_capabilities(struct device *device, enum capability_page page)
 	COMMAND(in, query_hca_cap, QUERY_HCA_CAP);
 	uint8_t out[BYTES(query_hca_cap_out)];
 
-	SET(query_hca_cap_in, in, op_mod, page << 1 | 1);
+	bool offloads = page == CAPS_ETHERNET && shim.rig->settings.infiniband;
+
+	SET(query_hca_cap_in, in, op_mod, (offloads ? CAPS_IPOIB : page) << 1 | 1);
 	nic_execute(device->nic, in, sizeof(in), out, sizeof(out));
 	memcpy(device->caps[page], AT(query_hca_cap_out, out, capability),
 	       sizeof(device->caps[page]));
@@ -143,6 +145,8 @@ static void boot(struct device *device)
 		read_capabilities(device, page);
 	start_events(device);
 	set_loopback(device, false);
+	if (shim.rig->settings.infiniband)
+		underlay_start(device);
 	device->up = true;
 }
 
@@ -191,6 +195,11 @@ void device_put(struct device *device)
 {
 	if (--device->contexts)
 		return;
+	if (device->underlay) {
+		destroy(device, OP(DESTROY_TIS), device->underlay_tis);
+		destroy(device, OP(DEALLOC_TRANSPORT_DOMAIN), device->underlay_domain);
+		destroy(device, OP(DESTROY_QP), device->underlay);
+	}
 	destroy(device, OP(DESTROY_EQ), device->eqn);
 	destroy(device, OP(DEALLOC_UAR), device->uar);
 	destroy(device, OP(TEARDOWN_HCA), 0);
@@ -259,9 +268,10 @@ void device_catch_up(struct device *device)
 	bool up = port->flags & IFF_UP;
 	enum health health = port->faults.health;
 
-	if (device->mtu != port->mtu)
+	/* An IPoIB interface has no say in its port. */
+	if (device->mtu != port->mtu && !device->underlay)
 		set_mtu(device, port->mtu);
-	if (device->up != up)
+	if (device->up != up && !device->underlay)
 		set_up(device, up);
 	if (device->health != health)
 		set_health(device, health);

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The two calls that make flows, mlx5dv_create_flow() and ibv_create_flow(), as rules. */
-#include <infiniband/verbs.h>
 #include <netinet/in.h>
 
-#include "shim.h"
+#include "qp.h"
 
 #define ACTION(name)        MLX5_FLOW_CONTEXT_ACTION_##name
 #define OUTER(match, field) AT(fte_match_param, match, outer_headers.field)
@@ -109,9 +108,10 @@ static void read_dv_fate(struct call *call, struct rule *rule)
 	bool devx = call_attribute(call, MLX5_IB_ATTR_CREATE_FLOW_DEST_DEVX);
 
 	expect(call, qp + devx + !!flags == 1, EINVAL);
-	expect(call, !(flags & MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DEFAULT_MISS), EOPNOTSUPP);
+	/* A default miss leaves the frame to the kernel's interface, which here has no queues. */
 	if (flags)
-		rule->action |= ACTION(DROP);
+		rule->action |= flags & MLX5_IB_ATTR_CREATE_FLOW_FLAGS_DEFAULT_MISS ? ACTION(ALLOW)
+										    : ACTION(DROP);
 	else
 		forward_to(call, rule,
 			   call_hold(call, qp ? TYPE_QP : TYPE_DEVX,
@@ -300,6 +300,13 @@ static bool read_specifications(struct call *call, struct rule *rule, const uint
 	return multicast;
 }
 
+static void match_underlay(struct rule *rule, uint32_t qpn)
+{
+	SET(fte_match_param, rule->mask, misc_parameters.bth_dst_qp, UINT32_MAX);
+	SET(fte_match_param, rule->value, misc_parameters.bth_dst_qp, qpn);
+	rule->criteria |= BIT(MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_MISC_PARAMETERS);
+}
+
 void create_verbs_flow(struct call *call)
 {
 	struct flow *flow = flow_new(call);
@@ -310,7 +317,7 @@ void create_verbs_flow(struct call *call)
 
 	if (!expect(call, size >= sizeof(*request), EINVAL))
 		return;
-	const struct uobject *qp = call_hold(call, TYPE_QP, request->qp_handle);
+	const struct qp *qp = call_hold(call, TYPE_QP, request->qp_handle);
 	bool multicast =
 		read_specifications(call, rule, (const uint8_t *)(request + 1),
 				    (const uint8_t *)request + size, attributes->num_of_specs);
@@ -325,8 +332,10 @@ void create_verbs_flow(struct call *call)
 		rule->value[i] &= rule->mask[i];
 		rule->criteria |= rule->mask[i] ? OUTER_CRITERION : 0;
 	}
-	if (!(rule->action & ACTION(DROP)))
-		forward_to(call, rule, qp);
+	if (qp && qp->underlay && !multicast)
+		match_underlay(rule, qp->underlay);
+	if (qp && !(rule->action & ACTION(DROP)))
+		forward_to(call, rule, &qp->object);
 	install(call, flow, attributes->priority, multicast);
 	CALL_WRITE(call, UVERBS_ATTR_CORE_OUT, struct ib_uverbs_create_flow_resp,
 		   .flow_handle = flow->object.handle);

@@ -244,6 +244,6 @@ HOOK(char *, if_indextoname, unsigned ifindex, char name[IF_NAMESIZE])
 
 	if (port < 0)
 		return NEXT(if_indextoname)(ifindex, name);
-	g_snprintf(name, IF_NAMESIZE, "eth%d", port);
+	g_snprintf(name, IF_NAMESIZE, "%s%d", netdev_prefix(), port);
 	return name;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The NICs' network interfaces, eth0 and on, which exist only in the answers to these ioctls. */
+/* The NICs' network interfaces, eth0 or ib0 and on, which exist only in the answers to these
+ * ioctls. */
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
@@ -34,12 +35,19 @@ int netdev_numbered(unsigned ifindex)
 	return port < MAX_PORTS && shim_rig() && port < shim.rig->settings.ports ? (int)port : -1;
 }
 
+const char *netdev_prefix(void)
+{
+	return shim_rig() && shim.rig->settings.infiniband ? "ib" : "eth";
+}
+
 /* The port of that name, or -1. */
 int netdev_named(const char *name)
 {
-	if (strncmp(name, "eth", 3) != 0 || !g_ascii_isdigit(name[3]) || name[4])
+	if (!g_str_has_prefix(name, netdev_prefix()))
 		return -1;
-	return netdev_numbered(FIRST_IFINDEX + name[3] - '0');
+	name += strlen(netdev_prefix());
+	return g_ascii_isdigit(name[0]) && !name[1] ? netdev_numbered(FIRST_IFINDEX + name[0] - '0')
+						    : -1;
 }
 
 bool netdev_running(unsigned port)
@@ -78,6 +86,8 @@ static void get_driver(unsigned port, struct ethtool_drvinfo *info)
 	*info = (struct ethtool_drvinfo){.cmd = ETHTOOL_GDRVINFO,
 					 .driver = "mlx5_core",
 					 .n_stats = G_N_ELEMENTS(statistics)};
+	if (shim.rig->settings.infiniband)
+		g_strlcat(info->driver, "[ib_ipoib]", sizeof(info->driver));
 	g_snprintf(info->fw_version, sizeof(info->fw_version), "%u.%u.%04u", firmware[0],
 		   firmware[1], firmware[2]);
 	g_snprintf(info->bus_info, sizeof(info->bus_info), NIC_ADDRESS_FORMAT,
@@ -123,6 +133,19 @@ static int ethtool(unsigned port, void *data)
 	}
 }
 
+/* As from the kernel, an IPoIB address comes cut to what fits. */
+static void get_address(unsigned port, struct sockaddr *address)
+{
+	uint8_t bytes[IPOIB_ADDRESS_BYTES] = {0};
+
+	if (shim.rig->settings.infiniband)
+		ipoib_address(port, bytes);
+	else
+		nic_mac(port, bytes);
+	address->sa_family = shim.rig->settings.infiniband ? ARPHRD_INFINIBAND : ARPHRD_ETHER;
+	memcpy(address->sa_data, bytes, sizeof(address->sa_data));
+}
+
 static int change(_Atomic int *setting, int value)
 {
 	*setting = value;
@@ -144,8 +167,7 @@ int netdev_ioctl(unsigned port, unsigned long request, struct ifreq *ifr)
 		ifr->ifr_ifindex = FIRST_IFINDEX + port;
 		return 0;
 	case SIOCGIFHWADDR:
-		ifr->ifr_hwaddr.sa_family = ARPHRD_ETHER;
-		nic_mac(port, (uint8_t *)ifr->ifr_hwaddr.sa_data);
+		get_address(port, &ifr->ifr_hwaddr);
 		return 0;
 	case SIOCGIFMTU:
 		ifr->ifr_mtu = state->mtu;

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Raw packet QPs, which are a TIS, an SQ, an RQ and a TIR; and RSS QPs, which are a TIR. */
-#include <infiniband/verbs.h>
-
-#include "shim.h"
+/* Raw packet and overlay QPs are a TIS, an SQ, an RQ and a TIR; an RSS QP is a TIR. */
+#include "qp.h"
 
 enum {
 	HASH_IPV4 = MLX5_RX_HASH_SRC_IPV4 | MLX5_RX_HASH_DST_IPV4,
@@ -11,16 +9,7 @@ enum {
 	HASH_UDP = MLX5_RX_HASH_SRC_PORT_UDP | MLX5_RX_HASH_DST_PORT_UDP,
 };
 
-struct qp {
-	struct uobject object;
-	struct mlx5_ib_create_qp_resp numbers;
-	struct ib_uverbs_qp_cap cap;
-	enum ibv_qp_state state;
-	unsigned rq_state, sq_state;
-	bool rss;
-};
-
-static uint32_t hold(struct call *call, enum object_type type, uint16_t id)
+uint32_t hold_attribute(struct call *call, enum object_type type, uint16_t id)
 {
 	return call_hold_number(call, type, call_number(call, id));
 }
@@ -57,13 +46,14 @@ static void make_send_side(struct call *call, struct qp *qp,
 	uint8_t *context = AT(create_sq_in, in, ctx);
 
 	SET(create_tis_in, tis, ctx.transport_domain, call->context->transport_domain);
+	SET(create_tis_in, tis, ctx.underlay_qpn, qp->underlay);
 	qp->numbers.tisn = call_make(call, tis, sizeof(tis));
 	ring.buffer = request->sq_buf_addr;
 	ring.log_size = g_bit_storage(request->sq_wqe_count) - 1;
 	ring.log_stride = __builtin_ctz(WQE_BLOCK);
 	SET(sqc, context, flush_in_error_en, 1);
 	SET(sqc, context, user_index, ring.user_index);
-	SET(sqc, context, cqn, hold(call, TYPE_CQ, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE));
+	SET(sqc, context, cqn, hold_attribute(call, TYPE_CQ, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE));
 	SET(sqc, context, tis_lst_sz, 1);
 	SET(sqc, context, tis_num_0, qp->numbers.tisn);
 	SET(sqc, context, wq.uar_page, request->bfreg_index);
@@ -79,7 +69,7 @@ static void make_receive_side(struct call *call, struct qp *qp,
 	ring.buffer = request->buf_addr;
 	ring.log_size = g_bit_storage(request->rq_wqe_count) - 1;
 	ring.log_stride = request->rq_wqe_shift;
-	ring.cqn = hold(call, TYPE_CQ, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE);
+	ring.cqn = hold_attribute(call, TYPE_CQ, UVERBS_ATTR_CREATE_QP_RECV_CQ_HANDLE);
 	qp->numbers.rqn = make_rq(call, &ring, flags & IB_UVERBS_QP_CREATE_CVLAN_STRIPPING,
 				  flags & IB_UVERBS_QP_CREATE_SCATTER_FCS);
 	SET(create_tir_in, tir, ctx.inline_rqn, qp->numbers.rqn);
@@ -128,7 +118,7 @@ static void make_rss(struct call *call, struct qp *qp)
 	expect(call, !(fields & HASH_TCP && fields & HASH_UDP), EINVAL);
 	SET(tirc, context, disp_type, MLX5_TIRC_DISP_TYPE_INDIRECT);
 	SET(tirc, context, indirect_table,
-	    hold(call, TYPE_TABLE, UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE));
+	    hold_attribute(call, TYPE_TABLE, UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE));
 	SET(tirc, context, rx_hash_fn, MLX5_RX_HASH_FN_TOEPLITZ);
 	memcpy(AT(tirc, context, rx_hash_toeplitz_key), request.rx_hash_key, key_size);
 	SET(rx_hash_field_select, select, l3_prot_type, !!(fields & HASH_IPV6));
@@ -143,14 +133,21 @@ void create_verbs_qp(struct call *call)
 	struct qp *qp = call_create(call, TYPE_QP, sizeof(*qp));
 	struct mlx5_ib_create_qp_resp *numbers = &qp->numbers;
 
-	expect(call, call_number(call, UVERBS_ATTR_CREATE_QP_TYPE) == IB_UVERBS_QPT_RAW_PACKET,
+	bool infiniband = shim.rig->settings.infiniband;
+
+	qp->underlay = call_option(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN);
+	expect(call,
+	       call_number(call, UVERBS_ATTR_CREATE_QP_TYPE) ==
+		       (infiniband ? IB_UVERBS_QPT_UD : IB_UVERBS_QPT_RAW_PACKET),
 	       EOPNOTSUPP);
-	expect(call, !shim.rig->no_net_raw, EPERM);
+	expect(call, !shim.rig->no_net_raw || infiniband, EPERM);
 	call_read(call, UVERBS_ATTR_CREATE_QP_CAP, &qp->cap, sizeof(qp->cap));
-	uint32_t pdn = hold(call, TYPE_PD, UVERBS_ATTR_CREATE_QP_PD_HANDLE);
+	uint32_t pdn = hold_attribute(call, TYPE_PD, UVERBS_ATTR_CREATE_QP_PD_HANDLE);
 
 	if (call_attribute(call, UVERBS_ATTR_CREATE_QP_IND_TABLE_HANDLE))
 		make_rss(call, qp);
+	else if (infiniband && !qp->underlay)
+		make_ud(call, qp, pdn);
 	else
 		make_raw(call, qp, pdn);
 	if (call->context->uid)
@@ -162,7 +159,9 @@ void create_verbs_qp(struct call *call)
 	call_return(call, UVERBS_ATTR_CREATE_QP_HANDLE, qp->object.handle);
 	call_write(call, UVERBS_ATTR_CREATE_QP_RESP_CAP, &qp->cap, sizeof(qp->cap));
 	CALL_WRITE(call, UVERBS_ATTR_CREATE_QP_RESP_QP_NUM, uint32_t,
-		   numbers->sqn ? numbers->sqn : numbers->rqn);
+		   qp->qpn        ? qp->qpn
+		   : numbers->sqn ? numbers->sqn
+				  : numbers->rqn);
 	call_write(call, UVERBS_ATTR_UHW_OUT, numbers, sizeof(*numbers));
 }
 
@@ -191,6 +190,22 @@ static bool is_transition(enum ibv_qp_state from, enum ibv_qp_state to, uint32_t
 		(to == from + 1 && to <= IBV_QPS_RTS) || (to == from && to != IBV_QPS_RTR));
 }
 
+static void modify_raw(struct call *call, struct qp *qp, const struct ib_uverbs_modify_qp *request,
+		       enum ibv_qp_state to)
+{
+	unsigned down = to == IBV_QPS_ERR ? MLX5_RQC_STATE_ERR : MLX5_RQC_STATE_RST;
+	bool live = to != IBV_QPS_ERR && to != IBV_QPS_RESET;
+
+	expect(call, !qp->rss, ENOSYS);
+	expect(call,
+	       qp->underlay ? !(request->attr_mask & ~(IBV_QP_STATE | IBV_QP_CUR_STATE))
+			    : is_transition(qp->state, to, request->attr_mask),
+	       EINVAL);
+	move(call, OP(MODIFY_RQ), qp->numbers.rqn, &qp->rq_state, live ? MLX5_RQC_STATE_RDY : down);
+	move(call, OP(MODIFY_SQ), qp->numbers.sqn, &qp->sq_state,
+	     to == IBV_QPS_RTS ? MLX5_SQC_STATE_RDY : down);
+}
+
 void modify_qp(struct call *call)
 {
 	struct ib_uverbs_modify_qp request;
@@ -201,15 +216,12 @@ void modify_qp(struct call *call)
 	if (!qp)
 		return;
 	enum ibv_qp_state to = request.attr_mask & IBV_QP_STATE ? request.qp_state : qp->state;
-	unsigned down = to == IBV_QPS_ERR ? MLX5_RQC_STATE_ERR : MLX5_RQC_STATE_RST;
-	bool live = to != IBV_QPS_ERR && to != IBV_QPS_RESET;
 
-	expect(call, !qp->rss, ENOSYS);
-	expect(call, is_transition(qp->state, to, request.attr_mask), EINVAL);
 	expect(call, !(request.attr_mask & IBV_QP_PORT) || request.port_num == 1, EINVAL);
-	move(call, OP(MODIFY_RQ), qp->numbers.rqn, &qp->rq_state, live ? MLX5_RQC_STATE_RDY : down);
-	move(call, OP(MODIFY_SQ), qp->numbers.sqn, &qp->sq_state,
-	     to == IBV_QPS_RTS ? MLX5_SQC_STATE_RDY : down);
+	if (qp->qpn)
+		modify_ud(call, qp, &request, to);
+	else
+		modify_raw(call, qp, &request, to);
 	if (!call->error)
 		qp->state = to;
 }
@@ -237,7 +249,7 @@ void query_verbs_qp(struct call *call)
 
 	if (!qp || !expect(call, !qp->rss, ENOSYS))
 		return;
-	enum ibv_qp_state state = qp->state;
+	enum ibv_qp_state state = qp->qpn ? ud_state(call, qp) : qp->state;
 
 	if (has_failed(call, OP(QUERY_SQ), qp->numbers.sqn))
 		state = qp->numbers.rqn ? IBV_QPS_SQE : IBV_QPS_ERR;

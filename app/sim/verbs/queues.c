@@ -10,7 +10,7 @@ struct wq {
 	enum ibv_wq_state state;
 };
 
-static unsigned page_64ths(struct call *call, uint64_t address, unsigned width)
+unsigned page_64ths(struct call *call, uint64_t address, unsigned width)
 {
 	unsigned offset = address % ADAPTER_PAGE, unit = ADAPTER_PAGE / 64;
 
@@ -97,6 +97,7 @@ void create_wq(struct call *call)
 	struct mlx5_ib_create_wq request;
 
 	call_read(call, UVERBS_ATTR_UHW_IN, &request, sizeof(request));
+	expect(call, !shim.rig->settings.infiniband, EOPNOTSUPP);
 	expect(call, !request.comp_mask && !(flags & IB_UVERBS_WQ_FLAGS_DELAY_DROP), EOPNOTSUPP);
 	struct ring ring = {
 		.buffer = request.buf_addr,

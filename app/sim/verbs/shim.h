@@ -46,6 +46,7 @@ struct device {
 	unsigned contexts;
 	uint8_t caps[CAPS_PAGES][4096];
 	uint32_t uar, eqn, events_taken;
+	uint32_t underlay, underlay_domain, underlay_tis; /* ib0's */
 	int mtu;
 	bool up;
 	enum health health;            /* as the contexts have been told */
@@ -241,7 +242,7 @@ void devx_modify(struct call *call);
 void devx_query(struct call *call);
 void devx_query_eqn(struct call *call);
 
-/* queues.c, qp.c */
+/* queues.c, qp.c, ud.c */
 
 struct ring {
 	uint64_t buffer, record;
@@ -249,6 +250,9 @@ struct ring {
 	uint32_t user_index, pdn, cqn;
 };
 
+unsigned page_64ths(struct call *call, uint64_t address, unsigned width);
+void underlay_start(struct device *device);
+void change_membership(struct call *call);
 uint32_t make_queue(struct call *call, uint8_t *in, size_t size, uint8_t *wq,
 		    const struct ring *ring);
 uint32_t make_rq(struct call *call, const struct ring *ring, bool strip_vlan, bool scatter_fcs);
@@ -296,6 +300,7 @@ enum {
 	FIRST_IFINDEX = 0x7ff0
 };
 
+const char *netdev_prefix(void);
 int netdev_named(const char *name);
 int netdev_numbered(unsigned ifindex);
 bool netdev_running(unsigned port);

@@ -77,6 +77,7 @@ static void lead_to(struct device *device, unsigned level, const struct table *t
 		device_must(device, modify, sizeof(modify));
 	} else {
 		SET(set_flow_table_root_in, root, op_mod, table ? 0 : ROOT_DISCONNECT);
+		SET(set_flow_table_root_in, root, underlay_qpn, device->underlay);
 		SET(set_flow_table_root_in, root, table_id, table ? table->number : 0);
 		device_must(device, root, sizeof(root));
 	}

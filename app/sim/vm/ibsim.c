@@ -125,7 +125,7 @@ void ibsim_read_port(const struct ibsim_port *port, struct ib_port *state)
  * ibsim's ports stop at an MTU of 2048, so OpenSM runs the large partition at that, and its records
  * are translated on the way.
  */
-static void translate_mtu(uint8_t *mad, unsigned from, unsigned to)
+static void translate_mtu(const struct ibsim_port *port, uint8_t *mad, unsigned from, unsigned to)
 {
 	unsigned attribute = load16(mad + SA_ATTRIBUTE_AT);
 	uint8_t *record = mad + SA_RECORD_AT;
@@ -133,7 +133,8 @@ static void translate_mtu(uint8_t *mad, unsigned from, unsigned to)
 	uint16_t pkey = load16(record + (attribute == PATH_RECORD ? PATH_PKEY_AT : MEMBER_PKEY_AT));
 
 	if (mad[SA_CLASS_AT] == SA_CLASS &&
-	    (attribute == PATH_RECORD || attribute == MEMBER_RECORD) && pkey == LARGE_PKEY &&
+	    (attribute == PATH_RECORD || attribute == MEMBER_RECORD) &&
+	    (pkey == LARGE_PKEY || port->wire->rig->settings.large_mtu) &&
 	    (*mtu & MTU_MASK) == from)
 		*mtu += to - from;
 }
@@ -172,7 +173,7 @@ void ibsim_send(struct ibsim_port *port, const uint8_t *packet, size_t size)
 	store32(record.source_qpn, GSI_QPN);
 	store64(record.size, MAD_BYTES);
 	memcpy(record.mad, datagram.payload, MAD_BYTES);
-	translate_mtu(record.mad, MTU_4096, MTU_2048);
+	translate_mtu(port, record.mad, MTU_4096, MTU_2048);
 	send(port->packets, &record, sizeof(record), MSG_DONTWAIT);
 }
 
@@ -209,7 +210,7 @@ static gboolean on_answer(int fd, GIOCondition condition, void *opaque)
 	if (recv(fd, &record, sizeof(record), 0) != sizeof(record) || load32(record.status) ||
 	    !match_request(port, record.mad, &answer))
 		return G_SOURCE_CONTINUE;
-	translate_mtu(record.mad, MTU_2048, MTU_4096);
+	translate_mtu(port, record.mad, MTU_2048, MTU_4096);
 	if (uses_rmpp(record.mad))
 		finish_rmpp(record.mad, load64(record.size));
 	nic_receive(port->wire->plugs[port->index].nic, packet, datagram_build(&answer, packet), 0);
