@@ -117,7 +117,7 @@ static int parse_other(const char *port, const char *key, const char *value)
 		}
 	LOG(ERR, port,
 	    "unknown argument \"%s\": use dev, devx, rxq_cqe_comp_en, txq_mpw_en, trace, "
-	    "claim, ipoib_mode, ipoib_native or pkey",
+	    "scatter, claim, ipoib_mode, ipoib_native or pkey",
 	    key);
 	return -EINVAL;
 }
@@ -139,6 +139,8 @@ static int parse_one(const char *port, const char *key, const char *value, struc
 		return parse_switch(port, key, value, '1', &args->options.ipoib_native);
 	if (strcmp(key, "pkey") == 0)
 		return parse_pkey(port, value, &args->options.pkey);
+	if (strcmp(key, "scatter") == 0)
+		return parse_switch(port, key, value, '1', &args->scatter);
 	if (strcmp(key, "devx") == 0)
 		return parse_switch(port, key, value, '0', &args->options.no_devx);
 	if (strcmp(key, "txq_mpw_en") == 0)

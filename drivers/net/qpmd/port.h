@@ -64,6 +64,7 @@ struct port {
 	struct qpmd_caps caps;
 	struct qpmd_options options;
 	bool running, removed, link_set_down;
+	bool scatter; /* on every queue, whatever the program asks for */
 
 	struct queue_slots rx, tx;
 	struct addresses addresses;
@@ -121,6 +122,7 @@ struct devargs {
 	char device[128];
 	struct qpmd_options options;
 	struct claims claims;
+	bool scatter;
 };
 int devargs_parse(const char *port_name, const char *text, struct devargs *args);
 

@@ -244,6 +244,7 @@ static int probe_primary(struct rte_vdev_device *vdev)
 	args.options.event_arg = dev;
 	port_of(dev)->options = args.options;
 	port_of(dev)->claims = args.claims;
+	port_of(dev)->scatter = args.scatter;
 	port_of(dev)->caps.identity = identity;
 	spreading_init(&port_of(dev)->spreading, NULL, 1);
 	err = dev->data->mac_addrs != NULL ? open_device(dev) : -ENOMEM;
@@ -331,5 +332,5 @@ static struct rte_vdev_driver driver = {
 RTE_PMD_REGISTER_VDEV(net_qpmd, driver);
 RTE_PMD_REGISTER_PARAM_STRING(
 	net_qpmd,
-	"dev=<name> devx=<0|1> rxq_cqe_comp_en=<0|1> txq_mpw_en=<0|1> trace=<0|1> "
+	"dev=<name> devx=<0|1> rxq_cqe_comp_en=<0|1> txq_mpw_en=<0|1> trace=<0|1> scatter=<0|1> "
 	"claim=<address|udp:port|tcp:port|all> ipoib_mode=<mode> ipoib_native=<0|1> pkey=<hex>");
