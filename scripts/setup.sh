@@ -9,11 +9,16 @@ build=${QPMD_BUILD:-$root/build}
 sections=$1
 shift
 
-packages=$(awk -v wanted=" $sections " '
-	/^\[/ { on = index(wanted, " " substr($1, 2, length($1) - 2) " "); next }
-	on && /^[a-z]/ { print $1 }' "$root/scripts/packages.txt")
+wants() {
+	case " $sections " in *" $1 "*) ;; *) false ;; esac
+}
+
+packages_of() {
+	sed -n "/^\[$1\]/,/^\$/{/^[a-z]/p}" "$root/scripts/packages.txt"
+}
+
 missing=
-for package in $packages; do
+for package in $(for section in $sections; do [ "$section" = unpack ] || packages_of "$section"; done); do
 	status=$(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null || true)
 	[ "$status" = installed ] || missing="$missing $package"
 done
@@ -29,7 +34,7 @@ if [ -n "$missing" ]; then
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
 		$missing </dev/null >/dev/null
 elif [ -z "$(apt-get indextargets 'Origin: Debian')" ] && [ ! -f "$build/build.ninja" ]; then
-	as_root apt-get update -qq # dpdk-sdk.sh needs to know the archive
+	as_root apt-get update -qq # what is fetched below needs the archive's lists
 fi
 
 if [ -f "$build/build.ninja" ]; then
@@ -42,7 +47,17 @@ else
 fi
 ninja -C "$build"
 
+if wants unpack && [ ! -d "$build/unpacked" ]; then
+	mkdir -p "$build/unpacking"
+	(
+		cd "$build/unpacking"
+		packages_of unpack | xargs apt-get -qq -o "APT::Sandbox::User=$(id -un)" download
+		for file in *.deb; do dpkg-deb --extract "$file" .; done
+	)
+	mv "$build/unpacking" "$build/unpacked"
+fi
+
 # Status 69 says that no guest can run here, which only the tests that need one will mind.
-case " $sections " in
-*" vm "*) "$build/app/sim/qpmd-sim" prepare || [ $? -eq 69 ] ;;
-esac
+if wants vm; then
+	"$build/app/sim/qpmd-sim" prepare || [ $? -eq 69 ]
+fi

@@ -3,13 +3,12 @@
 import dataclasses
 import fnmatch
 import functools
-import json
 import os
 import re
 
 import pytest
 
-from harness import BUILD, ENV, ROOT, SIM, need_guest, output_of, run
+from harness import BUILD, ENV, ROOT, SIM, need_guest, output_of, run, sdk_option
 
 SOURCES = {"test-rx-ring": "unit", "test-api": "api", "test-ethdev": "ethdev"}
 CLEAN_EXIT = "exits_with_no_violation_or_leak"
@@ -26,13 +25,9 @@ def sanitized_build():
     """A second build, by Clang with ASan and UBSan."""
     folder = BUILD / "sanitized"
     if not (folder / "build.ninja").exists():
-        options = json.loads(output_of("meson", "introspect", "--buildoptions", BUILD))
-        sdk = next(option["value"] for option in options if option["name"] == "dpdk_sdk")
-        fetched = BUILD / "drivers/net/qpmd/sdk"
         output_of("meson", "setup", folder, ROOT, "-Db_sanitize=address,undefined",
                   "-Db_lundef=false", "-Dbuildtype=debugoptimized", "-Doptimization=1",
-                  f"-Ddpdk_sdk={sdk or (fetched if fetched.exists() else '')}",
-                  env={**ENV, "CC": "clang"})
+                  sdk_option(), env={**ENV, "CC": "clang"})
     output_of("ninja", "-C", folder, "drivers/net/qpmd/librte_net_qpmd.so",
               *(f"test/{program}" for program in SOURCES), timeout=None)
     return folder

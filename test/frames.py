@@ -32,8 +32,25 @@ def read(path):
         return []
 
 
+def ethernet_captures(shared):
+    paths = [path for path in sorted((shared / "users/captures").glob("*.pcap*"))
+             if not path.name.startswith("ipoib")]
+    assert len(paths) >= 15
+    return paths
+
+
 def ether(dst=NIC_MAC):
     return Ether(dst=dst, src=PEER_MAC)
+
+
+def numbered(packets):
+    """The frames with their index in the source MAC address, so that each can be told apart."""
+    return [bytes(packet)[:8] + index.to_bytes(4, "big") + bytes(packet)[12:]
+            for index, packet in enumerate(packets)]
+
+
+def number(mbuf):
+    return int(mbuf.src.replace(":", "")[4:], 16)
 
 
 def ip(src, dst):

@@ -10,6 +10,7 @@ import shlex
 import signal
 import subprocess
 import time
+import typing
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("QPMD_BUILD", ROOT / "build")).resolve()
 SIM = BUILD / "app/sim/qpmd-sim"
 PCI = ("0000:00:10.0", "0000:00:11.0")
-PATIENCE = 120  # seconds; only a hung program takes this long, even under emulation
+PATIENCE = int(os.environ.get("QPMD_PATIENCE", 120))  # seconds; only a hang takes this long
 
 # The driver is loaded by name: EAL refuses a path below a world-writable folder.
 ENV = {
@@ -42,6 +43,19 @@ def output_of(*command, **options):
     result = run(*command, **options)
     assert result.returncode == 0, f"ended with {result.returncode}:\n{result.stdout[-8000:]}"
     return result.stdout
+
+
+def sdk_option():
+    """For a further build, so that it takes DPDK's driver headers from where this one did."""
+    options = json.loads(output_of("meson", "introspect", "--buildoptions", BUILD))
+    named = next(option["value"] for option in options if option["name"] == "dpdk_sdk")
+    fetched = BUILD / "drivers/net/qpmd/sdk"
+    return f"-Ddpdk_sdk={named or (fetched if fetched.exists() else '')}"
+
+
+def complaints(output):
+    """The lines that the driver logged."""
+    return re.findall(r"net_qpmd\d+: (.*)", output)
 
 
 def leave_out(reason):
@@ -71,7 +85,7 @@ def until(condition, what):
 class Machine:
     """A shell under qpmd-sim. Leaving the `with` block asserts a run free of violations."""
 
-    def __init__(self, folder, *options, attach="verbs", profile="cx5"):
+    def __init__(self, folder, *options, attach="verbs", profile="cx5", capture=True):
         if attach != "verbs":
             need_guest()
         self.folder, self.attach, self.profile = Path(folder), attach, profile
@@ -81,7 +95,7 @@ class Machine:
         self.sent_before = 0
         self.log = self.unread = ""
         self.process = subprocess.Popen(
-            [SIM, "--attach", attach, "--profile", profile, "--tx-pcap", self.tx_pcap,
+            [SIM, "--attach", attach, "--profile", profile, *["--tx-pcap", self.tx_pcap] * capture,
              "--report", self.report_file, *map(str, options), "--", "bash", "--norc"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
             env=ENV, cwd=self.folder, start_new_session=True, bufsize=0)
@@ -113,17 +127,22 @@ class Machine:
     def send(self, line):
         self.process.stdin.write(f"{line}\n".encode())
 
-    def expect(self, pattern):
-        """Consumes output up to the first match; returns the text before it, and the match."""
+    def await_match(self, search):
+        """Reads output until search() returns a match."""
         deadline = time.monotonic() + PATIENCE
-        while not (match := re.search(pattern, self.unread)):
+        while not (match := search()):
             wait = max(0, deadline - time.monotonic())
-            ready = select.select([self.process.stdout], [], [], wait)[0]
+            ready = wait and select.select([self.process.stdout], [], [], wait)[0]
             data = self.process.stdout.read(1 << 16) if ready else b""
-            assert data, f"expected {pattern!r} after:\n{self.log[-4000:]}"
+            assert data, f"the expected output did not follow:\n{self.log[-4000:]}"
             text = data.decode(errors="replace").replace("\r", "")
             self.unread += text
             self.log += text
+        return match
+
+    def expect(self, pattern):
+        """Consumes output up to the first match; returns the text before it, and the match."""
+        match = self.await_match(lambda: re.search(pattern, self.unread))
         before, self.unread = self.unread[:match.start()], self.unread[match.end():]
         return before, match
 
@@ -147,6 +166,9 @@ class Machine:
         output = self.ctl("report")
         return json.JSONDecoder().raw_decode(output, output.index("{"))[0]
 
+    def counter(self, name, nic=0):
+        return self.report()["nics"][nic]["counters"][name]
+
     def replay(self, packets):
         """Puts frames on the wire; returns the output so far once the NIC has dealt with all."""
         path = self.new_path("rx.pcap")
@@ -163,60 +185,114 @@ class Machine:
         self.sent_before += len(packets)
         return packets
 
-    def eal(self, driver="qpmd", devargs="", lcores="(0,1)@(0,1)"):
-        """EAL options that open the first NIC with qpmd or with stock net_mlx5."""
+    def eal(self, driver="qpmd", devargs="", lcores="0,1", megabytes=256):
+        """EAL options that open the first NIC with qpmd or stock net_mlx5, or (None) no port."""
         devargs = devargs and f",{devargs}"
-        memory = ["--no-huge", "-m", "256", "--no-shconf"] if self.attach == "verbs" else []
-        port = {"mlx5": ["-a", PCI[0] + devargs],
-                "qpmd": ["-d", "librte_net_qpmd.so", "--no-pci",
-                         "--vdev", f"net_qpmd0,dev={PCI[0]}{devargs}"]}[driver]
-        return ["--lcores", lcores, "--iova-mode=va", *memory, *port]
+        on_host = self.attach == "verbs"
+        cpus = ",".join(map(str, os.sched_getaffinity(0) if on_host else (0, 1)))
+        memory = ["--no-huge", "-m", str(megabytes), "--no-shconf"] * on_host
+        load = ["-d", "librte_net_qpmd.so", "--no-pci"]
+        port = {"mlx5": ["-a", PCI[0] + devargs], None: load,
+                "qpmd": [*load, "--vdev", f"net_qpmd0,dev={PCI[0]}{devargs}"]}[driver]
+        return ["--lcores", f"({lcores})@({cpus})", "--iova-mode=va", *memory, *port]
+
+    def secondary_eal(self):
+        """Its lcores differ from the primary's, so that they share no mempool cache."""
+        return [*self.eal(None, lcores="2,3"), "--proc-type=secondary"]
 
 
-class Testpmd:
+class Program:
+    """A program in the background of a Machine. Leaving the `with` block ends it."""
+
+    def __init__(self, machine, *command):
+        self.machine = machine
+        self.name = f"program{next(machine.serial)}"
+        self.start = len(machine.log)
+        self.end = rf"<{self.name} (\d+)>\n"
+        line = shlex.join(["stdbuf", "-oL", *map(str, command)])
+        machine.send(f"exec {{{self.name}}}> >({line} <&0 & "
+                     f'echo "<pid $!>"; wait $!; echo "<{self.name} $?>")')
+        self.pid = int(machine.expect(r"<pid (\d+)>\n")[1][1])
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.pid is not None:
+            self.kill()
+
+    def output(self):
+        """All that the machine has printed since the program started."""
+        return self.machine.log[self.start:]
+
+    def says(self, pattern):
+        """Waits for output that matches, and returns the match."""
+        self.machine.await_match(lambda: re.search(f"{pattern}|{self.end}", self.output()))
+        match = re.search(pattern, self.output())
+        assert match, f"it ended without saying {pattern!r}:\n{self.output()[-4000:]}"
+        return match
+
+    def ended(self):
+        """Waits for the end, and returns the exit status."""
+        status = int(self.says(self.end)[1])
+        self.machine.run(f"exec {{{self.name}}}>&-")
+        self.pid = None
+        return status
+
+    def kill(self, name="KILL"):
+        self.machine.send(f"kill -{name} {self.pid}")
+        return self.ended()
+
+    def type(self, line):
+        self.machine.send(f"echo {shlex.quote(line)} >&${self.name}")
+
+
+class Mbuf(typing.NamedTuple):
+    """A received packet, as testpmd's verbose mode shows it."""
+
+    src: str
+    queue: int
+    length: int
+    segments: int
+    hash: int | None
+    mark: int | None
+    vlan: int | None
+    types: frozenset
+    flags: frozenset
+
+    @classmethod
+    def parse(cls, text):
+        def number(label):
+            match = re.search(rf" {label}=(\w+)", text)
+            return match and int(match[1], 0)
+
+        types = re.search(r"hw ptype: ([\w ]*)", text)
+        return cls(re.match(r"src=(\S+)", text)[1].lower(), number("Receive queue"),
+                   number("length"), number("nb_segs"), number("RSS hash"), number("matched ID"),
+                   number("VLAN tci"), frozenset(types[1].split() if types else ()),
+                   frozenset(re.findall(r"RTE_MBUF_F_RX_(\w+)", text)))
+
+
+class Testpmd(Program):
     """Debian's dpdk-testpmd at its prompt, on a Machine."""
 
     __test__ = False
 
     def __init__(self, machine, *options, driver="qpmd", devargs="", eal=None):
-        self.machine = machine
-        self.name = f"testpmd{next(machine.serial)}"
-        command = ["stdbuf", "-oL", "dpdk-testpmd", *(eal or machine.eal(driver, devargs)), "--",
-                   "-i", "--no-flush-rx", "--total-num-mbufs=16384", "--port-topology=loop",
-                   *map(str, options)]
-        machine.send(f"exec {{{self.name}}}> >({shlex.join(command)} <&0 & "
-                     'echo "<pid $!>"; wait $!; echo "<testpmd $?>")')
-        self.pid = int(machine.expect(r"<pid (\d+)>\n")[1][1])
+        super().__init__(machine, "dpdk-testpmd", *(eal or machine.eal(driver, devargs)), "--",
+                         "-i", "--no-flush-rx", "--total-num-mbufs=16384", "--port-topology=loop",
+                         *options)
         self.banner = self.prompt()
 
-    def __enter__(self):
-        return self
-
     def __exit__(self, error, *_):
-        if self.pid is None:
-            return
-        if error is not None:
-            self.kill()
-            return
-        self.type("quit")
-        status = self.ended()
-        assert status == 0, f"testpmd ended with {status}:\n{self.machine.log[-4000:]}"
-
-    def ended(self):
-        status = int(self.machine.expect(r"<testpmd (\d+)>\n")[1][1])
-        self.machine.run(f"exec {{{self.name}}}>&-")
-        self.pid = None
-        return status
-
-    def kill(self):
-        self.machine.send(f"kill -KILL {self.pid}")
-        self.ended()
-
-    def type(self, line):
-        self.machine.send(f"echo {shlex.quote(line)} >&${self.name}")
+        if error is None and self.pid is not None:
+            self.type("quit")
+            status = self.ended()
+            assert status == 0, f"testpmd ended with {status}:\n{self.machine.log[-4000:]}"
+        super().__exit__()
 
     def prompt(self):
-        output, match = self.machine.expect(r"testpmd> |<testpmd \d+>")
+        output, match = self.machine.expect(f"testpmd> |{self.end}")
         if match[0] != "testpmd> ":
             self.pid = None
             raise AssertionError(f"testpmd ended early:\n{output}")
@@ -235,3 +311,18 @@ class Testpmd:
         """`show port stats` as a dictionary, such as {"RX-packets": 2, ...}."""
         output = self(f"show port stats {port}")
         return {name: int(n) for name, n in re.findall(r"([RT]X-\w+): +(\d+)", output)}
+
+    def take(self, packets):
+        """Replays frames, and waits until the forwarding loop has all that the NIC delivered."""
+        before = self.stats()["RX-packets"] - self.machine.counter("rx_packets")
+        self.machine.replay(packets)
+        wanted = before + self.machine.counter("rx_packets")
+        until(lambda: self.stats()["RX-packets"] >= wanted, "testpmd to poll")
+
+    def receive(self, packets, mode="rxonly"):
+        """Replays frames, and returns the Mbuf of each that arrived."""
+        start = len(self.machine.log)
+        self(f"set fwd {mode}", "set verbose 1", "start")
+        self.take(packets)
+        self("stop", "set verbose 0")
+        return list(map(Mbuf.parse, re.findall(r"src=.*\n +ol_flags:.*", self.machine.log[start:])))

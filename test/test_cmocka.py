@@ -5,10 +5,10 @@ import pytest
 from cmocka import Run, sanitized_build
 from harness import output_of
 
-# A test that kills the NIC needs a machine of its own.
-DEATHS = "death_*"
+# A test that kills the NIC needs a machine of its own, and some need a real kernel.
+APART = "death_* kernel_*"
 # Failing each command in turn is slow, and in the guest would strike the kernel's own.
-QUICK = f"{DEATHS} fault_any_command*"
+QUICK = f"{APART} fault_any_command*"
 DATAPATH = "buffer_* offload_* rss_* fault_a_*"
 
 RUNS = [
@@ -22,7 +22,7 @@ RUNS = [
     Run("api-vm", "test-api", attach="vm"),
     Run("api-vfio", "test-api", attach="vfio"),
 
-    Run("cx5", but=DEATHS),
+    Run("cx5", but=APART),
     Run("cx4lx", sim="--profile cx4lx", but=QUICK),
     Run("cx6dx", sim="--profile cx6dx", but=QUICK),
     Run("unkind-1", sim="--unkind 1", but=QUICK),
@@ -40,6 +40,7 @@ RUNS = [
 
     Run("vm", attach="vm", but=QUICK),
     Run("vm-no-devx", attach="vm", devargs=",devx=0", but=QUICK),
+    Run("vm-kernel", attach="vm", only="kernel_*"),
     Run("vfio", attach="vfio", but=QUICK),
     Run("vm-cx4lx", attach="vm", sim="--profile cx4lx", but=QUICK, long=True),
     Run("vfio-cx4lx", attach="vfio", sim="--profile cx4lx", but=QUICK, long=True),

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which frames the port takes. */
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "port.h"
 
 static struct rte_ether_addr other = {{2, 7, 7, 7, 7, 7}}, group = {{1, 0, 0x5e, 0, 0, 9}};
@@ -74,11 +78,37 @@ TEST(filter_vlans_and_let_untagged_frames_pass)
 	assert_true(takes(nic_mac, 203));
 }
 
+static void set_privileged(bool privileged)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	assert_ok(syscall(SYS_capget, &header, sets));
+	for (size_t i = 0; i < RTE_DIM(sets); i++)
+		sets[i].effective = privileged ? sets[i].permitted : 0;
+	assert_ok(syscall(SYS_capset, &header, sets));
+}
+
+/* Only a real kernel looks at the capabilities. */
+TEST(kernel_dropped_privileges_leave_traffic_and_filters_as_they_were)
+{
+	port_start((struct setup){0});
+	set_privileged(false);
+	assert_true(takes(nic_mac, 0));
+	assert_int_equal(rte_eth_dev_mac_addr_add(PORT, &other, 0), -EPERM);
+	assert_logged("CAP_NET_RAW");
+	assert_int_equal(rte_eth_promiscuous_enable(PORT), -EPERM);
+	assert_true(takes(nic_mac, 0) && !takes(other, 0));
+	assert_ok(rte_eth_dev_stop(PORT));
+	set_privileged(true);
+}
+
 static const struct CMUnitTest tests[] = {
 	PORT_TEST(filter_takes_its_own_and_broadcast_by_default),
 	PORT_TEST(filter_promiscuous_and_all_multicast),
 	PORT_TEST(filter_unicast_addresses_come_and_go),
 	PORT_TEST(filter_multicast_list),
 	PORT_TEST(filter_vlans_and_let_untagged_frames_pass),
+	PORT_TEST(kernel_dropped_privileges_leave_traffic_and_filters_as_they_were),
 };
 const struct suite filter_suite = {tests, RTE_DIM(tests)};

@@ -151,7 +151,8 @@ TEST(rss_hashes_each_type_as_asked)
 	};
 	struct spreading spreading;
 
-	port_start((struct setup){.queues = 4, .hash = ALL_RSS});
+	port_start((struct setup){
+		.queues = 4, .hash = ALL_RSS, .rx_offloads = RTE_ETH_RX_OFFLOAD_RSS_HASH});
 	spreading = read_spreading();
 	/* Queue 0 is not in the table, so only what is not hashed can get there. */
 	for (uint32_t i = 0; i < TABLE_SIZE; i++)
