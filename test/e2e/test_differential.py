@@ -1,0 +1,160 @@
+"""Stock net_mlx5 and qpmd get the same random settings, rules and traffic, and must agree.
+
+Each allowance made here is a row of doc/net_mlx5.md.
+"""
+
+import random
+import re
+import typing
+
+import pytest
+from scapy.layers.inet import ICMP, IP, TCP, UDP
+from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment
+from scapy.layers.l2 import ARP, Dot1Q
+
+import frames
+from harness import Machine, Testpmd, until
+
+EXTRA_MAC, GROUP = "02:00:00:00:00:77", "01:00:5e:00:00:05"
+MACS = [*[frames.NIC_MAC] * 6, EXTRA_MAC, "02:00:00:00:00:78", GROUP, "01:00:5e:00:00:06",
+        "ff:ff:ff:ff:ff:ff"]
+PORTS = 7000, 7001, 7002, 9000
+VLANS = 5, 202
+JUMBO = "--max-pkt-len=9000", "--enable-scatter", "--tx-offloads=0x8000"  # multi-segment
+
+
+class Scenario(typing.NamedTuple):
+    profile: str
+    devargs: str
+    options: list
+    while_stopped: list
+    rules: list
+    mode: str
+    packets: list
+
+
+class Outcome(typing.NamedTuple):
+    mbufs: dict
+    wire: list
+    stats: dict
+    hits: list
+
+
+def random_frame(rng, longest):
+    frame = frames.ether(rng.choice(MACS))
+    if rng.random() < 0.3:
+        frame /= Dot1Q(vlan=rng.choice(VLANS), prio=rng.randrange(8))
+    if rng.random() < 0.05:
+        return frame / ARP(hwsrc=frames.PEER_MAC, psrc="192.0.2.1") / bytes(18)
+    source, destination, bad = rng.randrange(256), rng.randrange(4), rng.random() < 0.1
+    fragmented = rng.random() < 0.1
+    if rng.random() < 0.6:
+        frame /= IP(src=f"192.0.2.{source}", dst=f"198.51.100.{destination}",
+                    ttl=rng.choice((1, 64)), flags="MF" * fragmented,
+                    chksum=1 if rng.random() < 0.05 else None)
+    else:
+        frame /= IPv6(src=f"2001:db8::{source:x}", dst=f"2001:db8:1::{destination}")
+        if fragmented:
+            frame /= IPv6ExtHdrFragment(m=1)
+    l4 = rng.choice((TCP, TCP, UDP, UDP, ICMP if IP in frame else UDP))
+    frame /= ICMP() if l4 is ICMP else l4(sport=rng.randrange(10000, 65536),
+                                          dport=rng.choice(PORTS), chksum=1 if bad else None)
+    return frame / rng.randbytes(rng.randrange(18, rng.choice((100, longest))))
+
+
+def random_rule(rng, priority, queues, modern):
+    l3 = rng.choice([f"ipv4 dst is 198.51.100.{rng.randrange(4)}", "ipv6",
+                     "ipv4 ttl is 1" if modern else "ipv4",
+                     f"ipv4 src spec 192.0.2.{rng.randrange(256)} src mask 255.255.255.128",
+                     f"ipv6 dst is 2001:db8:1::{rng.randrange(4)}"])
+    pattern = [rng.choice(["eth", "eth", f"eth dst is {frames.NIC_MAC}"]),
+               *[f"vlan vid is {rng.choice(VLANS)}"] * (rng.random() < 0.2), l3,
+               *rng.choice([[], ["udp"], [f"tcp dst is {rng.choice(PORTS)}"],
+                            ["udp dst spec 7000 dst mask 0xfffe"]])]
+    members = " ".join(map(str, rng.sample(range(queues), rng.randint(1, queues))))
+    fate = rng.choice(["drop", f"queue index {rng.randrange(queues)}",
+                       f"rss types ip end queues {members} end",
+                       f"rss types ip tcp udp end queues {members} end"])
+    mark = rng.choice([[], ["flag"], [f"mark id {rng.randrange(1 << 20)}"]]) * (fate != "drop")
+    actions = [*mark, *["count"] * modern, fate]
+    return (f"flow create 0 priority {priority} ingress pattern {' / '.join(pattern)} / end "
+            f"actions {' / '.join(actions)} / end")
+
+
+def random_scenario(seed):
+    rng = random.Random(seed)
+
+    def maybe(*things):
+        return things * (rng.random() < 0.5)
+
+    profile, queues = rng.choice(["cx4lx", "cx5", "cx5", "cx6dx"]), rng.randint(1, 6)
+    jumbo = maybe(*JUMBO)
+    options = [f"--rxq={queues}", f"--txq={queues}", *jumbo, *maybe("--enable-rx-cksum"),
+               *maybe("--enable-hw-vlan-strip"), *maybe("--rxd=2048"), *maybe("--burst=8")]
+    mode = rng.choice(["io", "mac", "csum"])
+    while_stopped = [
+        *maybe("set promisc 0 off"), *maybe("set allmulti 0 on"),
+        *maybe(f"mac_addr add 0 {EXTRA_MAC}"), *maybe(f"mcast_addr add 0 {GROUP}"),
+        *[f"tx_vlan set 0 {rng.choice(VLANS)}"] * (mode == "mac"),
+        *[f"csum set {layer} hw 0" for layer in ("ip", "tcp", "udp") if mode == "csum"]]
+    rss = [*maybe(f"port config 0 rss-hash-key ipv4 {rng.randbytes(40).hex()}"),
+           f"port config all rss {rng.choice(['ip', 'all', 'all'])}"] * (queues > 1)
+    rules = [random_rule(rng, priority, queues, profile != "cx4lx")
+             for priority in rng.sample(range(4), rng.randint(0, 4))]
+    packets = frames.numbered(random_frame(rng, 8000 if jumbo else 1400) for _ in range(200))
+    return Scenario(profile, ",".join([*maybe("rxq_cqe_comp_en=0"), *maybe("txq_mpw_en=0")]),
+                    options, while_stopped + rss, rules, mode, packets)
+
+
+def observe(folder, driver, scenario):
+    with Machine(folder, profile=scenario.profile) as machine:
+        with Testpmd(machine, *scenario.options, "--total-num-mbufs=32768", driver=driver,
+                     devargs=scenario.devargs) as pmd:
+            pmd("port stop 0", *scenario.while_stopped, "port start 0")
+            for rule in scenario.rules:
+                assert "created" in pmd(rule)
+            mbufs = pmd.receive(scenario.packets, scenario.mode)
+            until(lambda: machine.counter("tx_packets") == len(mbufs), "the frames to leave")
+            hits = [re.findall(r"(hits|bytes): (\d+)", pmd(f"flow query 0 {index} count"))
+                    for index, rule in enumerate(scenario.rules) if "count" in rule]
+            return Outcome({frames.number(mbuf): mbuf for mbuf in mbufs},
+                           sorted(machine.sent(len(mbufs))), pmd.stats(), hits)
+
+
+def comparable(mbuf, verdicts):
+    """A bad checksum counts as an unknown one, and a hash of 0 as none."""
+    return mbuf._replace(hash=mbuf.hash or None, flags={
+        flag.replace("_BAD", "_UNKNOWN") for flag in mbuf.flags
+        if (verdicts or "CKSUM" not in flag) and (mbuf.hash or flag != "RSS_HASH")})
+
+
+def assert_same_mbufs(ours, stock, verdicts=True):
+    assert ours and sorted(ours) == sorted(stock)
+    for number in ours:
+        assert comparable(ours[number], verdicts) == comparable(stock[number], verdicts)
+
+
+@pytest.mark.parametrize("seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.long)
+                                               for seed in range(8, 100))])
+def test_agrees_with_stock(tmp_path, seed):
+    scenario = random_scenario(seed)
+    print(scenario._replace(packets=[]))
+    stock, ours = (observe(tmp_path, driver, scenario) for driver in ("mlx5", "qpmd"))
+    assert_same_mbufs(ours.mbufs, stock.mbufs, "--enable-rx-cksum" in scenario.options)
+    assert ours.wire == stock.wire
+    assert ours.hits == stock.hits
+    assert ours.stats["TX-bytes"] == sum(map(len, ours.wire))
+    if scenario.mode == "csum":  # where stock counts more bytes than it sends
+        stock.stats["TX-bytes"] = sum(map(len, stock.wire))
+    assert ours.stats == stock.stats
+
+
+@pytest.mark.parametrize("options", [(), JUMBO])
+def test_agrees_with_stock_on_the_public_captures(tmp_path, shared, options):
+    packets = frames.numbered(frame for path in frames.ethernet_captures(shared)
+                              for frame in frames.read(path) if options or len(frame) <= 1518)
+    scenario = Scenario("cx5", "", ["--rxq=3", "--txq=3", "--enable-rx-cksum", *options],
+                        ["port config all rss all"], [], "io", packets)
+    stock, ours = (observe(tmp_path, driver, scenario) for driver in ("mlx5", "qpmd"))
+    assert_same_mbufs(ours.mbufs, stock.mbufs)
+    assert ours.wire == stock.wire == sorted(packets)
