@@ -71,6 +71,18 @@ static const struct bench_case cases[] = {
 	{"io-burst4-flushed", .features = FLUSHED, .burst = 4},
 	{"io-burst64-flushed", .features = FLUSHED, .burst = 64},
 	{"io-queues4-flushed", .features = FLUSHED, .queues = 4},
+
+	{"ipoib-native", .features = IPOIB},
+	{"ipoib-macswap", WORK_MAC_SWAP, IPOIB},
+	{"ipoib-rx", WORK_RECEIVE, IPOIB},
+	{"ipoib-native-1518", .features = IPOIB, .size = 1518},
+	{"ipoib-native-burst4", .features = IPOIB, .burst = 4},
+	{"ipoib-native-peers", .features = IPOIB | MANY_PEERS},
+	{"ipoib-native-split", .features = IPOIB, .devargs = ",ipoib_mode=split"},
+	{"ipoib-native-queues4", .features = IPOIB, .queues = 4},
+	{"ipoib-native-rings4", .features = IPOIB, .queues = 4, .devargs = ",devx=0"},
+	{"ipoib-native-flushed", .features = IPOIB | FLUSHED},
+	{"ipoib-macswap-flushed", WORK_MAC_SWAP, IPOIB | FLUSHED},
 };
 
 static unsigned int or_else(unsigned int value, unsigned int usual)
@@ -88,6 +100,7 @@ bool case_at(size_t index, struct bench_case *result)
 	result->queues = or_else(result->queues, 1);
 	result->ring = or_else(result->ring, 1024);
 	result->profile = result->profile != NULL ? result->profile : "cx5";
+	result->devargs = result->devargs != NULL ? result->devargs : "";
 	return true;
 }
 

@@ -30,6 +30,9 @@ enum feature {
 	NO_CACHE = 1 << 11,
 	NATIVE_API = 1 << 12,
 	IMIX = 1 << 13,
+	IPOIB = 1 << 14, /* translated for WORK_MAC_SWAP, and else native; the baseline is
+			    libibverbs */
+	MANY_PEERS = 1 << 15,
 };
 
 struct bench_case {
@@ -41,6 +44,7 @@ struct bench_case {
 	unsigned int queues; /* default 1 */
 	unsigned int ring;   /* default 1024 */
 	const char *profile; /* default cx5 */
+	const char *devargs; /* qpmd's, each with a comma before it */
 };
 
 enum {

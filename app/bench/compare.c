@@ -34,7 +34,11 @@ static size_t list_contenders(const struct bench_case *workload, struct contende
 	const bool plain = workload->features & PLAIN_CQES;
 	size_t count = 0;
 
-	list[count++].setting = (struct setting){false, plain ? PLAIN : ""};
+	list[count++].setting = (struct setting){false, plain ? PLAIN : workload->devargs};
+	if (workload->features & IPOIB) {
+		list[count++].setting = (struct setting){true, ""};
+		return count;
+	}
 	if (!plain) {
 		list[count++].setting = (struct setting){true, STOCK ZIPPED POINTERS};
 		list[count++].setting = (struct setting){true, STOCK ZIPPED INLINED};
@@ -172,8 +176,10 @@ json_t *compare_case(const struct bench_case *workload, bool instructions)
 		if (i > 1 && median(&contenders[i]) < median(stock))
 			stock = &contenders[i];
 	}
-	check_modes(workload, &stock->total);
-	return json_pack("{s:s, s:b, s:o, s:o}", "case", workload->name, "flushed",
+	if (!(workload->features & IPOIB))
+		check_modes(workload, &stock->total);
+	return json_pack("{s:s, s:s, s:b, s:o, s:o}", "case", workload->name, "baseline",
+			 workload->features & IPOIB ? "libibverbs" : "net_mlx5", "flushed",
 			 workload->features & FLUSHED, "stock",
 			 to_json(workload, stock, instructions), "qpmd",
 			 to_json(workload, &contenders[0], instructions));

@@ -1,7 +1,8 @@
 # Linking with the driver puts its folder on the run path, where the program loads it from.
 executable('qpmd-bench',
-  'cases.c', 'compare.c', 'control.c', 'main.c', 'port.c', 'report.c', 'runner.c', 'traffic.c', 'worker.c',
+  'cases.c', 'compare.c', 'control.c', 'main.c', 'port.c', 'report.c', 'runner.c', 'traffic.c',
+  'verbs.c', 'worker.c',
   c_args: '-DALLOW_EXPERIMENTAL_API',
-  dependencies: [qpmd, dependency('jansson'), cc.find_library('m')],
+  dependencies: [qpmd, verbs, dependency('jansson'), cc.find_library('m')],
   link_with: pmd,
   install: true, install_rpath: library_folder)

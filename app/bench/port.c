@@ -9,6 +9,8 @@
 #include <rte_flow.h>
 #include <rte_malloc.h>
 
+#include "verbs.h"
+
 enum {
 	CACHE = 512,
 	SPARE_MBUFS = 2048,
@@ -150,6 +152,14 @@ void add_rule(uint32_t source)
 		errx(EXIT_FAILURE, "cannot create a flow rule: %s", error.message);
 }
 
+static const char *ipoib_devargs(const struct bench_case *workload)
+{
+	if (!(workload->features & IPOIB))
+		return "";
+	return workload->work == WORK_MAC_SWAP ? ",claim=udp:7000"
+					       : ",claim=udp:7000,ipoib_native=1";
+}
+
 static void open_port(const struct bench *bench, uint16_t port)
 {
 	const struct bench_case *workload = &bench->workload;
@@ -159,8 +169,8 @@ static void open_port(const struct bench *bench, uint16_t port)
 	if (bench->setting.stock)
 		snprintf(device, sizeof(device), "0000:00:1%u.0%s", port, bench->setting.devargs);
 	else
-		snprintf(device, sizeof(device), "net_qpmd%u,dev=0000:00:1%u.0%s", port, port,
-			 bench->setting.devargs);
+		snprintf(device, sizeof(device), "net_qpmd%u,dev=0000:00:1%u.0%s%s", port, port,
+			 bench->setting.devargs, ipoib_devargs(workload));
 	require(rte_dev_probe(device), "probe the port");
 	require(rte_eth_dev_configure(port, workload->queues, workload->queues, &conf),
 		"configure the port");
@@ -176,6 +186,10 @@ static void open_port(const struct bench *bench, uint16_t port)
 
 void bench_open(struct bench *bench)
 {
+	if (bench->workload.features & IPOIB && bench->setting.stock) {
+		bench->verbs = verbs_open(bench->pools[0], bench->workload.ring);
+		bench->ports = 0;
+	}
 	for (uint16_t port = 0; port < bench->ports; port++)
 		open_port(bench, port);
 	if (bench->workload.features & MARKS)
@@ -188,5 +202,7 @@ void bench_close(struct bench *bench)
 		require(rte_eth_dev_stop(port), "stop the port");
 		require(rte_eth_dev_close(port), "close the port");
 	}
+	if (bench->verbs != NULL)
+		verbs_close(bench->verbs);
 	rte_eal_cleanup();
 }

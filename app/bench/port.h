@@ -12,6 +12,7 @@ struct bench {
 	struct setting setting;
 	struct rte_mempool *pools[2];
 	uint16_t ports;
+	struct verbs_port *verbs; /* in place of the ports, for IPoIB's baseline */
 	size_t pool_memory;
 	uint32_t backlog; /* delivered and not yet received */
 

@@ -2,6 +2,7 @@
 #include "report.h"
 
 #include <math.h>
+#include <string.h>
 
 static const struct figure {
 	const char *key, *heading;
@@ -46,7 +47,8 @@ json_t *report_summary(const json_t *rows)
 
 		if (ratio > json_number_value(cell(worst, "ratio", "ticks")))
 			worst = row;
-		if (!json_is_true(json_object_get(row, "flushed"))) {
+		if (!json_is_true(json_object_get(row, "flushed")) &&
+		    strcmp(json_string_value(json_object_get(row, "baseline")), "net_mlx5") == 0) {
 			logs += log(ratio);
 			warm++;
 		}
@@ -59,11 +61,11 @@ json_t *report_summary(const json_t *rows)
 
 static void print_heading(const json_t *row)
 {
-	printf("%-19s", "");
+	printf("%-21s", "");
 	for (const struct figure *figure = figures; figure < end; figure++)
 		if (cell(row, "stock", figure->key) != NULL)
 			printf(" | %21s", figure->heading);
-	printf("\n%-19s", "case");
+	printf("\n%-21s", "case");
 	for (const struct figure *figure = figures; figure < end; figure++)
 		if (cell(row, "stock", figure->key) != NULL)
 			printf(" | %7s %7s %5s", "stock", "qpmd", "ratio");
@@ -74,7 +76,7 @@ void report_print_row(const json_t *row, bool with_heading)
 {
 	if (with_heading)
 		print_heading(row);
-	printf("%-19s", json_string_value(json_object_get(row, "case")));
+	printf("%-21s", json_string_value(json_object_get(row, "case")));
 	for (const struct figure *figure = figures; figure < end; figure++) {
 		if (cell(row, "stock", figure->key) == NULL)
 			continue;
@@ -96,9 +98,10 @@ void report_print_summary(const json_t *summary)
 
 	printf("\nTicks as a share of stock's: ");
 	if (mean != NULL)
-		printf("%.2f over the warm cases (geometric mean), ", json_number_value(mean));
+		printf("%.2f over the warm Ethernet cases (geometric mean), ",
+		       json_number_value(mean));
 	printf("%.2f at worst (%s).\nThese are driver cycles on a modelled card, not packet rates "
-	       "on a NIC.\n",
+	       "on a NIC. On IPoIB, stock is batched libibverbs.\n",
 	       json_number_value(json_object_get(summary, "worst_ratio")),
 	       json_string_value(json_object_get(summary, "worst_case")));
 }

@@ -8,7 +8,7 @@
 
 /* Adds "ratio": qpmd's figures as shares of stock's. */
 void report_add_ratios(json_t *row);
-/* The geometric mean of the warm rows' tick ratios, and the worst of all rows. */
+/* The geometric mean of the warm Ethernet rows' tick ratios, and the worst of all rows. */
 json_t *report_summary(const json_t *rows);
 
 void report_print_row(const json_t *row, bool with_heading);

@@ -47,18 +47,22 @@ static void add_simulator(struct command *command, const struct bench_case *work
 
 	if (!(workload->features & IMIX))
 		snprintf(size, sizeof(size), "%u", workload->size - FCS_SIZE);
-	snprintf(command->generator, sizeof(command->generator), "--generate=size=%s,kinds=%s%s",
+	snprintf(command->generator, sizeof(command->generator), "--generate=size=%s,kinds=%s%s%s",
 		 size, workload->features & MIXED_KINDS ? "mixed" : "one",
-		 workload->features & VLAN ? ",vlan=5" : "");
+		 workload->features & VLAN ? ",vlan=5" : "",
+		 workload->features & MANY_PEERS ? ",peers=1000" : "");
 	add(command, command->sim);
 	add(command, "--lockstep");
 	add(command, "--profile");
 	add(command, workload->profile);
 	add(command, command->generator);
+	if (workload->features & IPOIB)
+		add(command, "--link=ib");
 	if (workload->work == WORK_ROUTE)
 		add(command, "--ports=2");
 	/* Work that reads the packets needs them written, and pays for the misses. */
-	if (workload->work != WORK_ROUTE && workload->work != WORK_MAC_SWAP)
+	if (workload->work != WORK_ROUTE && workload->work != WORK_MAC_SWAP &&
+	    !(workload->features & IPOIB))
 		add(command, "--no-payload");
 	add(command, "--");
 }

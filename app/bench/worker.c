@@ -13,6 +13,7 @@
 
 #include "control.h"
 #include "port.h"
+#include "verbs.h"
 
 #define TIMED __attribute__((noinline, used))
 
@@ -29,8 +30,10 @@ struct batch {
 
 struct loop {
 	uint16_t queues, burst, out_port;
-	bool native;
 	uint32_t unsent;
+	/* In place of ethdev's calls, unless NULL. */
+	qpmd_burst_fn receive, send;
+	void *rxqs[MAX_QUEUES], *txqs[MAX_QUEUES];
 };
 
 static __rte_always_inline uint64_t now(void)
@@ -47,13 +50,12 @@ static __rte_always_inline uint64_t now(void)
 #endif
 }
 
-/* ethdev's queue pointers are libqpmd's own, so the native API can be timed on the same port. */
 static __rte_always_inline void receive(const struct loop *loop, struct batch *batch,
 					uint16_t queue)
 {
-	if (loop->native)
-		batch->count[queue] = qpmd_rx_burst(rte_eth_fp_ops[0].rxq.data[queue],
-						    batch->packets[queue], loop->burst);
+	if (loop->receive != NULL)
+		batch->count[queue] =
+			loop->receive(loop->rxqs[queue], batch->packets[queue], loop->burst);
 	else
 		batch->count[queue] =
 			rte_eth_rx_burst(0, queue, batch->packets[queue], loop->burst);
@@ -63,9 +65,8 @@ static __rte_always_inline void transmit(struct loop *loop, struct batch *batch,
 {
 	const uint16_t count = batch->count[queue];
 
-	if (loop->native)
-		loop->unsent += count - qpmd_tx_burst(rte_eth_fp_ops[0].txq.data[queue],
-						      batch->packets[queue], count);
+	if (loop->send != NULL)
+		loop->unsent += count - loop->send(loop->txqs[queue], batch->packets[queue], count);
 	else
 		loop->unsent += count - rte_eth_tx_burst(loop->out_port, queue,
 							 batch->packets[queue], count);
@@ -155,7 +156,7 @@ static struct sample turn(struct bench *bench, struct loop *loop)
 			traffic_make(bench, batch.packets[queue], batch.count[queue] = loop->burst);
 		else if (work == WORK_RECEIVE)
 			rte_pktmbuf_free_bulk(batch.packets[queue], batch.count[queue]);
-		else if (!untouched)
+		else if (!untouched && bench->verbs == NULL)
 			traffic_process(bench, batch.packets[queue], batch.count[queue]);
 		sample.packets += batch.count[queue];
 	}
@@ -194,6 +195,9 @@ static void describe(const struct bench *bench, struct slice *slice)
 {
 	struct rte_eth_burst_mode mode;
 
+	if (bench->verbs != NULL)
+		return;
+
 	require(rte_eth_rx_burst_mode_get(0, 0, &mode), "read the burst mode");
 	rte_strlcpy(slice->rx_mode, mode.info, sizeof(slice->rx_mode));
 	require(rte_eth_tx_burst_mode_get(bench->ports - 1, 0, &mode), "read the burst mode");
@@ -204,18 +208,39 @@ static void describe(const struct bench *bench, struct slice *slice)
 /* A packet that the driver dropped or refused would make it look fast. */
 static void check_nothing_lost(const struct bench *bench, const struct loop *loop)
 {
-	struct rte_eth_stats stats;
+	struct rte_eth_stats stats = {0};
 
-	require(rte_eth_stats_get(bench->ports - 1, &stats), "read the statistics");
+	if (bench->verbs == NULL)
+		require(rte_eth_stats_get(bench->ports - 1, &stats), "read the statistics");
 	if (loop->unsent != 0 || stats.oerrors != 0 || stats.ierrors != 0 || stats.rx_nombuf != 0)
 		errx(EXIT_FAILURE, "packets were lost or refused");
 }
 
-static TIMED void measure_slice(struct bench *bench, uint32_t turns, struct slice *slice)
+/* ethdev's queue pointers are libqpmd's own, so the native API can be timed on the same port. */
+static struct loop loop_of(const struct bench *bench)
 {
 	const struct bench_case *workload = &bench->workload;
-	struct loop loop = {workload->queues, workload->burst, bench->ports - 1,
-			    .native = workload->features & NATIVE_API && !bench->setting.stock};
+	struct loop loop = {workload->queues, workload->burst, bench->ports - 1};
+
+	if (bench->verbs != NULL) {
+		loop.receive = verbs_receive;
+		loop.send = verbs_send;
+	} else if (workload->features & NATIVE_API && !bench->setting.stock) {
+		loop.receive = (qpmd_burst_fn)qpmd_rx_burst;
+		loop.send = (qpmd_burst_fn)qpmd_tx_burst;
+	}
+	for (uint16_t queue = 0; queue < loop.queues; queue++) {
+		loop.rxqs[queue] =
+			bench->verbs != NULL ? bench->verbs : rte_eth_fp_ops[0].rxq.data[queue];
+		loop.txqs[queue] =
+			bench->verbs != NULL ? bench->verbs : rte_eth_fp_ops[0].txq.data[queue];
+	}
+	return loop;
+}
+
+static TIMED void measure_slice(struct bench *bench, uint32_t turns, struct slice *slice)
+{
+	struct loop loop = loop_of(bench);
 	struct sample *samples = calloc(turns, sizeof(*samples));
 
 	if (samples == NULL)
