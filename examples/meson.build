@@ -1,1 +1,3 @@
-executable('qpmd-reflect', 'reflect.c', dependencies: qpmd)
+foreach name : ['gsi', 'loopback', 'overlay', 'raw_packet', 'reflect']
+  executable('qpmd-' + name.replace('_', '-'), name + '.c', dependencies: qpmd)
+endforeach

@@ -10,7 +10,7 @@ import pytest
 
 from harness import BUILD, ENV, ROOT, SIM, need_guest, output_of, run, sdk_option
 
-SOURCES = {"test-rx-ring": "unit", "test-api": "api", "test-ethdev": "ethdev"}
+SOURCES = {"test-rx-ring": "unit", "test-api": "api", "test-ethdev": "ethdev", "test-ib": "ib"}
 CLEAN_EXIT = "exits_with_no_violation_or_leak"
 
 
@@ -74,7 +74,8 @@ class Run:
         else:
             need_guest()
         cpus = ",".join(map(str, os.sched_getaffinity(0))) if memory else "0,1"
-        return run(SIM, "--attach", self.attach, "--loopback", *self.sim.split(), "--",
+        wire = "--link=ib" if self.program == "test-ib" else "--loopback"
+        return run(SIM, "--attach", self.attach, wire, *self.sim.split(), "--",
                    build / "test" / self.program, "--lcores", f"0@({cpus})", *memory, "--no-pci",
                    "--no-telemetry", "-d", "librte_net_qpmd.so", *self.eal.split(), "--", *names,
                    env=env, timeout=3600 if full_counts else 900)

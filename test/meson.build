@@ -14,6 +14,9 @@ executable('test-rx-ring', 'unit/test_rx_ring.c',
 executable('test-api', 'api/device.c', 'api/test_qp.c', 'api/test_sequence.c',
   dependencies: [test_support, qpmd])
 
+executable('test-ib', 'ib/subnet.c', 'ib/test_gsi.c', 'ib/test_ipoib.c',
+  dependencies: [test_support, qpmd, threads])
+
 executable('test-ethdev',
   'ethdev/main.c', 'ethdev/port.c', 'ethdev/test_buffers.c', 'ethdev/test_events.c',
   'ethdev/test_faults.c', 'ethdev/test_filter.c', 'ethdev/test_flow.c', 'ethdev/test_life.c',

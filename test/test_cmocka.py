@@ -22,6 +22,9 @@ RUNS = [
     Run("api-vm", "test-api", attach="vm"),
     Run("api-vfio", "test-api", attach="vfio"),
 
+    Run("ib-vm", "test-ib", attach="vm", sim="--ports 2"),
+    Run("ib-vfio", "test-ib", attach="vfio", sim="--ports 2"),
+
     Run("cx5", but=APART),
     Run("cx4lx", sim="--profile cx4lx", but=QUICK),
     Run("cx6dx", sim="--profile cx6dx", but=QUICK),
