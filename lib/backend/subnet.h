@@ -47,7 +47,9 @@ extern const struct subnet_ops kernel_subnet_ops, vfio_subnet_ops;
 
 /* Sets `subnet` and the mode asked for, or refuses options that do not suit the port. */
 int subnet_choose(struct nic *nic, const struct qpmd_options *options);
-/* Sets the underlay's P_Key, its index and the broadcast group. 0 asks for the table's first. */
+/* Finds a partition's entry in the P_Key table. 0 asks for the table's first. */
+int subnet_find_pkey(struct nic *nic, uint16_t wanted, uint16_t *index, uint16_t *pkey);
+/* Sets the underlay's P_Key, its index and the broadcast group. */
 int subnet_find_partition(struct nic *nic, uint16_t pkey);
 int subnet_not_active(const struct nic *nic);
 /* `speed` has InfiniBand's bit for the speed of one lane. */

@@ -10,7 +10,8 @@ struct work_queue {
 	uint32_t posted, polled;
 	struct work {
 		uint64_t id;
-		void *buffer;
+		void *buffer; /* to receive into */
+struct qpmd_mad_peer to;
 	} * work;
 };
 
@@ -144,7 +145,7 @@ int qpmd_gsi_post_send(struct qpmd_gsi *gsi, uint64_t id, const void *bytes,
 	if (err == 0)
 		err = gsi->carrier->ops->send(gsi->carrier, gsi->client, &mad);
 	if (err == 0)
-		work_at(gsi, &gsi->sends, gsi->sends.posted++)->id = id;
+		*work_at(gsi, &gsi->sends, gsi->sends.posted++) = (struct work){id, .to = *to};
 	return err;
 }
 
@@ -181,9 +182,11 @@ int qpmd_gsi_poll(struct qpmd_gsi *gsi, struct qpmd_gsi_completion *completions,
 	LOCKED(gsi);
 	unsigned int count = 0;
 
-	while (count < room && gsi->sends.polled != gsi->sends.posted)
-		completions[count++] = (struct qpmd_gsi_completion){
-			work_at(gsi, &gsi->sends, gsi->sends.polled++)->id};
+	while (count < room && gsi->sends.polled != gsi->sends.posted) {
+const struct work *work = work_at(gsi, &gsi->sends, gsi->sends.polled++);
+
+completions[count++] = (struct qpmd_gsi_completion){work->id, .peer = work->to};
+}
 	while (count < room && complete_receive(gsi, &completions[count]))
 		count++;
 	return count;

@@ -41,14 +41,11 @@ void sa_open(struct ib *ib)
 /* The SA is in the default partition. Any table has it, though maybe not first. */
 static uint16_t default_pkey_index(struct nic *nic)
 {
-	uint16_t pkey;
+	uint16_t index, pkey;
 
-	for (uint32_t index = 0;
-	     index < nic->limits.pkey_count && nic->subnet->query_pkey(nic, index, &pkey) == 0;
-	     index++)
-		if ((pkey & ~PKEY_FULL_MEMBER) == DEFAULT_PKEY)
-			return index;
-	return 0;
+if (subnet_find_pkey(nic, DEFAULT_PKEY, &index, &pkey) == 0)
+return index;
+return 0;
 }
 
 static bool await_answer(struct ib *ib, const struct umad_hdr *request)

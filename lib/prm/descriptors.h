@@ -18,7 +18,7 @@ struct cqe {
 	rte_be16_t headers;    /* CQE_HDR_* */
 	rte_be16_t vlan_tci;
 	uint8_t reserved32[4];
-	rte_be32_t pkey_index; /* on QP 1 */
+	rte_be32_t pkey; /* on InfiniBand; the low 16 bits */
 	uint8_t reserved40[4];
 	rte_be32_t length; /* in the title of a compressed session: its number of packets */
 	union {

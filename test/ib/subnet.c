@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "subnet.h"
 
+#include <linux/ethtool.h>
 #include <linux/if_packet.h>
+#include <linux/sockios.h>
 #include <net/ethernet.h>
 #include <net/if.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <rte_ip.h>
@@ -31,9 +34,12 @@ struct netdev netdev_open(const char *name, const char *rdma)
 {
 struct netdev netdev = {socket(AF_PACKET, SOCK_DGRAM, 0), if_nametoindex(name)};
 const struct sockaddr_ll here = {AF_PACKET, RTE_BE16(ETH_P_ALL), netdev.index};
+struct ifreq no_merging = {.ifr_data = (void *)&(struct ethtool_value){ETHTOOL_SGRO}};
 unsigned long lid;
 char text[64];
 
+assert_non_null(if_indextoname(netdev.index, no_merging.ifr_name));
+assert_ok(ioctl(netdev.socket, SIOCETHTOOL, &no_merging));
 assert_ok(setsockopt(netdev.socket, SOL_PACKET, PACKET_IGNORE_OUTGOING, &(int){1}, sizeof(int)));
 assert_ok(bind(netdev.socket, (const struct sockaddr *)&here, sizeof(here)));
 read_line(text, sizeof(text), "net", name, "address");
