@@ -165,6 +165,8 @@ static void describe_cx5(capabilities caps)
 	GENERAL(device_frequency_khz, 156250);
 	GENERAL(modify_rq_counter_set_id, 1);
 	GENERAL(flex_parser_protocols, FLEX_PARSER_ICMPV6);
+	/* Linux lets a rule pass packets on to the next table only with this. */
+	SET(flow_table_nic_cap, caps[CAPS_FLOW_TABLE], nic_rx_multi_path_tirs, 1);
 	GENERAL(disable_local_lb_uc, 1);
 	GENERAL(disable_local_lb_mc, 1);
 	GENERAL(max_flow_counter_15_0, 0xffff);
