@@ -11,7 +11,7 @@
 #include "backend/subnet.h"
 #include "backend/sysfs.h"
 
-#define NETDEV "bus/pci/devices/%s/net/%s"
+#define NETDEV "class/net/%s"
 
 enum {
 	FIRST_MULTICAST_LID = 0xc000
@@ -67,7 +67,7 @@ static int check_steerable(const struct nic *nic)
 	const struct qpmd_identity *identity = &nic->caps.identity;
 	char mode[16];
 
-	sysfs_text(mode, sizeof(mode), NETDEV "/mode", identity->pci, identity->netdev);
+	sysfs_text(mode, sizeof(mode), NETDEV "/mode", identity->netdev);
 	if (strcmp(mode, "connected") == 0)
 		return FAIL(ENOTSUP,
 			    "%s is in connected mode: switch it with `echo datagram > "
@@ -86,7 +86,7 @@ static int check_steerable(const struct nic *nic)
 
 static int prepare(struct nic *nic, const struct qpmd_options *options __rte_unused)
 {
-	const char *pci = nic->caps.identity.pci, *netdev = nic->caps.identity.netdev;
+	const char *netdev = nic->caps.identity.netdev;
 	struct subnet_port port;
 	char address[64];
 	int err = nic->underlay.mode != QPMD_IPOIB_UD ? check_steerable(nic) : 0;
@@ -99,16 +99,16 @@ static int prepare(struct nic *nic, const struct qpmd_options *options __rte_unu
 	if (err == 0)
 		err = query(nic, &port);
 	if (err == 0)
-		err = port.active ? subnet_find_partition(
-					    nic, sysfs_number(0, NETDEV "/pkey", pci, netdev))
-				  : subnet_not_active(nic);
+		err = port.active
+			      ? subnet_find_partition(nic, sysfs_number(0, NETDEV "/pkey", netdev))
+			      : subnet_not_active(nic);
 	if (err != 0)
 		return err;
 	((struct kernel_port *)nic->port)->netdev_up = true;
-	nic->caps.max_mtu = sysfs_number(0, NETDEV "/mtu", pci, netdev);
-	sysfs_text(address, sizeof(address), NETDEV "/address", pci, netdev);
+	nic->caps.max_mtu = sysfs_number(0, NETDEV "/mtu", netdev);
+	sysfs_text(address, sizeof(address), NETDEV "/address", netdev);
 	nic->underlay.qpn = address_bytes(address, 1, 3);
-	sysfs_text(address, sizeof(address), NETDEV "/broadcast", pci, netdev);
+	sysfs_text(address, sizeof(address), NETDEV "/broadcast", netdev);
 	nic->underlay.broadcast.bytes[1] = address_bytes(address, 5, 1); /* its scope */
 	return 0;
 }

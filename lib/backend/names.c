@@ -13,7 +13,9 @@
 enum {
 	VENDOR_MELLANOX = 0x15b3,
 	CLASS_NETWORK = 0x02,
-	FIRST_MLX5_DEVICE = 0x1011
+	FIRST_MLX5_DEVICE = 0x1011,
+	IPOIB_ADDRESS_DIGITS = 40,
+	GUID_DIGITS = 16
 };
 
 static bool is_connectx(const char *pci)
@@ -82,6 +84,25 @@ int qpmd_list_devices(struct qpmd_identity **list, unsigned int *count)
 	return *list != NULL ? 0 : error_from_system(ENOMEM, "list the devices");
 }
 
+static void drop_colons(char *text)
+{
+	for (char *colon; (colon = strchr(text, ':')) != NULL;)
+		memmove(colon, colon + 1, strlen(colon));
+}
+
+/* sysfs ties an IPoIB child to no function, but its link address ends with the port's GUID. */
+static bool is_ipoib_of(const struct qpmd_identity *identity, const char *netdev)
+{
+	char address[64], gid[64];
+
+	sysfs_text(address, sizeof(address), "class/net/%s/address", netdev);
+	sysfs_text(gid, sizeof(gid), "class/infiniband/%s/ports/1/gids/0", identity->rdma);
+	drop_colons(address);
+	drop_colons(gid);
+	return strlen(address) == IPOIB_ADDRESS_DIGITS && strlen(gid) == 2 * GUID_DIGITS &&
+	       strcmp(address + IPOIB_ADDRESS_DIGITS - GUID_DIGITS, gid + GUID_DIGITS) == 0;
+}
+
 /* Makes `name` the netdev if it is another of the function's. */
 static bool answers_to(struct qpmd_identity *identity, const char *name)
 {
@@ -94,7 +115,7 @@ static bool answers_to(struct qpmd_identity *identity, const char *name)
 		return name[0] != '\0';
 	/* An IPoIB interface may have children, one for each further partition. */
 	if (strlen(name) >= sizeof(identity->netdev) || strchr(name, '/') != NULL ||
-	    sysfs_number(0, FUNCTION "/net/%s/pkey", identity->pci, name) == 0)
+	    !is_ipoib_of(identity, name))
 		return false;
 	rte_strlcpy(identity->netdev, name, sizeof(identity->netdev));
 	return true;
