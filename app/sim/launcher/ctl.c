@@ -78,7 +78,7 @@ static int report(void)
 
 static enum sm_wish wish_from(int count, char **words)
 {
-	if (count < 1 || count > 2 || strcmp(words[0], "restart") != 0)
+	if (count > 2 || strcmp(words[0], "restart") != 0)
 		return SM_NO_WISH;
 	if (count == 1)
 		return SM_RESTART;
@@ -91,15 +91,15 @@ int ctl_main(int argc, char **argv)
 {
 	const char *verb = argc > 0 ? argv[0] : "";
 	const char *word = argc == 2 ? argv[1] : NULL;
+	enum sm_wish wish = argc > 1 ? wish_from(argc - 1, argv + 1) : SM_NO_WISH;
 	guint64 seconds = DEFAULT_PATIENCE;
 
 	if (!strcmp(verb, "replay") && word)
 		return replay(word);
 	if (!strcmp(verb, "report") && argc == 1)
 		return report();
-	if (!strcmp(verb, "sm") && wish_from(argc - 1, argv + 1))
-		return ask_and_wait(ASK_SM, (char[]){wish_from(argc - 1, argv + 1), 0}, ASK_IF_SEEN,
-				    seconds);
+	if (!strcmp(verb, "sm") && wish)
+		return ask_and_wait(ASK_SM, (char[]){wish, 0}, ASK_IF_SEEN, seconds);
 	if (!strcmp(verb, "fault") && word)
 		return ask_and_wait(ASK_FAULT, word, ASK_IF_SEEN, seconds);
 	if (!strcmp(verb, "link") && word && (!strcmp(word, "up") || !strcmp(word, "down")))

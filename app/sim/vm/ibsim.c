@@ -122,8 +122,8 @@ void ibsim_read_port(const struct ibsim_port *port, struct ib_port *state)
 }
 
 /*
- * ibsim's ports stop at an MTU of 2048, so OpenSM runs the large partition at that, and its records
- * are translated on the way.
+ * ibsim's ports stop at an MTU of 2048, so OpenSM runs every partition at that, and the records
+ * of large ones are translated on the way.
  */
 static void translate_mtu(const struct ibsim_port *port, uint8_t *mad, unsigned from, unsigned to)
 {

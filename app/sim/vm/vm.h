@@ -49,7 +49,7 @@ bool iommu_translate(struct iommu *iommu, unsigned slot, uint64_t *address, bool
 void subnet_start(struct wire *wire);
 
 /* ibsim.c: a NIC's port on the simulated subnet */
-struct ibsim_port *ibsim_attach(const char *name, struct wire *wire, unsigned port);
+struct ibsim_port *ibsim_attach(const char *name, struct wire *wire, unsigned index);
 void ibsim_read_port(const struct ibsim_port *port, struct ib_port *state);
 void ibsim_send(struct ibsim_port *port, const uint8_t *packet, size_t size);
 
