@@ -204,7 +204,7 @@ void cq_write(struct nic *nic, struct cq *cq)
 			publish(nic, cq, cq->cqes[i], 1);
 	}
 	cq->gathered = 0;
-	g_ptr_array_remove_fast(nic->gathering, cq);
+	g_ptr_array_remove(nic->gathering, cq);
 	/* On Ethernet only an error counts as solicited. */
 	if (count && cq->armed && (failure || !cq->solicited_only))
 		notify(nic, cq);
@@ -258,7 +258,7 @@ static void release_cq(struct nic *nic, struct object *object)
 {
 	struct cq *cq = (struct cq *)object;
 
-	g_ptr_array_remove_fast(nic->gathering, cq);
+	g_ptr_array_remove(nic->gathering, cq);
 	area_clear(&cq->ring);
 	area_clear(&cq->record);
 }

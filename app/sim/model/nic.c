@@ -135,11 +135,15 @@ bool nic_work(struct nic *nic)
 	return worked;
 }
 
+/* In the order in which the CQs got their first entry. Writing one takes it off the list. */
 void nic_complete(struct nic *nic)
 {
-	for (unsigned i = nic->gathering->len; i-- > 0;)
-		if (!on_a_whim(nic, 2))
+	for (unsigned i = 0; i < nic->gathering->len;) {
+		if (on_a_whim(nic, 2))
+			i++;
+		else
 			cq_write(nic, nic->gathering->pdata[i]);
+	}
 }
 
 bool nic_busy(const struct nic *nic)
