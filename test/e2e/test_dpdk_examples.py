@@ -148,7 +148,7 @@ def test_rxtx_callbacks_reads_the_nics_clock_and_forwards(tmp_path):
 
 @pytest.mark.long
 def test_rxtx_callbacks_prints_a_latency_from_timestamps(tmp_path):
-    with Machine(tmp_path, "--ports", 2, "--generate", "--no-payload") as machine:
+    with Machine(tmp_path, "--ports", 2, "--generate", "--no-payload", capture=False) as machine:
         with start(machine, "rxtx_callbacks", "-t", eal=SECOND_NIC) as program:
             for millions in range(10, 101, 10):  # it reports after a hundred
                 until(lambda: machine.counter("tx_packets", nic=1) > millions * 10**6, "traffic")
