@@ -144,11 +144,14 @@ static void prepare_requests(struct verbs_port *port)
 }
 
 /* A link address is a byte of flags, then the QP number. */
-static uint32_t netdev_qpn(void)
+static uint32_t netdev_qpn(const struct ibv_device *device)
 {
-	FILE *file = made(fopen("/sys/class/net/ib0/address", "re"), "read ib0's address");
-	char text[64] = "";
+	char path[2 * IBV_SYSFS_PATH_MAX], text[64] = "";
 	uint32_t qpn = 0;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/device/net/ib0/address", device->ibdev_path);
+	file = made(fopen(path, "re"), "read ib0's address");
 
 	made(fgets(text, sizeof(text), file), "read ib0's address");
 	fclose(file);
@@ -172,7 +175,7 @@ static struct ibv_qp *create_qp(struct ibv_context *context, unsigned int ring)
 				.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS,
 				.pd = made(ibv_alloc_pd(context), "allocate a PD"),
 				.create_flags = IBV_QP_CREATE_SOURCE_QPN,
-				.source_qpn = netdev_qpn(),
+				.source_qpn = netdev_qpn(context->device),
 			}),
 		"create an overlay QP");
 

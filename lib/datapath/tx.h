@@ -169,7 +169,7 @@ void tx_refresh(struct tx_ring *ring);
 uint32_t tx_singles(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 		    struct wqe_header **last);
 
-/* tx_ipoib.c: like tx_singles(), for all the packets that fit. */
+/* tx_ipoib.c: the same on InfiniBand, for a run of usual packets or for one other. */
 uint32_t tx_datagrams(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 		      struct wqe_header **last);
 

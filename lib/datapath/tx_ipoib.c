@@ -19,12 +19,11 @@ struct envelope {
 };
 
 static __rte_always_inline struct envelope
-read_envelope(const struct ipoib_link *link, const struct rte_mbuf *packet, const bool native)
+read_envelope(int peer_field, const struct rte_mbuf *packet, const bool native)
 {
 	const struct rte_ether_hdr *header = rte_pktmbuf_mtod(packet, const struct rte_ether_hdr *);
 	const unaligned_uint64_t *to =
-		native ? RTE_MBUF_DYNFIELD(packet, link->peer_field, const void *)
-		       : (const void *)header;
+		native ? RTE_MBUF_DYNFIELD(packet, peer_field, const void *) : (const void *)header;
 	struct envelope envelope = {rte_be_to_cpu_64(*to) >> 16, 0, native ? 0 : RTE_ETHER_HDR_LEN};
 
 	if (!native)
@@ -36,36 +35,48 @@ read_envelope(const struct ipoib_link *link, const struct rte_mbuf *packet, cons
 	return envelope;
 }
 
-/* A neighbour that is not known yet is sent to as its MAC address says, at the broadcast group's
- * SL. */
-static __rte_always_inline bool address_neighbour(struct ipoib_link *link, uint64_t mac,
-						  struct address_vector *to)
+/* The 8 bytes of an address vector from its QP number to its LID. */
+static __rte_always_inline rte_be64_t av_target(uint32_t qpn, uint8_t rate_sl, uint16_t lid)
+{
+	return rte_cpu_to_be_64((uint64_t)(AV_EXTENDED | qpn) << 32 | (uint32_t)rate_sl << 24 |
+				lid);
+}
+
+/*
+ * Returns 0 if the MAC address stands for nobody. A neighbour that is not known yet, and has no
+ * `route`, is sent to as its MAC address says, at the broadcast group's SL.
+ */
+static __rte_always_inline rte_be64_t find_neighbour(struct ipoib_link *link, uint64_t mac,
+						     const struct route **route)
 {
 	const uint64_t address = mac & link_address(QPN_MASK, UINT16_MAX);
 	const uint16_t lid = address;
-	const struct route *route;
 
 	if (unlikely(mac >> 40 != PSEUDO_MAC_TAG || address >> 16 <= 1 ||
 		     (uint16_t)(lid - 1) >= 0xbfff))
-		return false;
-	route = route_slot(link, address);
-	if (route->address == 0)
-		route = route_slot(link, link_address(0, lid));
+		return 0;
+
+	*route = route_slot(link, address);
+	if ((*route)->address == 0)
+		*route = route_slot(link, link_address(0, lid));
+	if ((*route)->address != 0)
+		return av_target((*route)->qpn, (*route)->rate_sl, (*route)->lid);
+	*route = NULL;
+	return av_target(address >> 16, link->rate_sl, lid);
+}
+
+static bool address_neighbour(struct ipoib_link *link, uint64_t mac, struct address_vector *to)
+{
+	const struct route *route = NULL;
+	const rte_be64_t target = find_neighbour(link, mac, &route);
+
 	to->qkey = link->qkey;
-	if (route->address == 0) {
-		to->qpn = rte_cpu_to_be_32(AV_EXTENDED | address >> 16);
-		to->lid = rte_cpu_to_be_16(lid);
-		to->rate_sl = link->rate_sl;
-		return !link->grh_required;
-	}
-	to->qpn = rte_cpu_to_be_32(AV_EXTENDED | route->qpn);
-	to->lid = rte_cpu_to_be_16(route->lid);
-	to->rate_sl = route->rate_sl;
-	if (unlikely(link->grh_required)) {
+	memcpy(&to->qpn, &target, sizeof(target));
+	if (link->grh_required && route != NULL) {
 		to->route = RTE_BE32(AV_HAS_GRH);
 		memcpy(to->gid, &route->gid, sizeof(to->gid));
 	}
-	return true;
+	return target != 0 && (route != NULL || !link->grh_required);
 }
 
 /* Until a group is joined, its packets go to the broadcast group, where its members are too. */
@@ -108,20 +119,19 @@ static void fill_checksums(struct rte_mbuf *packet, uint64_t flags, bool v6, uin
 }
 
 /* Starts the packet with its IPoIB header, and `copied` more bytes. Returns where its data goes. */
-static __rte_always_inline struct wqe_data *write_headers(struct tx_ring *ring,
+static __rte_always_inline struct wqe_data *write_headers(const struct tx_ring *ring, bool overlay,
 							  struct wqe_datagram *wqe, rte_be16_t type,
 							  uint64_t flags, struct cursor *from,
 							  uint32_t copied)
 {
 	const size_t inline_at = offsetof(struct wqe_datagram, overlay.inline_start);
 	const size_t size = RTE_ALIGN_CEIL(inline_at + IPOIB_HEADER + copied, WQE_SEGMENT);
-	const struct ipoib_link *link = ring->link;
 
-	if (!link->overlay) {
+	if (!overlay) {
 		wqe->data[0] = (struct wqe_data){
 			RTE_BE32(IPOIB_HEADER), rte_cpu_to_be_32(ring->link_key),
-			rte_cpu_to_be_64(
-				(uintptr_t)link->headers[type == RTE_BE16(RTE_ETHER_TYPE_IPV6)])};
+			rte_cpu_to_be_64((uintptr_t)ring->link
+						 ->headers[type == RTE_BE16(RTE_ETHER_TYPE_IPV6)])};
 		return &wqe->data[1];
 	}
 	wqe->overlay = (struct wqe_header){.checksums = wqe_checksums(flags),
@@ -163,8 +173,10 @@ static enum outcome unroutable(struct ipoib_link *link)
 
 /* Any packet: ARP and ND, multicast, chains, TSO. Its IP header must be in its first mbuf. */
 static __rte_noinline enum outcome send_any(struct tx_ring *ring, struct rte_mbuf *packet,
-					    struct wqe_datagram *wqe, struct envelope envelope)
+					    struct wqe_datagram *wqe)
 {
+	const struct envelope envelope =
+		read_envelope(ring->link->peer_field, packet, ring->link->peer_field >= 0);
 	const bool v6 = envelope.type == RTE_BE16(RTE_ETHER_TYPE_IPV6);
 	const uint8_t *ip = rte_pktmbuf_mtod_offset(packet, const uint8_t *, envelope.skip);
 	const uint32_t first = packet->data_len - envelope.skip, whole = chain_length(packet);
@@ -204,7 +216,7 @@ static __rte_noinline enum outcome send_any(struct tx_ring *ring, struct rte_mbu
 		return unroutable(link);
 	if (flags != 0 && !link->overlay)
 		fill_checksums(packet, flags, v6, envelope.skip);
-	end = write_headers(ring, wqe, envelope.type, flags, &from, copied);
+	end = write_headers(ring, link->overlay, wqe, envelope.type, flags, &from, copied);
 	if (copied != 0)
 		wqe->overlay.mss = rte_cpu_to_be_16(packet->tso_segsz);
 	end = write_data(ring, end, from,
@@ -217,63 +229,107 @@ static __rte_noinline enum outcome send_any(struct tx_ring *ring, struct rte_mbu
 	return QUEUED;
 }
 
-/* One mbuf of unicast IP, in the memory of the last one, that needs nothing from software. */
-static __rte_always_inline bool send_usual(struct tx_ring *ring, struct rte_mbuf *packet,
-					   struct wqe_datagram *wqe, struct envelope envelope,
-					   const bool native)
+/*
+ * Takes the leading packets that are one mbuf of unicast IP, lie in the memory of the last one, and
+ * need nothing from software, as far as the ends of the rings.
+ */
+static __rte_always_inline uint32_t send_usual(struct tx_ring *ring, struct rte_mbuf **packets,
+					       uint32_t count, const bool native,
+					       const bool overlay)
 {
-	const uintptr_t address = rte_pktmbuf_mtod_offset(packet, uintptr_t, envelope.skip);
-	const uint64_t flags = packet->ol_flags & ring->offloads;
-	const bool v6 = envelope.type == RTE_BE16(RTE_ETHER_TYPE_IPV6);
-	const uint32_t length = packet->data_len - envelope.skip;
-	struct wqe_data *data;
+	const uint32_t blocks = wqe_blocks(sizeof(struct wqe_datagram) / WQE_SEGMENT),
+		       slot = ring->head.packets & (ring->size - 1),
+		       block = ring->head.blocks & (ring->size - 1);
+	const int32_t room =
+		RTE_MIN(tx_free_blocks(ring), (int32_t)(ring->size - block)) / (int32_t)blocks;
+	const size_t most = RTE_MIN(RTE_MIN(count, (uint32_t)RTE_MAX(room, 0)),
+				    RTE_MIN(tx_free_slots(ring), ring->size - slot));
+	const uint64_t refused = ring->offloads & ~(overlay ? TX_CHECKSUM_FLAGS : 0),
+		       offloads = ring->offloads;
+	const uint32_t longest = ring->max_frame - sizeof(struct rte_ipv6_hdr);
+	struct wqe_datagram *wqe = (struct wqe_datagram *)tx_wqe(ring, block);
+	const uint32_t segments =
+		(overlay ? sizeof(*wqe) : offsetof(struct wqe_datagram, data[2])) / WQE_SEGMENT;
+	const rte_be32_t key = rte_cpu_to_be_32(ring->range.send_key);
+	struct rte_mbuf **kept = &ring->mbufs[slot];
+	/* Where a packet of any length may start. */
+	const uintptr_t lowest = ring->range.start,
+			span = ring->range.length -
+			       RTE_MIN(ring->range.length, (uint64_t)ring->max_frame);
+	struct ipoib_link *link = ring->link;
+	const int peer_field = link->peer_field;
+	const rte_be32_t qkey = link->qkey;
+	const rte_be64_t control = wqe_control(0, WQE_SEND, ring->sqn, segments);
+	uint32_t index = ring->head.blocks;
+	uint64_t last_to = 0, bytes = 0;
+	const struct route *route;
+	rte_be64_t target = 0;
+	size_t taken;
 
-	if (unlikely(packet->nb_segs != 1 ||
-		     (flags != 0 && (flags & ~TX_CHECKSUM_FLAGS || !ring->link->overlay)) ||
-		     length - sizeof(struct rte_ipv6_hdr) >
-			     ring->max_frame - sizeof(struct rte_ipv6_hdr) ||
-		     !key_covers(&ring->range, address, length)))
-		return false;
-	if (v6 ? !native && ((const struct rte_ipv6_hdr *)address)->proto == IPPROTO_ICMPV6
-	       : envelope.type != RTE_BE16(RTE_ETHER_TYPE_IPV4))
-		return false;
-	open_datagram(wqe);
-	if (unlikely(!address_neighbour(ring->link, envelope.to, &wqe->to)))
-		return false;
-	data = write_headers(ring, wqe, envelope.type, flags, NULL, 0);
-	*data = (struct wqe_data){
-		rte_cpu_to_be_32(native ? length : unpadded((const uint8_t *)address, v6, length)),
-		rte_cpu_to_be_32(ring->range.send_key), rte_cpu_to_be_64(address)};
-	tx_commit(ring, (struct wqe_header *)wqe, WQE_SEND, data + 1 - (struct wqe_data *)wqe);
-	keep_packet(ring, packet, 1, packet->data_len);
-	return true;
+	for (taken = 0; taken < most; taken++, wqe++, index += blocks) {
+		struct rte_mbuf *packet = packets[taken];
+		const struct envelope envelope = read_envelope(peer_field, packet, native);
+		const uintptr_t address = rte_pktmbuf_mtod_offset(packet, uintptr_t, envelope.skip);
+		const bool v6 = envelope.type == RTE_BE16(RTE_ETHER_TYPE_IPV6);
+		const uint32_t length = packet->data_len - envelope.skip;
+		const uint64_t flags = packet->ol_flags;
+		struct wqe_data *data;
+
+		if (unlikely(envelope.to != last_to))
+			target = find_neighbour(link, last_to = envelope.to, &route);
+		if (unlikely(target == 0 || packet->nb_segs != 1 || flags & refused ||
+			     length - sizeof(struct rte_ipv6_hdr) > longest ||
+			     address - lowest >= span))
+			break;
+		if (unlikely(envelope.type != RTE_BE16(RTE_ETHER_TYPE_IPV4)) &&
+		    (!v6 ||
+		     (!native && ((const struct rte_ipv6_hdr *)address)->proto == IPPROTO_ICMPV6)))
+			break;
+		open_datagram(wqe);
+		wqe->control = control | wqe_control(index, 0, 0, 0);
+		wqe->to.qkey = qkey;
+		memcpy(&wqe->to.qpn, &target, sizeof(target));
+		data = write_headers(ring, overlay, wqe, envelope.type, 0, NULL, 0);
+		if (overlay && flags & offloads)
+			wqe->overlay.checksums = wqe_checksums(flags & offloads);
+		*data = (struct wqe_data){
+			rte_cpu_to_be_32(native ? length
+						: unpadded((const uint8_t *)address, v6, length)),
+			key, rte_cpu_to_be_64(address)};
+		kept[taken] = packet;
+		bytes += length + envelope.skip;
+	}
+	ring->head = (struct tx_mark){ring->head.packets + taken, index};
+	ring->packets += taken;
+	ring->bytes += bytes;
+	return taken;
 }
 
-static __rte_always_inline uint32_t send_all(struct tx_ring *ring, struct rte_mbuf **packets,
-					     uint32_t count, struct wqe_header **last,
-					     const bool native)
+static __rte_noinline uint32_t send_run(struct tx_ring *ring, struct rte_mbuf **packets,
+					uint32_t count)
 {
-	uint32_t taken = 0;
+	const bool native = ring->link->peer_field >= 0;
 
-	for (; taken < count && has_room(ring, sizeof(struct wqe_datagram) / WQE_SEGMENT);
-	     taken++) {
-		struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks);
-		struct rte_mbuf *packet = packets[taken];
-		const struct envelope envelope = read_envelope(ring->link, packet, native);
-
-		if (likely(send_usual(ring, packet, (struct wqe_datagram *)wqe, envelope, native)))
-			*last = wqe;
-		else if (!settle(ring, packet, wqe,
-				 send_any(ring, packet, (struct wqe_datagram *)wqe, envelope),
-				 last))
-			break;
-	}
-	return taken;
+	if (ring->link->grh_required)
+		return 0;
+	if (ring->link->overlay)
+		return native ? send_usual(ring, packets, count, true, true)
+			      : send_usual(ring, packets, count, false, true);
+	return native ? send_usual(ring, packets, count, true, false)
+		      : send_usual(ring, packets, count, false, false);
 }
 
 uint32_t tx_datagrams(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 		      struct wqe_header **last)
 {
-	return ring->link->peer_field < 0 ? send_all(ring, packets, count, last, false)
-					  : send_all(ring, packets, count, last, true);
+	const uint32_t taken = send_run(ring, packets, count);
+	struct wqe_header *wqe =
+		tx_wqe(ring, ring->head.blocks -
+				     (taken != 0 ? sizeof(struct wqe_datagram) / WQE_BLOCK : 0));
+
+	if (taken == 0)
+		return settle(ring, packets[0], wqe,
+			      send_any(ring, packets[0], (struct wqe_datagram *)wqe), last);
+	*last = wqe;
+	return taken;
 }
