@@ -15,7 +15,7 @@ enum {
 	CONTENDERS = 5
 };
 
-#define STOCK    ",rx_vec_en=1,mprq_en=0,txq_mpw_en=1,sq_db_nc=1"
+#define STOCK ",mprq_en=0,sq_db_nc=1"
 #define ZIPPED   ",rxq_cqe_comp_en=1"
 #define PLAIN    ",rxq_cqe_comp_en=0"
 #define POINTERS ",txqs_min_inline=1024"
@@ -23,10 +23,29 @@ enum {
 
 struct contender {
 	struct setting setting;
-	struct runner runner;
+char devargs[128];
+ struct runner runner;
 	struct slice total; /* the modes and the memory, and sums of the counts */
 	double ticks[ROUNDS];
 };
+
+/* The vector burst returns nothing unless it is asked for four packets. */
+static bool stock_has_vectors(const struct bench_case *workload)
+{
+return workload->burst >= 4 || workload->work == WORK_SEND;
+}
+
+/* The older kind of multi-packet WQE, which net_mlx5 leaves off by default, is not modelled. */
+static bool stock_has_multi_packet(const struct bench_case *workload)
+{
+return strcmp(workload->profile, "cx4lx") != 0;
+}
+
+static void set_stock(struct contender *contender, const struct bench_case *workload, const char *variant)
+{
+snprintf(contender->devargs, sizeof(contender->devargs), STOCK ",rx_vec_en=%d,txq_mpw_en=%d%s", stock_has_vectors(workload), stock_has_multi_packet(workload), variant);
+contender->setting = (struct setting){true, contender->devargs};
+}
 
 /* qpmd comes first. */
 static size_t list_contenders(const struct bench_case *workload, struct contender *list)
@@ -40,12 +59,12 @@ static size_t list_contenders(const struct bench_case *workload, struct contende
 		return count;
 	}
 	if (!plain) {
-		list[count++].setting = (struct setting){true, STOCK ZIPPED POINTERS};
-		list[count++].setting = (struct setting){true, STOCK ZIPPED INLINED};
+		set_stock(&list[count++], workload, ZIPPED POINTERS);
+		set_stock(&list[count++], workload, ZIPPED INLINED);
 	}
 	if (plain || workload->work != WORK_SEND) {
-		list[count++].setting = (struct setting){true, STOCK PLAIN POINTERS};
-		list[count++].setting = (struct setting){true, STOCK PLAIN INLINED};
+		set_stock(&list[count++], workload, PLAIN POINTERS);
+		set_stock(&list[count++], workload, PLAIN INLINED);
 	}
 	return count;
 }
@@ -146,10 +165,10 @@ static json_t *to_json(const struct bench_case *workload, const struct contender
 /* Stock falls back to slower bursts without a word, which would flatter qpmd. */
 static void check_modes(const struct bench_case *workload, const struct slice *stock)
 {
-	const bool old_card = strcmp(workload->profile, "cx4lx") == 0;
+	
 
-	if ((strstr(stock->rx_mode, "Vector") == NULL && !(workload->features & CHAINS)) ||
-	    (strstr(stock->tx_mode, "Enhanced MPW") == NULL && !old_card))
+	if ((strstr(stock->rx_mode, "Vector") == NULL && stock_has_vectors(workload) && !(workload->features & CHAINS)) ||
+	    (strstr(stock->tx_mode, "Enhanced MPW") == NULL && stock_has_multi_packet(workload)))
 		errx(EXIT_FAILURE,
 		     "%s: net_mlx5 ran as \"%s\" and \"%s\", which are not its best modes",
 		     workload->name, stock->rx_mode, stock->tx_mode);

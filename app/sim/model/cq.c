@@ -36,9 +36,18 @@ void cqe_set_error(uint8_t *cqe, enum cqe_opcode opcode, enum syndrome syndrome)
 		SET(cqe, cqe, vendor_syndrome, VENDOR_SYNDROME_PROTECTION);
 }
 
+/*
+ * ASSUMED: the card compares no more bits of the indexes than it needs. After a compressed session
+ * net_mlx5's scalar burst keeps only 16 of the 24, and cards do not take that for an overrun.
+ */
+static uint32_t unread(const struct cq *cq, uint32_t consumer)
+{
+return (cq->producer + cq->gathered - consumer) & (UINT16_MAX | (BIT(cq->log_size + 1) - 1));
+}
+
 static bool seems_full(const struct cq *cq)
 {
-	return ((cq->producer + cq->gathered - cq->consumer) & INDEX_MASK) >= BIT(cq->log_size);
+return unread(cq, cq->consumer) >= BIT(cq->log_size);
 }
 
 bool cq_has_room(struct nic *nic, struct cq *cq)
@@ -56,7 +65,7 @@ bool cq_has_room(struct nic *nic, struct cq *cq)
 uint32_t cq_backlog(struct nic *nic, const struct cq *cq, uint32_t *consumer)
 {
 	record_peek(nic, &cq->record, RECORD_CQ_CONSUMER, consumer);
-	return (cq->producer + cq->gathered - *consumer) & INDEX_MASK;
+	return unread(cq, *consumer);
 }
 
 static void overrun(struct nic *nic, struct cq *cq)
