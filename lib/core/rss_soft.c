@@ -32,9 +32,24 @@ static struct member *join(struct soft_spreader *soft, struct qpmd_rxq *rxq)
 	return &rxq->member;
 }
 
+static void set_key(struct soft_spreader *soft, const uint8_t *key)
+{
+	for (size_t place = 0; place < MAX_TUPLE; place++) {
+		uint32_t *hashes = soft->hashes[place], window[2] = {0};
+
+		memcpy(window, key + place, sizeof(uint32_t) + 1);
+		for (uint32_t value = 1; value <= UINT8_MAX; value++)
+			hashes[value] =
+				rte_is_power_of_2(value)
+					? rte_softrss(&(uint32_t){value << 24}, 1,
+						      (const uint8_t *)window)
+					: hashes[value & -value] ^ hashes[value & (value - 1)];
+	}
+}
+
 int soft_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 {
-	uint32_t key[RTE_DIM(rss->soft->key)];
+
 	bool available = is_free_for(rss, attr->default_queue);
 	struct soft_spreader *soft;
 	int err;
@@ -49,9 +64,9 @@ int soft_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 	if (err != 0)
 		return err;
 	soft = rss->soft;
-	memcpy(key, attr->key, sizeof(key));
+
 	rte_spinlock_lock(&soft->lock);
-	rte_convert_rss_key(key, soft->key, sizeof(key));
+	set_key(soft, attr->key);
 	soft->types = attr->types;
 	soft->ignored = attr->ignored;
 	soft->default_member = join(soft, attr->default_queue);

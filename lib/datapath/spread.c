@@ -2,78 +2,93 @@
 #include "datapath/spread.h"
 
 #include <rte_net.h>
-#include <rte_thash.h>
 
 #include "datapath/ipoib.h"
 
 enum {
-	BATCH = 32,
-	PATIENCE = 1024,
-	MAX_TUPLE_WORDS = 9
+
+	PATIENCE = 1024
 };
 
-struct tuple {
-	uint32_t words[MAX_TUPLE_WORDS];
-	uint32_t size; /* in bytes */
+struct hash {
+	const uint32_t (*next)[UINT8_MAX + 1];
+	uint32_t value;
 };
 
-static bool append(struct tuple *tuple, const struct rte_mbuf *packet, uint32_t offset,
-		   uint32_t size, bool wanted)
+static __rte_always_inline void mix(struct hash *hash, const uint8_t *bytes, const size_t size,
+				    bool wanted)
 {
-	if (offset + size > packet->data_len)
-		return false;
-	if (wanted) {
-		memcpy(RTE_PTR_ADD(tuple->words, tuple->size),
-		       rte_pktmbuf_mtod_offset(packet, void *, offset), size);
-		tuple->size += size;
-	}
-	return true;
+	_Pragma("GCC unroll 16") for (size_t i = 0; wanted && i < size; i++) hash->value ^=
+		(*hash->next++)[bytes[i]];
 }
 
-/* Gathers the hash's input. False if no type covers the packet. */
-static bool gather(const struct soft_spreader *spreader, const struct rte_mbuf *packet,
-		   struct tuple *tuple)
+static __rte_always_inline uint32_t hash_of(const struct soft_spreader *spreader,
+					    const uint8_t *addresses, const size_t size,
+					    const uint8_t *ports)
+{
+	const uint32_t wanted = ~spreader->ignored;
+	struct hash hash = {spreader->hashes};
+
+	mix(&hash, addresses, size, wanted & QPMD_RSS_SRC_IP);
+	mix(&hash, addresses + size, size, wanted & QPMD_RSS_DST_IP);
+	if (ports != NULL) {
+		mix(&hash, ports, sizeof(rte_be16_t), wanted & QPMD_RSS_SRC_PORT);
+		mix(&hash, ports + sizeof(rte_be16_t), sizeof(rte_be16_t),
+		    wanted & QPMD_RSS_DST_PORT);
+	}
+	return hash.value;
+}
+
+/* The NIC has named the type; only the places of the headers are in doubt. */
+static __rte_always_inline uint32_t parse(const struct rte_mbuf *packet,
+					  struct rte_net_hdr_lens *lengths)
+{
+	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(packet, const struct rte_ether_hdr *);
+	const struct rte_ipv4_hdr *ip = (const void *)(ether + 1);
+
+	if (ether->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
+	    ip->version_ihl != RTE_IPV4_VHL_DEF || !(packet->packet_type & RTE_PTYPE_L4_MASK))
+		return rte_net_get_ptype(packet, lengths,
+					 RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
+	*lengths = (struct rte_net_hdr_lens){.l2_len = sizeof(*ether), .l3_len = sizeof(*ip)};
+	return packet->packet_type;
+}
+
+/* False if no type covers the packet. */
+static __rte_always_inline bool set_hash(const struct soft_spreader *spreader,
+					 struct rte_mbuf *packet)
 {
 	struct rte_net_hdr_lens lengths = {0};
-	const uint32_t type = rte_net_get_ptype(
-		packet, &lengths, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
+	const uint32_t type = parse(packet, &lengths), l4 = type & RTE_PTYPE_L4_MASK;
 	const bool v6 = RTE_ETH_IS_IPV6_HDR(type);
 	const uint32_t types =
 		v6 ? spreader->types / QPMD_RSS_IPV6 : spreader->types; /* as IPv4's */
-	const uint32_t l4 = type & RTE_PTYPE_L4_MASK, wanted = ~spreader->ignored;
-	const bool ports = (l4 == RTE_PTYPE_L4_TCP && types & QPMD_RSS_IPV4_TCP) ||
-			   (l4 == RTE_PTYPE_L4_UDP && types & QPMD_RSS_IPV4_UDP);
-	const uint32_t size = v6 ? 16 : 4, port_size = sizeof(rte_be16_t);
-	const uint32_t source = lengths.l2_len + (v6 ? offsetof(struct rte_ipv6_hdr, src_addr)
-						     : offsetof(struct rte_ipv4_hdr, src_addr));
-	const uint32_t source_port = lengths.l2_len + lengths.l3_len;
+	const bool by_ports = (l4 == RTE_PTYPE_L4_TCP && types & QPMD_RSS_IPV4_TCP) ||
+			      (l4 == RTE_PTYPE_L4_UDP && types & QPMD_RSS_IPV4_UDP);
+	const uint8_t *ip = rte_pktmbuf_mtod_offset(packet, const uint8_t *, lengths.l2_len),
+		      *ports = by_ports ? ip + lengths.l3_len : NULL;
+	const size_t headers =
+		lengths.l2_len + RTE_MAX((size_t)lengths.l3_len, v6 ? sizeof(struct rte_ipv6_hdr)
+								    : sizeof(struct rte_ipv4_hdr));
 
-	if (!(type & RTE_PTYPE_L3_MASK) || !(ports || types & QPMD_RSS_IPV4))
+	if (!(type & RTE_PTYPE_L3_MASK) || !(by_ports || types & QPMD_RSS_IPV4) ||
+	    headers + (by_ports ? 2 * sizeof(rte_be16_t) : 0) > packet->data_len)
 		return false;
-	return append(tuple, packet, source, size, wanted & QPMD_RSS_SRC_IP) &&
-	       append(tuple, packet, source + size, size, wanted & QPMD_RSS_DST_IP) &&
-	       (!ports ||
-		(append(tuple, packet, source_port, port_size, wanted & QPMD_RSS_SRC_PORT) &&
-		 append(tuple, packet, source_port + port_size, port_size,
-			wanted & QPMD_RSS_DST_PORT)));
+	packet->hash.rss =
+		v6 ? hash_of(spreader, ip + offsetof(struct rte_ipv6_hdr, src_addr), 16, ports)
+		   : hash_of(spreader, ip + offsetof(struct rte_ipv4_hdr, src_addr), 4, ports);
+	return true;
 }
 
-static struct member *choose(const struct soft_spreader *spreader, struct rte_mbuf *packet)
+static __rte_always_inline struct member *choose(const struct soft_spreader *spreader,
+						 struct rte_mbuf *packet)
 {
-	struct tuple tuple = {0};
-	uint32_t words;
-
 	if (spreader->types == 0)
 		return spreader->default_member;
 	packet->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
 	packet->hash.rss = 0;
-	if (!gather(spreader, packet, &tuple))
-		return spreader->default_member;
-	words = (tuple.size + sizeof(uint32_t) - 1) / sizeof(uint32_t);
-	for (uint32_t i = 0; i < words; i++)
-		tuple.words[i] = rte_be_to_cpu_32(tuple.words[i]);
-	packet->hash.rss = rte_softrss_be(tuple.words, words, (const uint8_t *)spreader->key);
-	return spreader->table[packet->hash.rss % QPMD_MAX_RSS_TABLE];
+	return set_hash(spreader, packet) ? spreader->table[packet->hash.rss % QPMD_MAX_RSS_TABLE]
+					  : spreader->default_member;
 }
 
 /*
@@ -82,7 +97,8 @@ static struct member *choose(const struct soft_spreader *spreader, struct rte_mb
  */
 static bool should_wait(struct soft_spreader *spreader)
 {
-	if (spreader->crowded != NULL && rte_ring_free_count(spreader->crowded->feed) >= BATCH)
+	if (spreader->crowded != NULL &&
+	    rte_ring_free_count(spreader->crowded->feed) >= SPREAD_BATCH)
 		spreader->crowded = NULL;
 	if (spreader->crowded == NULL)
 		spreader->waited = 0;
@@ -104,29 +120,47 @@ static void hand_over(uint64_t *to, uint64_t *from)
 	*from = 0;
 }
 
+static void feed(struct soft_spreader *spreader, struct member *member)
+{
+	unsigned int room = SPREAD_BATCH;
+	const uint32_t fed =
+		member->open ? rte_ring_sp_enqueue_burst(member->feed, (void **)member->share,
+							 member->share_count, &room)
+			     : 0;
+
+	if (unlikely(fed < member->share_count)) {
+		rte_pktmbuf_free_bulk(member->share + fed, member->share_count - fed);
+		spreader->missed += member->share_count - fed;
+	}
+	if (room < SPREAD_BATCH && fed != 0 && spreader->crowded == NULL)
+		spreader->crowded = member;
+	member->share_count = 0;
+}
+
 static void drain(struct soft_spreader *spreader)
 {
-	struct rte_mbuf *packets[BATCH];
-	const uint16_t count = should_wait(spreader) ? 0 : take(spreader->source, packets, BATCH);
+	const bool native =
+		spreader->source->link != NULL && spreader->source->link->peer_field >= 0;
+	struct member *chosen[SPREAD_BATCH];
+	size_t chosen_count = 0;
+	struct rte_mbuf *packets[SPREAD_BATCH];
+	const uint16_t count =
+		should_wait(spreader) ? 0 : take(spreader->source, packets, SPREAD_BATCH);
 
 	hand_over(&spreader->default_member->errors, &spreader->source->errors);
 	hand_over(&spreader->default_member->no_mbufs, &spreader->source->no_mbufs);
 	hand_over(&spreader->default_member->failures, &spreader->source->failures);
-	for (uint16_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct member *member = choose(spreader, packets[i]);
-		unsigned int room = 0;
 
-		if (spreader->source->link != NULL && spreader->source->link->peer_field >= 0)
+		if (native)
 			rte_pktmbuf_adj(packets[i], RTE_ETHER_HDR_LEN);
-
-		if (!member->open ||
-		    rte_ring_sp_enqueue_bulk(member->feed, (void **)&packets[i], 1, &room) == 0) {
-			rte_pktmbuf_free(packets[i]);
-			spreader->missed++;
-		} else if (room < BATCH && spreader->crowded == NULL) {
-			spreader->crowded = member;
-		}
+		chosen[chosen_count] = member;
+		chosen_count += member->share_count == 0;
+		member->share[member->share_count++] = packets[i];
 	}
+	for (size_t i = 0; i < chosen_count; i++)
+		feed(spreader, chosen[i]);
 }
 
 void spread_drain(struct soft_spreader *spreader)

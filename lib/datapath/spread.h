@@ -13,6 +13,11 @@
 
 #include "datapath/rx.h"
 
+enum {
+	SPREAD_BATCH = 32,
+	MAX_TUPLE = QPMD_RSS_KEY_SIZE - sizeof(uint32_t)
+};
+
 /* A receive queue, as a spreader sees it. */
 struct member {
 	struct rx_ring ring;            /* its own, for flows that lead straight to it */
@@ -21,6 +26,9 @@ struct member {
 	bool open;                           /* takes packets; changes under the spreader's lock */
 	uint64_t packets, bytes;             /* taken from the feed */
 	uint64_t errors, no_mbufs, failures; /* of the source, while this was the default member */
+	/* Its share of the burst that is being spread. */
+	uint32_t share_count;
+	struct rte_mbuf *share[SPREAD_BATCH];
 };
 
 struct soft_spreader {
@@ -31,8 +39,9 @@ struct soft_spreader {
 	uint64_t missed;
 
 	uint32_t types, ignored;
-	uint32_t key[QPMD_RSS_KEY_SIZE / sizeof(uint32_t)]; /* as rte_softrss_be() wants it */
 	struct member *default_member, *table[QPMD_MAX_RSS_TABLE];
+	/* Toeplitz is linear: a hash is the XOR of what each byte gives, by its place and value. */
+	uint32_t hashes[MAX_TUPLE][UINT8_MAX + 1];
 };
 
 /* Moves a burst from the source to the feeds, unless another thread is at it. */

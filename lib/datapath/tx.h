@@ -13,7 +13,7 @@ enum {
 };
 
 /* The flags that the Ethernet segment's checksum bits stand for. */
-#define TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
+#define TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_IPV6 | RTE_MBUF_F_TX_L4_MASK)
 
 /* A place in the ring, by free-running indexes. */
 struct tx_mark {
@@ -80,10 +80,14 @@ static inline uint32_t wqe_blocks(uint32_t segments)
 	return (segments * WQE_SEGMENT + WQE_BLOCK - 1) / WQE_BLOCK;
 }
 
+/* IPv6 has no header checksum, so it asks for one as Linux does, and can share a WQE with IPv4. */
 static inline uint8_t wqe_checksums(uint64_t flags)
 {
-	return (flags & RTE_MBUF_F_TX_IP_CKSUM ? WQE_CHECKSUM_L3 : 0) |
-	       (flags & RTE_MBUF_F_TX_L4_MASK ? WQE_CHECKSUM_L4 : 0);
+	if (!(flags & RTE_MBUF_F_TX_L4_MASK))
+		return flags & RTE_MBUF_F_TX_IP_CKSUM ? WQE_CHECKSUM_L3 : 0;
+	return flags & (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_IPV6)
+		       ? WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4
+		       : WQE_CHECKSUM_L4;
 }
 
 static inline struct wqe_header *tx_wqe(const struct tx_ring *ring, uint32_t block)
@@ -163,8 +167,8 @@ bool tx_find_range(struct tx_ring *ring, uintptr_t address, uint32_t length);
 /* Forgets the current range, and rereads the port's frame size. */
 void tx_refresh(struct tx_ring *ring);
 /*
- * Gives packets a WQE each, or drops them, until a later one suits a multi-packet WQE. Returns how
- * many it took, and leaves the last WQE written, if any, in `last`.
+ * Gives the first packet a WQE of its own or drops it, and so those like it that follow. Returns
+ * how many it took, and leaves the last WQE written, if any, in `last`.
  */
 uint32_t tx_singles(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 		    struct wqe_header **last);

@@ -234,39 +234,29 @@ static __rte_noinline enum outcome send_any(struct tx_ring *ring, struct rte_mbu
  * need nothing from software, as far as the ends of the rings.
  */
 static __rte_always_inline uint32_t send_usual(struct tx_ring *ring, struct rte_mbuf **packets,
-					       uint32_t count, const bool native,
-					       const bool overlay)
+					       uint32_t count, struct wqe_header **last,
+					       const bool native, const bool overlay)
 {
-	const uint32_t blocks = wqe_blocks(sizeof(struct wqe_datagram) / WQE_SEGMENT),
-		       slot = ring->head.packets & (ring->size - 1),
-		       block = ring->head.blocks & (ring->size - 1);
-	const int32_t room =
-		RTE_MIN(tx_free_blocks(ring), (int32_t)(ring->size - block)) / (int32_t)blocks;
-	const size_t most = RTE_MIN(RTE_MIN(count, (uint32_t)RTE_MAX(room, 0)),
-				    RTE_MIN(tx_free_slots(ring), ring->size - slot));
+	const uint32_t blocks = sizeof(struct wqe_datagram) / WQE_BLOCK,
+		       segments = (overlay ? sizeof(struct wqe_datagram)
+					   : offsetof(struct wqe_datagram, data[2])) /
+				  WQE_SEGMENT;
 	const uint64_t refused = ring->offloads & ~(overlay ? TX_CHECKSUM_FLAGS : 0),
 		       offloads = ring->offloads;
+	const rte_be64_t control = wqe_control(0, WQE_SEND, ring->sqn, segments);
 	const uint32_t longest = ring->max_frame - sizeof(struct rte_ipv6_hdr);
-	struct wqe_datagram *wqe = (struct wqe_datagram *)tx_wqe(ring, block);
-	const uint32_t segments =
-		(overlay ? sizeof(*wqe) : offsetof(struct wqe_datagram, data[2])) / WQE_SEGMENT;
-	const rte_be32_t key = rte_cpu_to_be_32(ring->range.send_key);
-	struct rte_mbuf **kept = &ring->mbufs[slot];
-	/* Where a packet of any length may start. */
-	const uintptr_t lowest = ring->range.start,
-			span = ring->range.length -
-			       RTE_MIN(ring->range.length, (uint64_t)ring->max_frame);
+	const struct run run = run_open(ring, count, blocks);
 	struct ipoib_link *link = ring->link;
 	const int peer_field = link->peer_field;
 	const rte_be32_t qkey = link->qkey;
-	const rte_be64_t control = wqe_control(0, WQE_SEND, ring->sqn, segments);
+	struct wqe_datagram *wqe = run.wqes;
 	uint32_t index = ring->head.blocks;
 	uint64_t last_to = 0, bytes = 0;
 	const struct route *route;
 	rte_be64_t target = 0;
 	size_t taken;
 
-	for (taken = 0; taken < most; taken++, wqe++, index += blocks) {
+	for (taken = 0; taken < run.most; taken++, wqe++, index += blocks) {
 		struct rte_mbuf *packet = packets[taken];
 		const struct envelope envelope = read_envelope(peer_field, packet, native);
 		const uintptr_t address = rte_pktmbuf_mtod_offset(packet, uintptr_t, envelope.skip);
@@ -279,7 +269,7 @@ static __rte_always_inline uint32_t send_usual(struct tx_ring *ring, struct rte_
 			target = find_neighbour(link, last_to = envelope.to, &route);
 		if (unlikely(target == 0 || packet->nb_segs != 1 || flags & refused ||
 			     length - sizeof(struct rte_ipv6_hdr) > longest ||
-			     address - lowest >= span))
+			     address - run.lowest >= run.span))
 			break;
 		if (unlikely(envelope.type != RTE_BE16(RTE_ETHER_TYPE_IPV4)) &&
 		    (!v6 ||
@@ -295,41 +285,34 @@ static __rte_always_inline uint32_t send_usual(struct tx_ring *ring, struct rte_
 		*data = (struct wqe_data){
 			rte_cpu_to_be_32(native ? length
 						: unpadded((const uint8_t *)address, v6, length)),
-			key, rte_cpu_to_be_64(address)};
-		kept[taken] = packet;
+			run.key, rte_cpu_to_be_64(address)};
+		run.kept[taken] = packet;
 		bytes += length + envelope.skip;
 	}
-	ring->head = (struct tx_mark){ring->head.packets + taken, index};
-	ring->packets += taken;
-	ring->bytes += bytes;
-	return taken;
+	return run_close(ring, taken, blocks, bytes, last);
 }
 
 static __rte_noinline uint32_t send_run(struct tx_ring *ring, struct rte_mbuf **packets,
-					uint32_t count)
+					uint32_t count, struct wqe_header **last)
 {
 	const bool native = ring->link->peer_field >= 0;
 
 	if (ring->link->grh_required)
 		return 0;
 	if (ring->link->overlay)
-		return native ? send_usual(ring, packets, count, true, true)
-			      : send_usual(ring, packets, count, false, true);
-	return native ? send_usual(ring, packets, count, true, false)
-		      : send_usual(ring, packets, count, false, false);
+		return native ? send_usual(ring, packets, count, last, true, true)
+			      : send_usual(ring, packets, count, last, false, true);
+	return native ? send_usual(ring, packets, count, last, true, false)
+		      : send_usual(ring, packets, count, last, false, false);
 }
 
 uint32_t tx_datagrams(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 		      struct wqe_header **last)
 {
-	const uint32_t taken = send_run(ring, packets, count);
-	struct wqe_header *wqe =
-		tx_wqe(ring, ring->head.blocks -
-				     (taken != 0 ? sizeof(struct wqe_datagram) / WQE_BLOCK : 0));
+	struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks);
+	const uint32_t taken = send_run(ring, packets, count, last);
 
-	if (taken == 0)
-		return settle(ring, packets[0], wqe,
-			      send_any(ring, packets[0], (struct wqe_datagram *)wqe), last);
-	*last = wqe;
-	return taken;
+	return taken != 0 ? taken
+			  : settle(ring, packets[0], wqe,
+				   send_any(ring, packets[0], (struct wqe_datagram *)wqe), last);
 }

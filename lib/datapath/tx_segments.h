@@ -16,6 +16,49 @@ enum outcome {
 	NO_ROOM
 };
 
+/*
+ * The free part of a ring up to its ends, for WQEs of one size and packets of one mbuf. It is
+ * worked out once, so that the loop which fills it keeps all in registers.
+ */
+struct run {
+	void *wqes;
+	struct rte_mbuf **kept;
+	size_t most;
+	uintptr_t lowest, span; /* where a packet of any length may start */
+	rte_be32_t key;
+};
+
+static __rte_always_inline struct run run_open(const struct tx_ring *ring, uint32_t count,
+					       uint32_t blocks_each)
+{
+	const uint32_t slot = ring->head.packets & (ring->size - 1),
+		       block = ring->head.blocks & (ring->size - 1);
+	const uint32_t blocks =
+		RTE_MIN((uint32_t)RTE_MAX(tx_free_blocks(ring), 0), ring->size - block);
+	const uint32_t slots = RTE_MIN(tx_free_slots(ring), ring->size - slot);
+
+	return (struct run){tx_wqe(ring, block),
+			    &ring->mbufs[slot],
+			    RTE_MIN(RTE_MIN(count, slots), blocks / blocks_each),
+			    ring->range.start,
+			    ring->range.length -
+				    RTE_MIN(ring->range.length, (uint64_t)ring->max_frame),
+			    rte_cpu_to_be_32(ring->range.send_key)};
+}
+
+static __rte_always_inline uint32_t run_close(struct tx_ring *ring, uint32_t packets,
+					      uint32_t blocks_each, uint64_t bytes,
+					      struct wqe_header **last)
+{
+	ring->head = (struct tx_mark){ring->head.packets + packets,
+				      ring->head.blocks + packets * blocks_each};
+	ring->packets += packets;
+	ring->bytes += bytes;
+	if (packets != 0)
+		*last = tx_wqe(ring, ring->head.blocks - blocks_each);
+	return packets;
+}
+
 /* The bytes in its mbufs; 0 if it has fewer of them than it says. */
 static __rte_always_inline uint32_t chain_length(const struct rte_mbuf *packet)
 {
