@@ -74,7 +74,7 @@ static struct generator generator_from(const char *spec, bool infiniband)
 						LARGEST_VLAN);
 		else if (g_str_has_prefix(*item, "peers=") && infiniband)
 			generator.peers = number("--generate's peers", *item + strlen("peers="), 1,
-						 NIC_FLOWS);
+						 NIC_MAX_FLOWS);
 		else if (!strcmp(*item, "kinds=one") || !strcmp(*item, "kinds=mixed"))
 			generator.mixed = !strcmp(*item, "kinds=mixed");
 		else

@@ -15,6 +15,7 @@ enum {
 	NIC_VECTORS = 16,
 	NIC_OPCODES = 0x1000,
 	NIC_FLOWS = 4096,
+	NIC_MAX_FLOWS = 4 * NIC_FLOWS,
 	NIC_MAX_FRAME = 0xffff,
 };
 
@@ -230,9 +231,9 @@ enum patience {
 bool nic_receive(struct nic *nic, const uint8_t *frame, size_t size, enum patience patience);
 
 /*
- * The same for a source with NIC_FLOWS flows, whose frames differ only in their payload. Until the
- * next command the NIC remembers what it decided for each, which keeps a benchmark's caches clear
- * of the model. While it knows the flow, a NIC without payload needs no frame.
+ * The same for a source with up to NIC_MAX_FLOWS flows, whose frames differ only in their payload.
+ * Until the next command the NIC remembers what it decided for each, which keeps a benchmark's
+ * caches clear of the model. While it knows the flow, a NIC without payload needs no frame.
  */
 bool nic_receive_flow(struct nic *nic, unsigned flow, const uint8_t *frame, size_t size,
 		      enum patience patience);

@@ -303,7 +303,7 @@ bool nic_receive_flow(struct nic *nic, unsigned flow, const uint8_t *frame, size
 		      enum patience patience)
 {
 	if (!nic->memos)
-		nic->memos = g_new0(struct memo, NIC_FLOWS);
+		nic->memos = g_new0(struct memo, NIC_MAX_FLOWS);
 	struct memo *memo = &nic->memos[flow];
 
 	if (memo->epoch != nic->epoch)

@@ -119,6 +119,12 @@ static size_t generate_frame(const struct generator *generator, uint64_t sequenc
 	return size;
 }
 
+/* Where senders outnumber the IP flows, each of those comes from several. */
+unsigned generated_flow(const struct generator *generator, uint64_t sequence)
+{
+	return sequence % (generator->peers > NIC_FLOWS ? NIC_MAX_FLOWS : NIC_FLOWS);
+}
+
 /* An IPoIB packet carries the same IP packet as the Ethernet frame of that size would. */
 size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *frame)
 {
@@ -127,7 +133,7 @@ size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *f
 	uint8_t *ethernet = frame + DATAGRAM_MAX_BYTES,
 		*header = ethernet + ETH_HLEN - IPOIB_HEADER_BYTES;
 	size_t size = generate_frame(generator, sequence, ethernet);
-	unsigned peer = sequence % NIC_FLOWS % generator->peers;
+	unsigned peer = generated_flow(generator, sequence) % generator->peers;
 
 	store32(header, (uint32_t)load16(ethernet + ETH_HLEN - ETH_TLEN) << 16);
 	return datagram_build(&(struct datagram){.dlid = FIRST_LID,

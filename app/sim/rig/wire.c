@@ -276,7 +276,7 @@ static unsigned feed_generated(struct wire *wire, unsigned budget)
 	unsigned count = 0;
 
 	for (; patience >= 0 && count < budget; count++, rig->generated++) {
-		unsigned flow = rig->generated % NIC_FLOWS;
+		unsigned flow = generated_flow(&rig->settings.generator, rig->generated);
 		bool needless = rig->settings.no_payload && nic_knows_flow(nic, flow);
 		size_t size =
 			needless ? 0

@@ -49,3 +49,4 @@ void spool_discard(struct rig *rig);
 
 /* Writes frame number `sequence`, and returns its size. */
 size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *frame);
+unsigned generated_flow(const struct generator *generator, uint64_t sequence);
