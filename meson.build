@@ -27,6 +27,7 @@ subdir('lib')
 subdir('drivers/net/qpmd')
 
 subdir('app/info')
+subdir('app/ipoib')
 subdir('examples')
 if get_option('sim').allowed()
   subdir('app/sim')

@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* IP addresses of either version in one type: IPv4 takes its mapped form, ::ffff:a.b.c.d. */
+#ifndef QPMD_IPOIB_ADDRESS_H
+#define QPMD_IPOIB_ADDRESS_H
+
+#include <arpa/inet.h>
+#include <stdbool.h>
+#include <string.h>
+
+enum {
+	V4_OFFSET = 12, /* of an IPv4 address in its mapped form */
+	ADDRESS_BITS = 128,
+	MAX_ADDRESSES = 64
+};
+
+struct address_list {
+	struct in6_addr at[MAX_ADDRESSES];
+	unsigned int count;
+};
+
+static inline bool address_is_v4(const struct in6_addr *address)
+{
+	return IN6_IS_ADDR_V4MAPPED(address);
+}
+
+/* From a header's field, which need not be aligned. */
+static inline struct in6_addr address_read(bool v4, const void *field)
+{
+	struct in6_addr address = {.s6_addr = {[10] = 0xff, 0xff}};
+
+	if (v4)
+		memcpy(&address.s6_addr[V4_OFFSET], field, sizeof(in_addr_t));
+	else
+		memcpy(&address, field, sizeof(address));
+	return address;
+}
+
+static inline in_addr_t address_v4(const struct in6_addr *address)
+{
+	return address->s6_addr32[V4_OFFSET / sizeof(in_addr_t)];
+}
+
+static inline bool address_is_group(const struct in6_addr *address)
+{
+	return address_is_v4(address) ? IN_MULTICAST(ntohl(address_v4(address)))
+				      : IN6_IS_ADDR_MULTICAST(address);
+}
+
+static inline bool address_is_unspecified(const struct in6_addr *address)
+{
+	return address_is_v4(address) ? address_v4(address) == INADDR_ANY
+				      : IN6_IS_ADDR_UNSPECIFIED(address);
+}
+
+bool address_parse(const char *text, struct in6_addr *address);
+const char *address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN]);
+/* Clears all but the first `bits` of the 128. */
+struct in6_addr address_prefix(struct in6_addr address, unsigned int bits);
+
+bool address_listed(const struct address_list *list, const struct in6_addr *address);
+
+#endif

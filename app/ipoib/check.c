@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* `qpmd-ipoib check`. Opening the device takes no traffic and changes no setting. */
+#include <linux/capability.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "eal.h"
+#include "interface.h"
+#include "ports.h"
+#include "problem.h"
+#include "proxy.h"
+
+enum verdict {
+	FINE,
+	NOTE,
+	PROBLEM
+};
+
+static unsigned int problems;
+
+__attribute__((format(printf, 3, 4))) static void report(enum verdict verdict, const char *topic,
+							 const char *format, ...)
+{
+	static const char *const words[] = {"ok", "note", "PROBLEM"};
+	va_list args;
+
+	problems += verdict == PROBLEM;
+	printf("%-8s%-19s", words[verdict], topic);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	putchar('\n');
+}
+
+static bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+	return syscall(SYS_capget, &header, sets) == 0 &&
+	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static void check_privileges(const struct settings *settings)
+{
+	const size_t memory = ports_memory(settings);
+	struct rlimit locked = {0};
+
+	if (has_capability(CAP_NET_RAW))
+		report(FINE, "privileges", "CAP_NET_RAW");
+	else
+		report(PROBLEM, "privileges",
+		       "steering needs CAP_NET_RAW: grant it, or run as root");
+	getrlimit(RLIMIT_MEMLOCK, &locked);
+	if (has_capability(CAP_IPC_LOCK) || locked.rlim_cur >= memory)
+		report(FINE, "privileges", "may lock %zu MiB", memory >> 20);
+	else
+		report(PROBLEM, "privileges",
+		       "up to %zu MiB must be locked: grant CAP_IPC_LOCK, or raise `ulimit -l`",
+		       memory >> 20);
+	if (peer_makes_tap(settings->peer) && !has_capability(CAP_NET_ADMIN))
+		report(PROBLEM, "privileges",
+		       "this peer needs CAP_NET_ADMIN: grant it, or run as root");
+	if (eal_hugepages_suffice(memory))
+		report(FINE, "hugepages", "enough are free");
+	else
+		report(NOTE, "hugepages",
+		       "too few are free, so small pages will serve: for speed, raise "
+		       "vm.nr_hugepages by %zu",
+		       (size_t)(memory / RTE_PGSIZE_2M + 1));
+}
+
+static void check_interface(const char *interface)
+{
+	char value[ATTRIBUTE_SIZE], quoted[QUOTED_NAME_SIZE];
+	struct address_list owned = {0};
+
+	shell_quote(interface, quoted);
+	if (interface_read(interface, "mode", value) && strcmp(value, "connected") == 0)
+		report(PROBLEM, "IPoIB mode",
+		       "connected: run `ip link set dev %s type ipoib mode datagram`", quoted);
+	else if (interface_read(interface, "mode", value))
+		report(FINE, "IPoIB mode", "%s", value);
+	if (interface_read(interface, "flags", value) && !(strtoul(value, NULL, 0) & IFF_UP))
+		report(PROBLEM, "interface", "it is down: run `ip link set dev %s up`", quoted);
+	interface_addresses(interface, &owned);
+	if (owned.count == 0)
+		report(NOTE, "addresses",
+		       "none, and the kernel needs one to find neighbours: run `ip address add "
+		       "ADDRESS/PREFIX dev %s`",
+		       quoted);
+}
+
+static void check_capabilities(const struct qpmd_caps *caps)
+{
+	static const struct {
+		enum qpmd_capability flag;
+		const char *name, *without;
+	} wanted[] = {
+		{QPMD_CAP_DEVX, "hardware RSS", "software spreads flows"},
+		{QPMD_CAP_INTERRUPT, "interrupts", "an idle sidecar polls every 10 ms"},
+		{QPMD_CAP_COUNT, "flow counters", "claims have no rates"},
+		{QPMD_CAP_CHECKSUM, "checksum offload", "the peer computes checksums"},
+		{QPMD_CAP_TSO, "segmentation offload", "the peer segments TCP"},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(wanted); i++) {
+		if (caps->flags & wanted[i].flag)
+			report(FINE, "capabilities", "%s", wanted[i].name);
+		else
+			report(NOTE, "capabilities", "no %s with this firmware and mode, so %s",
+			       wanted[i].name, wanted[i].without);
+	}
+}
+
+static void check_subnet(struct qpmd_device *device, const struct qpmd_ipoib_info *info)
+{
+	struct qpmd_port port;
+
+	if (qpmd_query_port(device, &port) != 0)
+		report(PROBLEM, "port", "%s", qpmd_last_error());
+	else if (!port.link_up)
+		report(PROBLEM, "port",
+		       "not active: check the cable, and that a subnet manager runs");
+	else
+		report(FINE, "port", "active, LID %u, QPN 0x%06x, P_Key 0x%04x, MTU %u", info->lid,
+		       info->qpn, info->pkey, qpmd_query_device(device)->max_mtu);
+	if (info->has_sa)
+		report(FINE, "subnet manager", "answers at LID %u", info->sm_lid);
+	else
+		report(PROBLEM, "subnet manager", "%s", info->sa_problem);
+}
+
+static bool check_device(const struct settings *settings)
+{
+	struct qpmd_device *device = NULL;
+	struct qpmd_ipoib_info info;
+	bool opened = qpmd_open(settings->interface,
+				&(struct qpmd_options){.ipoib_mode = settings->mode}, &device) == 0;
+
+	if (!opened) {
+		report(PROBLEM, "device", "%s", qpmd_last_error());
+	} else if (qpmd_query_ipoib(device, &info) != 0) {
+		report(PROBLEM, "device", "it is Ethernet: name an IPoIB interface, such as ib0");
+		opened = false;
+	} else {
+		const struct qpmd_caps *caps = qpmd_query_device(device);
+
+		report(FINE, "device", "%s at %s, firmware %s; `run` will use mode %s",
+		       caps->identity.rdma, caps->identity.pci, caps->firmware,
+		       qpmd_ipoib_mode_name(info.mode));
+		check_subnet(device, &info);
+		check_capabilities(caps);
+	}
+	qpmd_close(device);
+	return opened;
+}
+
+static void check_modes(const char *interface)
+{
+	for (enum qpmd_ipoib_mode mode = QPMD_IPOIB_OVERLAY; mode <= QPMD_IPOIB_SPLIT; mode++) {
+		struct qpmd_device *device = NULL;
+		char topic[32];
+
+		snprintf(topic, sizeof(topic), "mode %s", qpmd_ipoib_mode_name(mode));
+		if (qpmd_open(interface, &(struct qpmd_options){.ipoib_mode = mode}, &device) == 0)
+			report(FINE, topic, "works");
+		else
+			report(NOTE, topic, "%s", qpmd_last_error());
+		qpmd_close(device);
+	}
+}
+
+/* Shows how the file and the options were understood. */
+static void show_settings(const struct settings *settings)
+{
+	static char names[MAX_CLAIMS * CLAIM_NAME_SIZE + 1];
+	char *end = names;
+
+	for (unsigned int i = 0; i < settings->claims.count; i++)
+		end += sprintf(end, " %s", settings->claims.at[i].name);
+	if (end != names)
+		report(FINE, "claims", "%s", names + 1);
+	if (settings->peer[0] != '\0')
+		report(NOTE, "peer", "%s, queues: %u", settings->peer, settings->queues);
+}
+
+int command_check(const struct settings *settings)
+{
+	struct qpmd_identity identity;
+
+	must(qpmd_find_device(settings->interface, &identity) == 0 ||
+	     refuse("%s", qpmd_last_error()));
+	must(eal_start_small());
+	show_settings(settings);
+	check_privileges(settings);
+	check_interface(settings->interface);
+	/* If no mode opens, each would only repeat the same cause. */
+	if (check_device(settings) || settings->mode != QPMD_IPOIB_AUTO)
+		check_modes(settings->interface);
+	proxy_print_commands(settings);
+	rte_eal_cleanup();
+	return problems == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The configuration file. rte_cfgfile knows no line numbers and skips the lines that it cannot
+ * read, so it is given one line at a time.
+ */
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rte_cfgfile.h>
+
+#include "problem.h"
+#include "settings.h"
+
+enum {
+	MAX_FILE_SIZE = 1 << 20
+};
+
+struct reader {
+	struct settings *settings;
+	struct rte_cfgfile *seen; /* the settings that may only be given once */
+	int scratch;
+	bool has_heading;
+};
+
+static char *trim(char *text)
+{
+	size_t length;
+
+	text += strspn(text, " \t\r");
+	for (length = strlen(text); length != 0 && isspace((unsigned char)text[length - 1]);)
+		text[--length] = '\0';
+	return text;
+}
+
+static char *without_comment(char *line)
+{
+	for (char *at = line; *at != '\0'; at++)
+		if ((*at == '#' || *at == ';') && (at == line || isblank((unsigned char)at[-1]))) {
+			*at = '\0';
+			break;
+		}
+	return trim(line);
+}
+
+static char *unquote(char *value)
+{
+	const size_t length = strlen(value);
+
+	if (length < 2 || (value[0] != '"' && value[0] != '\'') || value[length - 1] != value[0])
+		return value;
+	value[length - 1] = '\0';
+	return trim(value + 1);
+}
+
+static bool apply(struct reader *reader, struct rte_cfgfile_entry *entry)
+{
+	for (char *at = entry->name; *at != '\0'; at++)
+		*at = *at == '_' ? '-' : tolower((unsigned char)*at);
+	if (!settings_is_list(entry->name) &&
+	    rte_cfgfile_add_entry(reader->seen, "GLOBAL", entry->name, "") == -EEXIST)
+		return refuse("%s is set twice: keep one", entry->name);
+	return settings_set(reader->settings, entry->name, unquote(entry->value));
+}
+
+static struct rte_cfgfile *parse_alone(const struct reader *reader, const char *line)
+{
+	struct rte_cfgfile *parsed;
+	char path[32];
+
+	if (ftruncate(reader->scratch, 0) != 0 ||
+	    pwrite(reader->scratch, line, strlen(line), 0) < 0)
+		return NULL;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", reader->scratch);
+	log_hold();
+	parsed = rte_cfgfile_load_with_params(path, CFG_FLAG_GLOBAL_SECTION | CFG_FLAG_EMPTY_VALUES,
+					      &(struct rte_cfgfile_parameters){'#'});
+	log_release();
+	return parsed;
+}
+
+static bool read_line(struct reader *reader, const char *line)
+{
+	struct rte_cfgfile_entry entry;
+	struct rte_cfgfile *parsed;
+	bool ok;
+
+	if (line[0] == '\0')
+		return true;
+	if (strlen(line) >= CFG_VALUE_LEN)
+		return refuse("it is over %d bytes long: spread a list over several lines",
+			      CFG_VALUE_LEN - 1);
+	if (strchr(line, '#') != NULL)
+		return refuse("a value cannot hold #: put a blank before a comment");
+	parsed = parse_alone(reader, line);
+	if (parsed != NULL && rte_cfgfile_section_entries(parsed, "GLOBAL", &entry, 1) == 1) {
+		ok = apply(reader, &entry);
+	} else if (parsed != NULL && line[0] == '[' && line[strlen(line) - 1] == ']') {
+		ok = !reader->has_heading ||
+		     refuse("this is a second section: use a file for each");
+		reader->has_heading = true;
+	} else {
+		ok = refuse("\"%.80s\" is not NAME = VALUE; begin a comment with #", line);
+	}
+	if (parsed != NULL)
+		rte_cfgfile_close(parsed);
+	return ok;
+}
+
+static bool read_lines(struct reader *reader, const char *path, char *text)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf", no_break_space[] = "\xc2\xa0";
+
+	/* Text pasted from a web page has these. */
+	for (char *at = text; (at = strstr(at, no_break_space)) != NULL;)
+		memset(at, ' ', strlen(no_break_space));
+	if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+		text += strlen(byte_order_mark);
+	for (unsigned int number = 1; text != NULL; number++) {
+		char *line = trim(strsep(&text, "\n"));
+
+		if (strchr(line, '\r') != NULL)
+			return refuse("%s, line %u: lines must end with LF or CR LF", path, number);
+		if (!read_line(reader, without_comment(line)))
+			return refuse("%s, line %u: %s", path, number, problem());
+	}
+	return true;
+}
+
+static bool read_text(const char *path, char text[MAX_FILE_SIZE + 1])
+{
+	FILE *file = fopen(path, "re");
+	const size_t size = file != NULL ? fread(text, 1, MAX_FILE_SIZE + 1, file) : 0;
+	const int error = file == NULL || ferror(file) ? errno : 0;
+
+	if (file != NULL)
+		fclose(file);
+	if (error != 0)
+		return refuse("cannot read %s: %s", path, strerror(error));
+	if (size > MAX_FILE_SIZE)
+		return refuse("%s is over 1 MiB: is it the right file?", path);
+	text[size] = '\0';
+	return strlen(text) == size || refuse("%s is not plain text: save it as UTF-8", path);
+}
+
+bool settings_load(struct settings *settings, const char *path)
+{
+	static char text[MAX_FILE_SIZE + 1];
+	struct reader reader = {settings, rte_cfgfile_create(CFG_FLAG_GLOBAL_SECTION),
+				memfd_create("line", MFD_CLOEXEC)};
+	const bool ok = reader.seen == NULL || reader.scratch < 0
+				? refuse("cannot read %s: %s", path, strerror(errno))
+				: read_text(path, text) && read_lines(&reader, path, text);
+
+	if (reader.seen != NULL)
+		rte_cfgfile_close(reader.seen);
+	close(reader.scratch);
+	return ok;
+}

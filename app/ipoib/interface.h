@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the kernel says of a network interface. */
+#ifndef QPMD_IPOIB_INTERFACE_H
+#define QPMD_IPOIB_INTERFACE_H
+
+#include "address.h"
+
+enum {
+	ATTRIBUTE_SIZE = 32
+};
+
+/* The first word of one of its files in sysfs. */
+bool interface_read(const char *interface, const char *name, char value[ATTRIBUTE_SIZE]);
+
+/* Appends its addresses, as far as there is room. */
+void interface_addresses(const char *interface, struct address_list *list);
+
+#endif

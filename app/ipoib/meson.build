@@ -1,0 +1,24 @@
+ipoib_args = ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing']
+
+# The forwarding loop and the claims, which qpmd-bench and the tests use too.
+ipoib_core = declare_dependency(
+  link_with: static_library('ipoib-core',
+    'address.c', 'answers.c', 'claim.c', 'datagram.c', 'discovery.c', 'icmp.c', 'lane.c',
+    'neighbours.c', 'offload.c', 'problem.c', 'relay.c', 'rules.c',
+    c_args: ipoib_args, dependencies: dpdk),
+  include_directories: '..', dependencies: dpdk)
+
+executable('qpmd-ipoib',
+  'check.c', 'client.c', 'config.c', 'control.c', 'eal.c', 'interface.c', 'janitor.c', 'keeper.c',
+  'main.c', 'ports.c', 'proxy.c', 'requests.c', 'run.c', 'settings.c', 'snapshot.c', 'telemetry.c',
+  'unmap.c', 'view.c', 'workers.c',
+  c_args: ipoib_args,
+  dependencies: [ipoib_core, qpmd, threads, dependency('jansson'), dependency('libmnl'),
+    cc.find_library('m')],
+  link_with: pmd,
+  install: true, install_rpath: library_folder)
+
+configure_file(input: 'qpmd-ipoib@.service.in', output: 'qpmd-ipoib@.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system')
+install_data('ipoib.conf', install_dir: get_option('datadir') / 'qpmd')

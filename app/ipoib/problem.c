@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "problem.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_errno.h>
+#include <rte_log.h>
+
+static __thread char sentence[768], cause[384];
+static __thread bool holding;
+
+bool refuse(const char *format, ...)
+{
+	char text[sizeof(sentence)];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	/* It quotes the user's text, and must stay one line. */
+	for (char *at = text; *at != '\0'; at++)
+		if (iscntrl((unsigned char)*at))
+			*at = '?';
+	memcpy(sentence, text, sizeof(sentence));
+	return false;
+}
+
+const char *problem(void)
+{
+	return sentence;
+}
+
+void must(bool ok)
+{
+	if (!ok)
+		errx(EXIT_FAILURE, "%s", sentence);
+}
+
+static ssize_t write_log(void *cookie __rte_unused, const char *text, size_t size)
+{
+	const char *end = memchr(text, '\n', size);
+
+	if (!holding || rte_log_cur_msg_loglevel() > (int)RTE_LOG_WARNING)
+		return fwrite(text, 1, size, stderr);
+	if (cause[0] == '\0')
+		snprintf(cause, sizeof(cause), "%.*s", end != NULL ? (int)(end - text) : (int)size,
+			 text);
+	return size;
+}
+
+void log_open(void)
+{
+	FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_log});
+
+	if (stream == NULL)
+		err(EXIT_FAILURE, "cannot open the log");
+	setlinebuf(stream);
+	rte_openlog_stream(stream);
+}
+
+void log_hold(void)
+{
+	holding = true;
+	cause[0] = '\0';
+}
+
+const char *log_cause(int error)
+{
+	return cause[0] != '\0' ? cause : rte_strerror(abs(error));
+}
+
+void log_release(void)
+{
+	holding = false;
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rules.h"
+
+#include <rte_flow.h>
+
+#include "problem.h"
+
+struct pattern {
+	struct rte_flow_item items[4];
+	struct rte_flow_item_ipv4 v4[2]; /* value and mask */
+	struct rte_flow_item_ipv6 v6[2];
+	struct rte_flow_item_udp udp[2];
+	struct rte_flow_item_tcp tcp[2];
+};
+
+#define ITEM(type, pair) \
+	((struct rte_flow_item){RTE_FLOW_ITEM_TYPE_##type, .spec = &(pair)[0], .mask = &(pair)[1]})
+
+static void build_pattern(struct pattern *pattern, const struct claim *claim, bool v4)
+{
+	struct in6_addr mask;
+
+	memset(&mask, 0xff, sizeof(mask));
+	mask = address_prefix(mask, claim->bits);
+	*pattern = (struct pattern){
+		.items = {{RTE_FLOW_ITEM_TYPE_ETH}},
+		.v4 = {{.hdr.dst_addr = address_v4(&claim->address)},
+		       {.hdr.dst_addr = address_v4(&mask)}},
+		.udp = {{.hdr.dst_port = htons(claim->port)}, {.hdr.dst_port = UINT16_MAX}},
+		.tcp = {{.hdr.dst_port = htons(claim->port)}, {.hdr.dst_port = UINT16_MAX}},
+	};
+	memcpy(&pattern->v6[0].hdr.dst_addr, &claim->address, sizeof(claim->address));
+	memcpy(&pattern->v6[1].hdr.dst_addr, &mask, sizeof(mask));
+	pattern->items[1] = v4 ? ITEM(IPV4, pattern->v4) : ITEM(IPV6, pattern->v6);
+	if (claim->kind == CLAIM_PORT)
+		pattern->items[2] = claim->protocol == IPPROTO_UDP ? ITEM(UDP, pattern->udp)
+								   : ITEM(TCP, pattern->tcp);
+}
+
+static bool create_rule(const struct wiring *wiring, struct claim *claim, bool v4)
+{
+	uint16_t queues[MAX_QUEUES];
+	const struct rte_flow_action_rss spread = {
+		.types = HASHED_FIELDS, .queue_num = wiring->queues, .queue = queues};
+	const struct rte_flow_action actions[] = {
+		{wiring->counts ? RTE_FLOW_ACTION_TYPE_COUNT : RTE_FLOW_ACTION_TYPE_VOID},
+		{RTE_FLOW_ACTION_TYPE_RSS, &spread},
+		{RTE_FLOW_ACTION_TYPE_END},
+	};
+	const struct rte_flow_attr attr = {.priority = claim->kind, .ingress = 1};
+	struct rte_flow_error error = {0};
+	struct pattern pattern;
+
+	if (claim->kind == CLAIM_ADDRESS && address_is_v4(&claim->address) != v4)
+		return true;
+	for (uint16_t i = 0; i < wiring->queues; i++)
+		queues[i] = i;
+	build_pattern(&pattern, claim, v4);
+	claim->rules[!v4] =
+		rte_flow_create(wiring->port[FABRIC], &attr, pattern.items, actions, &error);
+	return claim->rules[!v4] != NULL ||
+	       refuse("cannot claim %s: %s", claim->name, error.message);
+}
+
+void rules_remove(const struct wiring *wiring, struct claim *claim)
+{
+	for (size_t i = 0; i < RTE_DIM(claim->rules); i++) {
+		if (claim->rules[i] != NULL)
+			rte_flow_destroy(wiring->port[FABRIC], claim->rules[i], NULL);
+		claim->rules[i] = NULL;
+	}
+}
+
+bool rules_install(const struct wiring *wiring, struct claim_list *claims, unsigned int first)
+{
+	bool ok = true;
+
+	for (unsigned int i = first; ok && i < claims->count; i++)
+		ok = create_rule(wiring, &claims->at[i], true) &&
+		     create_rule(wiring, &claims->at[i], false);
+	while (!ok && claims->count > first)
+		rules_remove(wiring, &claims->at[--claims->count]);
+	return ok;
+}
+
+bool rules_count(const struct wiring *wiring, const struct claim *claim, uint64_t *packets,
+		 uint64_t *bytes)
+{
+	const struct rte_flow_action action = {RTE_FLOW_ACTION_TYPE_COUNT};
+
+	*packets = *bytes = 0;
+	for (size_t i = 0; i < RTE_DIM(claim->rules) && wiring->counts; i++) {
+		struct rte_flow_query_count count = {0};
+
+		if (claim->rules[i] != NULL && rte_flow_query(wiring->port[FABRIC], claim->rules[i],
+							      &action, &count, NULL) != 0)
+			return false;
+		*packets += count.hits;
+		*bytes += count.bytes;
+	}
+	return wiring->counts;
+}

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "settings.h"
+
+#include <stdlib.h>
+
+#include <rte_string_fns.h>
+
+#include "problem.h"
+#include "wiring.h"
+
+enum {
+	LEAST_MTU = 576,
+	MOST_MTU = 9000
+};
+
+static bool set_interface(struct settings *settings, const char *value)
+{
+	/* Linux forbids all of these but the last three, which DPDK would read as syntax. */
+	if (strpbrk(value, "/: \t\r\n,=[") != NULL ||
+	    rte_strscpy(settings->interface, value, sizeof(settings->interface)) < 0)
+		return refuse("\"%.80s\" is no interface name: give one such as ib0 or ib0.8001",
+			      value);
+	return true;
+}
+
+static bool set_peer(struct settings *settings, const char *value)
+{
+	return rte_strscpy(settings->peer, value, sizeof(settings->peer)) >= 0 ||
+	       refuse("peer is too long: keep it under %d bytes", MAX_WORD_SIZE);
+}
+
+static bool set_queues(struct settings *settings, const char *value)
+{
+	return number_parse(value, 1, MAX_QUEUES, &settings->queues) ||
+	       refuse("queues is \"%.80s\": give a number from 1 to %d", value, MAX_QUEUES);
+}
+
+static bool set_peer_mtu(struct settings *settings, const char *value)
+{
+	return number_parse(value, LEAST_MTU, MOST_MTU, &settings->peer_mtu) ||
+	       refuse("peer-mtu is \"%.80s\": give a number from %d to %d", value, LEAST_MTU,
+		      MOST_MTU);
+}
+
+static bool set_peer_mac(struct settings *settings, const char *value)
+{
+	return (rte_ether_unformat_addr(value, &settings->peer_mac) == 0 &&
+		rte_is_valid_assigned_ether_addr(&settings->peer_mac)) ||
+	       refuse("peer-mac is \"%.80s\": give a unicast address such as 02:00:00:00:00:01",
+		      value);
+}
+
+static bool set_mode(struct settings *settings, const char *value)
+{
+	for (settings->mode = QPMD_IPOIB_AUTO; settings->mode <= QPMD_IPOIB_SPLIT; settings->mode++)
+		if (strcasecmp(value, qpmd_ipoib_mode_name(settings->mode)) == 0)
+			return true;
+	return refuse("mode is \"%.80s\": give auto, overlay, overlay-uid0 or split", value);
+}
+
+static bool add_claims(struct settings *settings, const char *value)
+{
+	return claim_list_add(&settings->claims, value);
+}
+
+static bool add_gateway(struct settings *settings, const char *value)
+{
+	struct address_list *list = &settings->gateways;
+	struct in6_addr address;
+
+	if (!address_parse(value, &address) || address_is_group(&address) ||
+	    address_is_unspecified(&address))
+		return refuse(
+			"gateway is \"%.80s\": give one unicast address, without a prefix length",
+			value);
+	if (list->count == MAX_ADDRESSES)
+		return refuse("there are too many gateways: give at most %d", MAX_ADDRESSES);
+	list->at[list->count++] = address;
+	return true;
+}
+
+bool settings_add_eal(struct settings *settings, const char *word, size_t length)
+{
+	if (settings->eal_count == MAX_EAL_WORDS)
+		return refuse("there are too many EAL options: give at most %d words",
+			      MAX_EAL_WORDS);
+	if (length >= MAX_WORD_SIZE)
+		return refuse("an EAL option is too long: keep it under %d bytes", MAX_WORD_SIZE);
+	memcpy(settings->eal[settings->eal_count++], word, length);
+	return true;
+}
+
+static bool add_eal_words(struct settings *settings, const char *value)
+{
+	bool ok = true;
+
+	for (size_t length; ok && *value != '\0'; value += length + strspn(value + length, " \t")) {
+		length = strcspn(value, " \t");
+		ok = settings_add_eal(settings, value, length);
+	}
+	return ok;
+}
+
+static const struct setter {
+	const char *name;
+	bool (*set)(struct settings *settings, const char *value);
+	bool list;
+} setters[] = {
+	{"interface", set_interface}, {"claim", add_claims, true},    {"peer", set_peer},
+	{"queues", set_queues},       {"peer-mtu", set_peer_mtu},     {"peer-mac", set_peer_mac},
+	{"mode", set_mode},           {"gateway", add_gateway, true}, {"eal", add_eal_words, true},
+};
+
+static const struct setter *find_setter(const char *name)
+{
+	for (size_t i = 0; i < RTE_DIM(setters); i++)
+		if (strcmp(name, setters[i].name) == 0)
+			return &setters[i];
+	return NULL;
+}
+
+bool settings_is_list(const char *name)
+{
+	return find_setter(name) != NULL && find_setter(name)->list;
+}
+
+bool settings_set(struct settings *settings, const char *name, const char *value)
+{
+	const struct setter *setter = find_setter(name);
+
+	if (setter == NULL)
+		return refuse("\"%s\" is no setting: use interface, claim, peer, queues, peer-mtu, "
+			      "peer-mac, mode, gateway or eal",
+			      name);
+	if (value[0] == '\0')
+		return refuse("%s is empty: give it a value, or leave it out", name);
+	return setter->set(settings, value);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What `run` and `check` are told. The command line and the file use the same names. */
+#ifndef QPMD_IPOIB_SETTINGS_H
+#define QPMD_IPOIB_SETTINGS_H
+
+#include <net/if.h>
+
+#include <qpmd.h>
+
+#include "claim.h"
+
+enum {
+	MAX_WORD_SIZE = 512,
+	MAX_EAL_WORDS = 64
+};
+
+struct settings {
+	char interface[IF_NAMESIZE];
+	char peer[MAX_WORD_SIZE];
+	unsigned int queues;
+	unsigned int peer_mtu;          /* 0 if not given */
+	struct rte_ether_addr peer_mac; /* zero if not given */
+	enum qpmd_ipoib_mode mode;
+	struct address_list gateways;
+	char eal[MAX_EAL_WORDS][MAX_WORD_SIZE];
+	unsigned int eal_count;
+	struct claim_list claims;
+};
+
+/* Adds to a list, and replaces anything else. */
+bool settings_set(struct settings *settings, const char *name, const char *value);
+bool settings_is_list(const char *name);
+bool settings_add_eal(struct settings *settings, const char *word, size_t length);
+
+/* config.c */
+bool settings_load(struct settings *settings, const char *path);
+
+#endif
