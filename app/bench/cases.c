@@ -83,6 +83,11 @@ static const struct bench_case cases[] = {
 	{"ipoib-native-rings4", .features = IPOIB, .queues = 4, .devargs = ",devx=0"},
 	{"ipoib-native-flushed", .features = IPOIB | FLUSHED},
 	{"ipoib-macswap-flushed", WORK_MAC_SWAP, IPOIB | FLUSHED},
+
+	{"sidecar", WORK_MAC_SWAP, IPOIB, .claims = 1},
+	{"sidecar-claims", WORK_MAC_SWAP, IPOIB, .claims = 1000},
+	{"sidecar-neighbours", WORK_MAC_SWAP, IPOIB, .claims = 1, .neighbours = 10000},
+	{"sidecar-both", WORK_MAC_SWAP, IPOIB, .claims = 1000, .neighbours = 10000},
 };
 
 static unsigned int or_else(unsigned int value, unsigned int usual)

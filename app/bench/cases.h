@@ -43,6 +43,8 @@ struct bench_case {
 	unsigned int burst;  /* default 32 */
 	unsigned int queues; /* default 1 */
 	unsigned int ring;   /* default 1024 */
+	unsigned int claims; /* if any, qpmd-ipoib's loop runs, and the baseline is qpmd alone */
+	unsigned int neighbours;
 	const char *profile; /* default cx5 */
 	const char *devargs; /* qpmd's, each with a comma before it */
 };

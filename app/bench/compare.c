@@ -174,6 +174,13 @@ static void check_modes(const struct bench_case *workload, const struct slice *s
 		     workload->name, stock->rx_mode, stock->tx_mode);
 }
 
+static const char *baseline_of(const struct bench_case *workload)
+{
+	if (workload->claims != 0)
+		return "net_qpmd";
+	return workload->features & IPOIB ? "libibverbs" : "net_mlx5";
+}
+
 json_t *compare_case(const struct bench_case *workload, bool instructions)
 {
 	struct contender contenders[CONTENDERS] = {0}, *stock = &contenders[1];
@@ -198,8 +205,7 @@ json_t *compare_case(const struct bench_case *workload, bool instructions)
 	if (!(workload->features & IPOIB))
 		check_modes(workload, &stock->total);
 	return json_pack("{s:s, s:s, s:b, s:o, s:o}", "case", workload->name, "baseline",
-			 workload->features & IPOIB ? "libibverbs" : "net_mlx5", "flushed",
-			 workload->features & FLUSHED, "stock",
+			 baseline_of(workload), "flushed", workload->features & FLUSHED, "stock",
 			 to_json(workload, stock, instructions), "qpmd",
 			 to_json(workload, &contenders[0], instructions));
 }

@@ -1,8 +1,9 @@
 # Linking with the driver puts its folder on the run path, where the program loads it from.
 executable('qpmd-bench',
   'cases.c', 'compare.c', 'control.c', 'main.c', 'port.c', 'report.c', 'runner.c', 'traffic.c',
-  'verbs.c', 'worker.c',
+  'sidecar.c', 'verbs.c', 'worker.c',
   c_args: '-DALLOW_EXPERIMENTAL_API',
-  dependencies: [qpmd, verbs, dependency('jansson'), cc.find_library('m')],
+  dependencies: [qpmd, verbs, dependency('jansson'), cc.find_library('m'), ipoib_core,
+    cc.find_library('rte_net_ring', dirs: dpdk.get_variable(pkgconfig: 'libdir'))],
   link_with: pmd,
   install: true, install_rpath: library_folder)

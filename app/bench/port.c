@@ -9,6 +9,7 @@
 #include <rte_flow.h>
 #include <rte_malloc.h>
 
+#include "sidecar.h"
 #include "verbs.h"
 
 enum {
@@ -154,7 +155,7 @@ void add_rule(uint32_t source)
 
 static const char *ipoib_devargs(const struct bench_case *workload)
 {
-	if (!(workload->features & IPOIB))
+	if (!(workload->features & IPOIB) || workload->claims != 0)
 		return "";
 	return workload->work == WORK_MAC_SWAP ? ",claim=udp:7000"
 					       : ",claim=udp:7000,ipoib_native=1";
@@ -186,6 +187,11 @@ static void open_port(const struct bench *bench, uint16_t port)
 
 void bench_open(struct bench *bench)
 {
+	/* The sidecar's baseline is the same case without it. */
+	if (bench->workload.claims != 0 && bench->setting.stock) {
+		bench->workload.claims = 0;
+		bench->setting.stock = false;
+	}
 	if (bench->workload.features & IPOIB && bench->setting.stock) {
 		bench->verbs = verbs_open(bench->pools[0], bench->workload.ring);
 		bench->ports = 0;
@@ -194,10 +200,14 @@ void bench_open(struct bench *bench)
 		open_port(bench, port);
 	if (bench->workload.features & MARKS)
 		add_rule(0);
+	if (bench->workload.claims != 0)
+		bench->lane = sidecar_open(bench);
 }
 
 void bench_close(struct bench *bench)
 {
+	if (bench->lane != NULL)
+		sidecar_close();
 	for (uint16_t port = 0; port < bench->ports; port++) {
 		require(rte_eth_dev_stop(port), "stop the port");
 		require(rte_eth_dev_close(port), "close the port");

@@ -101,7 +101,7 @@ void report_print_summary(const json_t *summary)
 		printf("%.2f over the warm Ethernet cases (geometric mean), ",
 		       json_number_value(mean));
 	printf("%.2f at worst (%s).\nThese are driver cycles on a modelled card, not packet rates "
-	       "on a NIC. On IPoIB, stock is batched libibverbs.\n",
+	       "on a NIC. On IPoIB, stock is batched libibverbs; for the sidecar, qpmd alone.\n",
 	       json_number_value(json_object_get(summary, "worst_ratio")),
 	       json_string_value(json_object_get(summary, "worst_case")));
 }

@@ -51,6 +51,8 @@ static void add_simulator(struct command *command, const struct bench_case *work
 		 size, workload->features & MIXED_KINDS ? "mixed" : "one",
 		 workload->features & VLAN ? ",vlan=5" : "",
 		 workload->features & MANY_PEERS ? ",peers=1000" : "");
+	if (workload->neighbours != 0)
+		sprintf(strchr(command->generator, '\0'), ",peers=%u", workload->neighbours);
 	add(command, command->sim);
 	add(command, "--lockstep");
 	add(command, "--profile");

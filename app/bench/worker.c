@@ -13,6 +13,7 @@
 
 #include "control.h"
 #include "port.h"
+#include "sidecar.h"
 #include "verbs.h"
 
 #define TIMED __attribute__((noinline, used))
@@ -156,6 +157,8 @@ static struct sample turn(struct bench *bench, struct loop *loop)
 			traffic_make(bench, batch.packets[queue], batch.count[queue] = loop->burst);
 		else if (work == WORK_RECEIVE)
 			rte_pktmbuf_free_bulk(batch.packets[queue], batch.count[queue]);
+		else if (bench->lane != NULL)
+			sidecar_process(bench);
 		else if (!untouched && bench->verbs == NULL)
 			traffic_process(bench, batch.packets[queue], batch.count[queue]);
 		sample.packets += batch.count[queue];
@@ -222,6 +225,13 @@ static struct loop loop_of(const struct bench *bench)
 	const struct bench_case *workload = &bench->workload;
 	struct loop loop = {workload->queues, workload->burst, bench->ports - 1};
 
+	if (bench->lane != NULL)
+		return (struct loop){1,
+				     workload->burst,
+				     .receive = sidecar_receive,
+				     .send = sidecar_send,
+				     .rxqs = {bench->lane},
+				     .txqs = {bench->lane}};
 	if (bench->verbs != NULL) {
 		loop.receive = verbs_receive;
 		loop.send = verbs_send;
