@@ -23,6 +23,11 @@ executable('test-ethdev',
   'ethdev/test_offloads.c', 'ethdev/test_rss.c',
   dependencies: test_support)
 
+executable('test-sidecar',
+  'ipoib/rig.c', 'ipoib/test_claim.c', 'ipoib/test_lane.c', 'ipoib/test_router.c',
+  dependencies: [test_support, ipoib_core,
+    cc.find_library('rte_net_ring', dirs: dpdk.get_variable(pkgconfig: 'libdir'))])
+
 if import('fs').exists('sim/meson.build')
   subdir('sim')
 endif

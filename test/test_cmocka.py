@@ -15,6 +15,9 @@ RUNS = [
     Run("ring", "test-rx-ring"),
     Run("ring-sanitized", "test-rx-ring", sanitized=True),
 
+    Run("sidecar", "test-sidecar"),
+    Run("sidecar-sanitized", "test-sidecar", sanitized=True),
+
     Run("api", "test-api"),
     Run("api-cx4lx", "test-api", sim="--profile cx4lx"),
     Run("api-unkind", "test-api", sim="--unkind 1"),

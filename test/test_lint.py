@@ -68,7 +68,8 @@ def headers_read_by(folder):
     ("lib", ("include",)),
     ("drivers", ("include",)),
     ("app/info", ("include",)),
-    ("app/bench", ("include",)),
+    ("app/ipoib", ("include",)),
+    ("app/bench", ("include", "app/ipoib")),
     ("examples", ("include",)),
 ])
 def test_a_part_includes_only_itself_and_the_public_headers(folder, allowed):

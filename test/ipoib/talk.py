@@ -1,0 +1,102 @@
+"""The programs that talk across the sidecar, in the guest. Each echo begins with its server's name.
+
+talk.py echo NAME PORT [GROUP INTERFACE]...
+talk.py chat tcp|udp HOST PORT
+talk.py ask HOST PORT SIZE FLOWS ROUNDS [INTERFACE]
+talk.py scan PREFIX FIRST COUNT
+"""
+
+import contextlib
+import select
+import socket
+import struct
+import sys
+import threading
+import time
+
+PATIENCE = 60
+DISCARD_PORT = 9
+IP_MTU_DISCOVER, NEVER_SET_DF = 10, 0
+
+
+def family(host):
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def join(server, group, interface):
+    address, index = socket.inet_pton(family(group), group), socket.if_nametoindex(interface)
+    if ":" in group:
+        server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_JOIN_GROUP,
+                          address + struct.pack("i", index))
+    else:
+        server.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP,
+                          address + struct.pack("4xi", index))
+
+
+def echo(name, port, *groups):
+    def serve_stream(stream):
+        with contextlib.suppress(OSError):
+            while data := stream.recv(100):
+                stream.sendall(tag + data)
+
+    def accept():
+        while True:
+            threading.Thread(target=serve_stream, args=listener.accept()[:1]).start()
+
+    tag = f"{name} ".encode()
+    listener = socket.create_server(("", int(port)), family=socket.AF_INET6, dualstack_ipv6=True)
+    threading.Thread(target=accept).start()
+    server = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+    server.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, NEVER_SET_DF)
+    server.bind(("", int(port)))
+    for group, interface in zip(groups[::2], groups[1::2]):
+        join(server, group, interface)
+    print(f"{name} listens", flush=True)
+    while True:
+        data, sender = server.recvfrom(1 << 16)
+        with contextlib.suppress(OSError):
+            server.sendto(tag + data, sender)
+
+
+def chat(protocol, host, port):
+    """Never repeats a message, so one loss ends it. It acknowledges each line of its input."""
+    kind = socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM
+    peer = socket.socket(family(host), kind)
+    peer.settimeout(PATIENCE)
+    peer.connect((host, int(port)))
+    while True:
+        asked = select.select([sys.stdin], [], [], 0.02)[0]
+        peer.send(message := str(time.time()).encode())
+        name, answer = peer.recv(100).split()
+        assert answer == message
+        if asked:
+            print(f"{input()}: {name.decode()} answers", flush=True)
+
+
+def ask(host, port, size, flows, rounds, interface=None):
+    """Each flow sends its rounds back to back, and must get them back in order."""
+    names = set()
+    for _ in range(int(flows)):
+        peer = socket.socket(family(host), socket.SOCK_DGRAM)
+        peer.settimeout(PATIENCE)
+        peer.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, NEVER_SET_DF)
+        if interface:
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
+        messages = [f" {serial}".ljust(int(size), "x").encode() for serial in range(int(rounds))]
+        for message in messages:
+            peer.sendto(message, (host, int(port)))
+        for message in messages:
+            name, _, answer = peer.recv(1 << 16).rpartition(b" ")
+            assert b" " + answer == message, (answer[:9], message[:9])
+            names.add(name.decode().strip() or "mirror")
+    print("answered by", *sorted(names))
+
+
+def scan(prefix, first, count):
+    peer = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    for host in range(int(first), int(first) + int(count)):
+        peer.sendto(b"?", (f"{prefix}.{host >> 8}.{host & 255}", DISCARD_PORT))
+
+
+if __name__ == "__main__":
+    {"echo": echo, "chat": chat, "ask": ask, "scan": scan}[sys.argv[1]](*sys.argv[2:])

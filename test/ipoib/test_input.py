@@ -1,0 +1,102 @@
+"""Command lines and files, good and bad. None of this needs a guest."""
+
+import json
+import re
+
+import pytest
+
+from fabric import IPOIB
+from harness import BUILD, ROOT, SIM, output_of, run
+
+SAMPLE = (ROOT / "app/ipoib/ipoib.conf").read_text()
+
+
+def refusal(*words):
+    result = run(*words)
+    assert result.returncode == 1 and re.fullmatch(r"qpmd-ipoib: .*\n", result.stdout), result
+    return result.stdout
+
+
+@pytest.mark.parametrize("line, complaint", [
+    ("run ib0", "--peer net_tap0"),
+    ("run --peer net_null0", "which interface"),
+    ("run ib0 ib1 --peer net_null0", 'does not expect "ib1"'),
+    ("run ib0,devx=0 --peer net_null0", "no interface name"),
+    ("run ib0 --peer net_null0 --claim udp:99999", "1 to 65535"),
+    ("run ib0 --peer net_null0 --claim 192.0.2.0/24 --claim 192.0.2.7", "overlaps"),
+    ("run ib0 --peer net_null0 --queues 17", "1 to 16"),
+    ("run ib0 --peer net_null0 --peer-mtu 9k", "576 to 9000"),
+    ("run ib0 --peer net_null0 --peer-mac ff:ff:ff:ff:ff:ff", "unicast"),
+    ("run ib0 --peer net_null0 --gateway 192.0.2.1/24", "without a prefix"),
+    ("run ib0 --peer net_null0 --mode ud", "or split"),
+    ("run ib0 --config /nonexistent", "No such file"),
+    ("run ib0 --config /dev/zero", "over 1 MiB"),
+    ("run ib0 --json", "does not take --json"),
+    ("claim add", "claim add CLAIM"),
+    ("claim add nowhere9 udp:x", "1 to 65535"),
+    ("claim list nowhere9", "no sidecar runs on nowhere9"),
+    ("stats --interval 0", "give seconds"),
+    ("start ib0", "use run, check, claim or stats"),
+])
+def test_a_bad_command_line_gets_one_line(line, complaint):
+    assert complaint in refusal(IPOIB, *line.split())
+
+
+@pytest.mark.parametrize("interface, complaint", [("eth0", "is Ethernet"), ("ib7", '"ib7"')])
+def test_only_an_ipoib_interface_will_do(interface, complaint):
+    assert complaint in refusal(SIM, "--", IPOIB, "run", interface, "--peer", "net_null0")
+
+
+@pytest.mark.parametrize("line, complaint", [
+    ("claim udp:7001", "NAME = VALUE"),
+    ("claim: udp:7001", "NAME = VALUE"),
+    ("[broken", "NAME = VALUE"),
+    ("[ib1]", "second section"),
+    ("clam = udp:7001", "no setting"),
+    ("claim =", "is empty"),
+    ("claim = udp:7000", "overlaps"),
+    ("claim = udp:70#01", "cannot hold #"),
+    ("queues = 2", "set twice"),
+    ("claim = " + ",".join(f"tcp:{port}" for port in range(1, 50)), "several lines"),
+])
+def test_a_bad_line_is_named_by_its_number(tmp_path, line, complaint):
+    (tmp_path / "bad.conf").write_text(f"{SAMPLE}{line}\n")
+    number = SAMPLE.count("\n") + 1
+    assert re.search(f"line {number}: .*{complaint}",
+                     refusal(IPOIB, "run", "--config", tmp_path / "bad.conf"))
+
+
+def check(path, *options):
+    return run(SIM, "--link", "ib", "--", IPOIB, "check", "--config", path, *options).stdout
+
+
+@pytest.mark.parametrize("text", [
+    "\ufeff" + SAMPLE.replace("\n", "\r\n"),
+    SAMPLE.replace(" = ", "\t=\u00a0").replace("\n", "  \n  ").rstrip(),
+    SAMPLE.replace("claim", "Claim").replace("[sidecar]", "").replace("# ", "; "),
+    re.sub(r"^(\w+) = (.*)", r'\1="\2"  # a remark', SAMPLE, flags=re.M),
+], ids=["windows", "blanks", "capitals", "quotes"])
+def test_a_file_means_the_same_however_it_is_typed(tmp_path, text):
+    (tmp_path / "typed.conf").write_bytes(text.encode())
+    output = check(tmp_path / "typed.conf")
+    assert "claims             udp:7000 192.0.2.7 2001:db8::7\n" in output
+    assert "peer               net_tap0,iface=qpmd0, queues: 1\n" in output
+
+
+def test_the_command_line_adds_to_lists_and_overrides_the_rest():
+    output = check(ROOT / "app/ipoib/ipoib.conf", "--claim=tcp:80", "--queues=3")
+    assert "2001:db8::7 tcp:80\n" in output and "queues: 3\n" in output
+
+
+def test_the_units_command_reads_the_file_of_its_interface():
+    unit = (BUILD / "app/ipoib/qpmd-ipoib@.service").read_text()
+    program, *words = re.search("ExecStart=(.*)", unit)[1].replace("%i", "nowhere9").split()
+    assert program.endswith("/bin/qpmd-ipoib")
+    assert "cannot read /etc/qpmd/nowhere9.conf" in refusal(IPOIB, *words)
+
+
+def test_the_benchmark_times_the_loop_beside_bare_forwarding():
+    output = output_of(BUILD / "app/bench/qpmd-bench", "compare", "--json", "sidecar-both")
+    (row,) = json.loads(output)["rows"]
+    assert row["baseline"] == "net_qpmd"
+    assert row["qpmd"]["pcie_bytes"] == pytest.approx(row["stock"]["pcie_bytes"], rel=0.01)
