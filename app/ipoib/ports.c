@@ -346,10 +346,23 @@ bool ports_peer_is_lost(const struct settings *settings, const struct wiring *wi
 	return poll(&tap, 1, 0) > 0 && tap.revents & POLLERR;
 }
 
+static bool restart_port(uint16_t port)
+{
+	bool ok;
+
+	log_hold();
+	ok = rte_eth_dev_stop(port) == 0 && rte_eth_dev_start(port) == 0;
+	log_release();
+	return ok;
+}
+
 bool ports_reopen_peer(const struct settings *settings, struct wiring *wiring)
 {
 	bool ok;
 
+	/* net_memif leaks some 50 KiB whenever it is removed. */
+	if (is_driver(settings->peer, "net_memif"))
+		return restart_port(wiring->port[PEER]);
 	close_port(wiring, PEER);
 	ok = open_peer(settings, wiring);
 	log_release();

@@ -99,12 +99,13 @@ static bool mend_peer(struct sidecar *sidecar)
 {
 	struct wiring *wiring = &sidecar->wiring;
 
-	if (rte_eth_dev_is_valid_port(wiring->port[PEER]))
+	if (!sidecar->peer_missing)
 		warnx("the peer is gone: opening it again");
 	workers_stop();
 	for (uint16_t queue = 0; queue < wiring->queues; queue++)
 		neighbours_forget(wiring->lanes[queue], PEER);
-	if (!ports_reopen_peer(sidecar->settings, wiring))
+	sidecar->peer_missing = !ports_reopen_peer(sidecar->settings, wiring);
+	if (sidecar->peer_missing)
 		return true;
 	warnx("the peer is back");
 	return workers_start(wiring);

@@ -14,7 +14,7 @@ struct sidecar {
 	struct settings *settings; /* its claims are those in force */
 	struct wiring wiring;
 	pthread_mutex_t lock; /* between the main thread and telemetry's; lanes never take it */
-	bool open;
+	bool open, peer_missing;
 };
 
 /* run.c: returns the exit status. */
