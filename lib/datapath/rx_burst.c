@@ -41,6 +41,60 @@ static __rte_always_inline void take_plain(struct rx_ring *ring, struct rte_mbuf
 	finish_run(ring, mbufs, count, bytes, cqes, 1);
 }
 
+/* Fills a session's packets from number `first` on. Returns their bytes. */
+static __rte_always_inline uint32_t fill_minis(const struct rx_ring *ring, struct rte_mbuf **mbufs,
+					       struct cqe *title, const struct rx_kind *kind,
+					       size_t first, size_t count)
+{
+	uint32_t bytes = 0;
+
+	for (size_t i = first; i < count; i++) {
+		const struct mini_cqe *mini =
+			(const struct mini_cqe *)&title[mini_slot(i)] + i % MINI_CQES_PER_SLOT;
+
+		bytes += rx_fill(ring, mbufs[i], kind, mini->length, mini->hash);
+	}
+	for (size_t i = first; i < count; i++)
+		title[i].status = CQE_INVALID;
+	return bytes;
+}
+
+/*
+ * Mixed traffic breaks into runs too short for vectors. This takes plain CQEs and short sessions,
+ * in one loop, until it has `wanted` packets.
+ */
+static __rte_noinline void take_mixture(struct rx_ring *ring, uint32_t slot, size_t wanted,
+					size_t limit)
+{
+	const uint8_t plain = CQE_RECEIVED | (ring->filled >> ring->log_size & CQE_OWNER);
+	struct rte_mbuf **mbufs = &ring->mbufs[slot];
+	struct cqe *cqes = &ring->cq[slot];
+	uint32_t bytes = 0;
+	size_t at = 0;
+
+	while (at < wanted) {
+		const uint8_t status = *(volatile uint8_t *)&cqes[at].status;
+		size_t count;
+
+		rte_io_rmb();
+		if (status == plain) {
+			bytes += rx_fill(ring, mbufs[at], rx_kind_of(&cqes[at]), cqes[at].length,
+					 cqes[at].hash);
+			at++;
+			continue;
+		}
+		count = rte_be_to_cpu_32(cqes[at].length);
+		if (status != (plain | CQE_COMPRESSED) ||
+		    count - 1 >= RTE_MIN(limit - at, (size_t)MINI_CQES_PER_SLOT - 1))
+			break;
+		bytes += fill_minis(ring, mbufs + at, cqes + at, rx_kind_of(&cqes[at]), 0, count);
+		at += count;
+	}
+	ring->packets += at;
+	ring->bytes += bytes;
+	ring->filled += at;
+}
+
 /* The NIC leaves most of a session's slots unwritten; their old owner bits must not count later. */
 static __rte_always_inline void take_session(struct rx_ring *ring, struct rte_mbuf **mbufs,
 					     struct cqe *title, size_t count)
@@ -54,14 +108,7 @@ static __rte_always_inline void take_session(struct rx_ring *ring, struct rte_mb
 		rte_compiler_barrier(); /* or the branch becomes a dependency again */
 	}
 	done = vector_fill_minis(ring, mbufs, title, count, &bytes);
-	for (size_t i = done; i < count; i++) {
-		const struct mini_cqe *mini =
-			(const struct mini_cqe *)&title[mini_slot(i)] + i % MINI_CQES_PER_SLOT;
-
-		bytes += rx_fill(ring, mbufs[i], &ring->session_kind, mini->length, mini->hash);
-	}
-	for (size_t i = done; i < count; i++)
-		title[i].status = CQE_INVALID;
+	bytes += fill_minis(ring, mbufs, title, &ring->session_kind, done, count);
 	finish_run(ring, mbufs, count, bytes, title, 0);
 }
 
@@ -75,12 +122,18 @@ static __rte_always_inline bool harvest(struct rx_ring *ring, uint32_t wanted)
 
 	rte_io_rmb();
 	if (status == (CQE_RECEIVED | CQE_COMPRESSED) &&
-	    likely(rte_be_to_cpu_32(cqe->length) - 1 < limit))
-		take_session(ring, &ring->mbufs[slot], cqe, rte_be_to_cpu_32(cqe->length));
-	else if (status == CQE_RECEIVED && likely(limit != 0))
+	    likely(rte_be_to_cpu_32(cqe->length) - 1 < limit)) {
+		const uint32_t count = rte_be_to_cpu_32(cqe->length), filled = ring->filled;
+
+		if (unlikely(count < MINI_CQES_PER_SLOT) && count < wanted && ring->extras == 0)
+			take_mixture(ring, slot, RTE_MIN(wanted, limit), limit);
+		if (ring->filled == filled)
+			take_session(ring, &ring->mbufs[slot], cqe, count);
+	} else if (status == CQE_RECEIVED && likely(limit != 0)) {
 		take_plain(ring, &ring->mbufs[slot], cqe, RTE_MIN(wanted, limit));
-	else
+	} else {
 		return unlikely(cqe_is_new(status)) && rx_unusual(ring);
+	}
 	return true;
 }
 
