@@ -189,6 +189,7 @@ uint16_t BURST_NAME(rx_burst)(void *queue, struct rte_mbuf **packets, uint16_t c
 
 	if (unlikely(ring_mode(&ring->mode) != RING_RUNNING))
 		return rx_not_running(ring);
+	rte_prefetch0(rx_cqe(ring, ring->next) + 1); /* the next CQE, or the first mini-CQEs */
 	if (cqe_is_new(cqe_status(rx_cqe(ring, ring->next), ring->next, ring->log_size)) ||
 	    ring->filled != ring->next || unlikely(ring->posted - ring->next <= ring->refill_below))
 		return receive(ring, packets, count);
