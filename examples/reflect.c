@@ -67,17 +67,17 @@ static void steer_to_range(const struct example *example, uint32_t first, unsign
 	check(qpmd_query_port(example->device, &port));
 	match.value.dst_mac = port.mac;
 	memset(&match.mask.dst_mac, 0xff, sizeof(match.mask.dst_mac));
-steer(example, &match, parent);
+	steer(example, &match, parent);
 }
 
 int main(int argc, char **argv)
 {
-const struct example example = example_start(argc, argv, NULL);
+	const struct example example = example_start(argc, argv, NULL);
 	const unsigned int count = rte_lcore_count();
 
-steer_to_range(&example, create_workers(example.device, example.pool, count), count);
-deadline = example_deadline(&example);
-rte_eal_mp_remote_launch(reflect, NULL, CALL_MAIN);
+	steer_to_range(&example, create_workers(example.device, example.pool, count), count);
+	deadline = example_deadline(&example);
+	rte_eal_mp_remote_launch(reflect, NULL, CALL_MAIN);
 	rte_eal_mp_wait_lcore();
 
 	for (unsigned int i = 0; i < count; i++) {

@@ -12,4 +12,4 @@ if [ "${1:-}" = --help ]; then
 fi
 "$root/scripts/setup.sh" "build test vm unpack" -Dwerror=true
 cd "$root"
-exec /usr/bin/python3 -m pytest "$@"
+exec /usr/bin/python3 -m pytest --numprocesses 2 --dist loadfile "$@"

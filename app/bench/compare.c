@@ -15,7 +15,7 @@ enum {
 	CONTENDERS = 5
 };
 
-#define STOCK ",mprq_en=0,sq_db_nc=1"
+#define STOCK    ",mprq_en=0,sq_db_nc=1"
 #define ZIPPED   ",rxq_cqe_comp_en=1"
 #define PLAIN    ",rxq_cqe_comp_en=0"
 #define POINTERS ",txqs_min_inline=1024"
@@ -23,8 +23,8 @@ enum {
 
 struct contender {
 	struct setting setting;
-char devargs[128];
- struct runner runner;
+	char devargs[128];
+	struct runner runner;
 	struct slice total; /* the modes and the memory, and sums of the counts */
 	double ticks[ROUNDS];
 };
@@ -32,19 +32,22 @@ char devargs[128];
 /* The vector burst returns nothing unless it is asked for four packets. */
 static bool stock_has_vectors(const struct bench_case *workload)
 {
-return workload->burst >= 4 || workload->work == WORK_SEND;
+	return workload->burst >= 4 || workload->work == WORK_SEND;
 }
 
 /* The older kind of multi-packet WQE, which net_mlx5 leaves off by default, is not modelled. */
 static bool stock_has_multi_packet(const struct bench_case *workload)
 {
-return strcmp(workload->profile, "cx4lx") != 0;
+	return strcmp(workload->profile, "cx4lx") != 0;
 }
 
-static void set_stock(struct contender *contender, const struct bench_case *workload, const char *variant)
+static void set_stock(struct contender *contender, const struct bench_case *workload,
+		      const char *variant)
 {
-snprintf(contender->devargs, sizeof(contender->devargs), STOCK ",rx_vec_en=%d,txq_mpw_en=%d%s", stock_has_vectors(workload), stock_has_multi_packet(workload), variant);
-contender->setting = (struct setting){true, contender->devargs};
+	snprintf(contender->devargs, sizeof(contender->devargs),
+		 STOCK ",rx_vec_en=%d,txq_mpw_en=%d%s", stock_has_vectors(workload),
+		 stock_has_multi_packet(workload), variant);
+	contender->setting = (struct setting){true, contender->devargs};
 }
 
 /* qpmd comes first. */
@@ -165,9 +168,9 @@ static json_t *to_json(const struct bench_case *workload, const struct contender
 /* Stock falls back to slower bursts without a word, which would flatter qpmd. */
 static void check_modes(const struct bench_case *workload, const struct slice *stock)
 {
-	
 
-	if ((strstr(stock->rx_mode, "Vector") == NULL && stock_has_vectors(workload) && !(workload->features & CHAINS)) ||
+	if ((strstr(stock->rx_mode, "Vector") == NULL && stock_has_vectors(workload) &&
+	     !(workload->features & CHAINS)) ||
 	    (strstr(stock->tx_mode, "Enhanced MPW") == NULL && stock_has_multi_packet(workload)))
 		errx(EXIT_FAILURE,
 		     "%s: net_mlx5 ran as \"%s\" and \"%s\", which are not its best modes",

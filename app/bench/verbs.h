@@ -11,8 +11,9 @@ struct verbs_port;
 struct verbs_port *verbs_open(struct rte_mempool *pool, unsigned int ring);
 void verbs_close(struct verbs_port *port);
 
-uint16_t verbs_receive(void *port, struct rte_mbuf **packets, uint16_t count);
+/* Bursts, whose `arg` is the port. */
+uint16_t verbs_receive(void *arg, struct rte_mbuf **packets, uint16_t count);
 /* Sends each packet back to where it came from. */
-uint16_t verbs_send(void *port, struct rte_mbuf **packets, uint16_t count);
+uint16_t verbs_send(void *arg, struct rte_mbuf **packets, uint16_t count);
 
 #endif

@@ -27,8 +27,8 @@ static void print_features(const struct qpmd_caps *caps)
 		{QPMD_CAP_TIMESTAMP, "timestamps"},
 		{QPMD_CAP_INTERRUPT, "interrupts"},
 		{QPMD_CAP_COUNT, "flow-counters"},
-{QPMD_CAP_RCA, "rca"},
-{QPMD_CAP_BLOCK_MCAST_LB, "loopback-blocking"},
+		{QPMD_CAP_RCA, "rca"},
+		{QPMD_CAP_BLOCK_MCAST_LB, "loopback-blocking"},
 	};
 
 	printf("  %-14s", "features");
@@ -54,12 +54,13 @@ static void print_port(const struct qpmd_identity *identity, const struct qpmd_p
 
 static void print_ipoib(struct qpmd_device *device)
 {
-struct qpmd_ipoib_info info;
+	struct qpmd_ipoib_info info;
 
-if (qpmd_query_ipoib(device, &info) != 0)
-return;
-printf("  %-14s mode %s, P_Key %#06x, QP %#x, LID %u\n", "IPoIB", qpmd_ipoib_mode_name(info.mode), info.pkey, info.qpn, info.lid);
-line("warning", info.sa_problem);
+	if (qpmd_query_ipoib(device, &info) != 0)
+		return;
+	printf("  %-14s mode %s, P_Key %#06x, QP %#x, LID %u\n", "IPoIB",
+	       qpmd_ipoib_mode_name(info.mode), info.pkey, info.qpn, info.lid);
+	line("warning", info.sa_problem);
 }
 
 bool report_device(const struct qpmd_identity *identity)
@@ -84,12 +85,11 @@ bool report_device(const struct qpmd_identity *identity)
 	if (caps->flags & QPMD_CAP_VFIO)
 		line("access", "VFIO");
 	else
-		line("access", caps->flags & QPMD_CAP_DEVX
-				       ? "verbs with DevX"
-				       : "verbs without DevX: RSS in software");
+		line("access", caps->flags & QPMD_CAP_DEVX ? "verbs with DevX"
+							   : "verbs without DevX: RSS in software");
 	print_features(caps);
 	print_port(identity, &port);
-print_ipoib(device);
+	print_ipoib(device);
 	printf("  %-14s --vdev net_qpmd0,dev=%s\n", "use with", identity->pci);
 	qpmd_close(device);
 	return true;

@@ -36,13 +36,14 @@ int subnet_choose(struct nic *nic, const struct qpmd_options *options)
 
 int subnet_find_pkey(struct nic *nic, uint16_t wanted, uint16_t *index, uint16_t *pkey)
 {
-for (*index = 0; *index < nic->limits.pkey_count; ++*index) {
-int err = nic->subnet->query_pkey(nic, *index, pkey);
+	for (*index = 0; *index < nic->limits.pkey_count; ++*index) {
+		int err = nic->subnet->query_pkey(nic, *index, pkey);
 
-if (err != 0 || ((*pkey & ~PKEY_FULL_MEMBER) != 0 && (wanted == 0 || ((*pkey ^ wanted) & ~PKEY_FULL_MEMBER) == 0)))
-return err;
-}
-return FAIL(ENOENT,
+		if (err != 0 || ((*pkey & ~PKEY_FULL_MEMBER) != 0 &&
+				 (wanted == 0 || ((*pkey ^ wanted) & ~PKEY_FULL_MEMBER) == 0)))
+			return err;
+	}
+	return FAIL(ENOENT,
 		    "P_Key %#06x is not in the table of %s: add the port to that partition in "
 		    "the subnet manager's partitions.conf",
 		    wanted, nic->caps.identity.pci);
@@ -50,12 +51,13 @@ return FAIL(ENOENT,
 
 int subnet_find_partition(struct nic *nic, uint16_t wanted)
 {
-struct underlay *underlay = &nic->underlay;
-int err = subnet_find_pkey(nic, wanted, &underlay->pkey_index, &underlay->pkey);
+	struct underlay *underlay = &nic->underlay;
+	int err = subnet_find_pkey(nic, wanted, &underlay->pkey_index, &underlay->pkey);
 
-underlay->pkey |= PKEY_FULL_MEMBER;
-underlay->broadcast = (struct qpmd_gid){{0xff, 0x12, 0x40, 0x1b, underlay->pkey >> 8, underlay->pkey, [12] = 0xff, 0xff, 0xff, 0xff}};
-return err;
+	underlay->pkey |= PKEY_FULL_MEMBER;
+	underlay->broadcast = (struct qpmd_gid){{0xff, 0x12, 0x40, 0x1b, underlay->pkey >> 8,
+						 underlay->pkey, [12] = 0xff, 0xff, 0xff, 0xff}};
+	return err;
 }
 
 int subnet_not_active(const struct nic *nic)

@@ -50,7 +50,7 @@ int subnet_choose(struct nic *nic, const struct qpmd_options *options);
 /* Finds a partition's entry in the P_Key table. 0 asks for the table's first. */
 int subnet_find_pkey(struct nic *nic, uint16_t wanted, uint16_t *index, uint16_t *pkey);
 /* Sets the underlay's P_Key, its index and the broadcast group. */
-int subnet_find_partition(struct nic *nic, uint16_t pkey);
+int subnet_find_partition(struct nic *nic, uint16_t wanted);
 int subnet_not_active(const struct nic *nic);
 /* `speed` has InfiniBand's bit for the speed of one lane. */
 uint32_t subnet_speed(unsigned int lanes, unsigned int speed);

@@ -186,7 +186,7 @@ static int set_rca(struct qpmd_qp *qp, const struct qpmd_rca *rca)
 	if (qp->rss != NULL)
 		return qpmd_modify_rss(qp->rss, &attr);
 	err = rss_create(qp->device, &qp->endpoint, &attr, &qp->rss);
-	if (err == 0)
+	if (qp->rss != NULL)
 		qp->rss->users++;
 	return err;
 }

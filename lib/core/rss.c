@@ -125,10 +125,10 @@ int rss_create(struct qpmd_device *device, const struct endpoint *endpoint,
 }
 
 int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr,
-		    struct qpmd_rss **rss)
+		    struct qpmd_rss **result)
 {
 	CONTROL_CALL(device);
-	return rss_create(device, &device->nic->endpoint, attr, rss);
+	return rss_create(device, &device->nic->endpoint, attr, result);
 }
 
 void qpmd_query_rss(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr)

@@ -196,10 +196,10 @@ int rxq_create(struct qpmd_device *device, const struct endpoint *endpoint,
 }
 
 int qpmd_create_rxq(struct qpmd_device *device, const struct qpmd_rxq_attr *attr,
-		    struct qpmd_rxq **rxq)
+		    struct qpmd_rxq **result)
 {
 	CONTROL_CALL(device);
-	return rxq_create(device, &device->nic->endpoint, attr, rxq);
+	return rxq_create(device, &device->nic->endpoint, attr, result);
 }
 
 static void open_feed(struct member *member, bool open)

@@ -111,10 +111,10 @@ int txq_create(struct qpmd_device *device, const struct endpoint *endpoint,
 }
 
 int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr,
-		    struct qpmd_txq **txq)
+		    struct qpmd_txq **result)
 {
 	CONTROL_CALL(device);
-	return txq_create(device, &device->nic->endpoint, attr, txq);
+	return txq_create(device, &device->nic->endpoint, attr, result);
 }
 
 int qpmd_start_txq(struct qpmd_txq *txq)

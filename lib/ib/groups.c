@@ -190,6 +190,8 @@ bool groups_hold(struct ib *ib)
 
 void groups_close(struct ib *ib)
 {
-	while (!LIST_EMPTY(&ib->groups))
-		release(ib, LIST_FIRST(&ib->groups));
+	for (struct mc_group *group = LIST_FIRST(&ib->groups), *next; group != NULL; group = next) {
+		next = LIST_NEXT(group, link);
+		release(ib, group);
+	}
 }

@@ -11,7 +11,7 @@ struct work_queue {
 	struct work {
 		uint64_t id;
 		void *buffer; /* to receive into */
-struct qpmd_mad_peer to;
+		struct qpmd_mad_peer to;
 	} * work;
 };
 
@@ -183,10 +183,10 @@ int qpmd_gsi_poll(struct qpmd_gsi *gsi, struct qpmd_gsi_completion *completions,
 	unsigned int count = 0;
 
 	while (count < room && gsi->sends.polled != gsi->sends.posted) {
-const struct work *work = work_at(gsi, &gsi->sends, gsi->sends.polled++);
+		const struct work *work = work_at(gsi, &gsi->sends, gsi->sends.polled++);
 
-completions[count++] = (struct qpmd_gsi_completion){work->id, .peer = work->to};
-}
+		completions[count++] = (struct qpmd_gsi_completion){work->id, .peer = work->to};
+	}
 	while (count < room && complete_receive(gsi, &completions[count]))
 		count++;
 	return count;

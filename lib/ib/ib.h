@@ -51,7 +51,7 @@ struct ib {
 };
 
 /* ib.c */
-int ib_open(struct nic *nic, const struct qpmd_options *options, struct ib **ib);
+int ib_open(struct nic *nic, const struct qpmd_options *options, struct ib **result);
 /* Accepts NULL. */
 void ib_close(struct ib *ib);
 void ib_query(struct ib *ib, struct qpmd_ipoib_info *info);
@@ -62,7 +62,7 @@ void ib_remove_sender(struct ib *ib, uint32_t slot);
 
 /* claims.c: what a flow implies: groups to join, and addresses to answer for. Takes the lock. */
 int claim_add(struct ib *ib, const struct qpmd_match *match, struct ibv_qp *qp,
-	      struct claim **claim);
+	      struct claim **result);
 /* Accepts NULL. */
 void claim_remove(struct ib *ib, struct claim *claim);
 
@@ -88,7 +88,7 @@ int sa_membership(struct ib *ib, enum membership what, const struct qpmd_gid *gr
 
 /* `ip` is NULL for the broadcast group, and `qp` unless a UD QP is to be attached. */
 int group_join(struct ib *ib, const struct ip_address *ip, struct ibv_qp *qp,
-	       struct mc_group **group);
+	       struct mc_group **result);
 /* Accepts NULL. */
 void group_leave(struct ib *ib, struct mc_group *group);
 /* Joins for as long as the device is open, to send. */

@@ -177,16 +177,17 @@ static bool is_for(const struct client *client, const struct umad_hdr *header)
 static void deliver(struct qp1 *qp1, const struct cqe *cqe, const uint8_t *buffer)
 {
 	struct client *client;
- struct mad mad;
-uint16_t pkey;
+	struct mad mad;
+	uint16_t pkey;
 
- if (rte_be_to_cpu_32(cqe->length) != BUFFER_SIZE)
+	if (rte_be_to_cpu_32(cqe->length) != BUFFER_SIZE)
 		return;
 	memcpy(mad.bytes, buffer + GRH_SIZE, sizeof(mad.bytes));
 	mad.peer = (struct qpmd_mad_peer){rte_be_to_cpu_16(cqe->source_lid),
 					  .sl = rte_be_to_cpu_32(cqe->source_qpn) >> 24 & 0xf};
-if (subnet_find_pkey(qp1->queue.nic, rte_be_to_cpu_32(cqe->pkey), &mad.peer.pkey_index, &pkey) != 0)
-return;
+	if (subnet_find_pkey(qp1->queue.nic, rte_be_to_cpu_32(cqe->pkey), &mad.peer.pkey_index,
+			     &pkey) != 0)
+		return;
 	LIST_FOREACH(client, &qp1->clients, link)
 		if (is_for(client, &mad.header) && client->received - client->taken < BACKLOG)
 			client->backlog[client->received++ % BACKLOG] = mad;

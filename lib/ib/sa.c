@@ -43,9 +43,9 @@ static uint16_t default_pkey_index(struct nic *nic)
 {
 	uint16_t index, pkey;
 
-if (subnet_find_pkey(nic, DEFAULT_PKEY, &index, &pkey) == 0)
-return index;
-return 0;
+	if (subnet_find_pkey(nic, DEFAULT_PKEY, &index, &pkey) == 0)
+		return index;
+	return 0;
 }
 
 static bool await_answer(struct ib *ib, const struct umad_hdr *request)

@@ -9,7 +9,9 @@
 #include "pool.h"
 #include "sim.h"
 
-enum { RING = 128 };
+enum {
+	RING = 128
+};
 
 extern const struct suite ipoib_suite, gsi_suite;
 
@@ -17,20 +19,21 @@ extern struct qpmd_device *device;
 extern struct qpmd_ipoib_info port;
 extern struct rte_mempool *pool;
 
-/* Runs a check on a device opened in each mode that the attachment has; closing it must free all. */
+/* Runs a check on a device opened in each mode that the attachment has; closing it must free all.
+ */
 void in_each_mode(void (*check)(void), bool native);
 void in_default_mode(void (*check)(void));
 
 static inline bool beside_kernel(void)
 {
-return port.mode != QPMD_IPOIB_UD && port.mode != QPMD_IPOIB_VFIO;
+	return port.mode != QPMD_IPOIB_UD && port.mode != QPMD_IPOIB_VFIO;
 }
 
 /* An IPoIB netdev of the kernel's. */
 struct netdev {
-int socket, index;
-struct rte_ether_addr mac; /* what stands for its link address */
-uint8_t address[20];
+	int socket, index;
+	struct rte_ether_addr mac; /* what stands for its link address */
+	uint8_t address[20];
 };
 
 extern struct netdev peer;

@@ -42,12 +42,13 @@ void cqe_set_error(uint8_t *cqe, enum cqe_opcode opcode, enum syndrome syndrome)
  */
 static uint32_t unread(const struct cq *cq, uint32_t consumer)
 {
-return (cq->producer + cq->gathered - consumer) & (UINT16_MAX | (BIT(cq->log_size + 1) - 1));
+	return (cq->producer + cq->gathered - consumer) &
+	       (UINT16_MAX | (BIT(cq->log_size + 1) - 1));
 }
 
 static bool seems_full(const struct cq *cq)
 {
-return unread(cq, cq->consumer) >= BIT(cq->log_size);
+	return unread(cq, cq->consumer) >= BIT(cq->log_size);
 }
 
 bool cq_has_room(struct nic *nic, struct cq *cq)
