@@ -78,7 +78,7 @@ void qpmd_close(struct qpmd_device *device);
 
 /**
  * In a secondary process: maps the doorbell, without which qpmd_tx_burst() must not be called.
- * `-ENOTSUP` under VFIO, without DevX, and on InfiniBand.
+ * `-ENOTSUP` under VFIO, and on Ethernet without DevX.
  */
 int qpmd_attach(struct qpmd_device *device);
 

@@ -236,6 +236,8 @@ int command_alloc_pd(struct nic *nic)
 void command_free_pd(struct nic *nic)
 {
 	release(nic, FREE_PD, nic->ring_pd);
+	if (nic->ring_td != NULL)
+		ibv_dealloc_td(nic->ring_td);
 	release(nic, FREE_PD, nic->pd);
 }
 

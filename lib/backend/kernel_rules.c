@@ -77,6 +77,9 @@ static int leave_nd_to_kernel(struct nic *nic)
 		if (err != 0)
 			nic_remove_rule(nic, &entries[i]);
 	}
+	if (err == -ENOTSUP)
+		return FAIL(ENOTSUP, "this card cannot pass neighbour discovery on to the kernel: "
+				     "match IPv6 only together with TCP or UDP");
 	return err;
 }
 

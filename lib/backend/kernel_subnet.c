@@ -92,10 +92,9 @@ static int prepare(struct nic *nic, const struct qpmd_options *options __rte_unu
 	int err = nic->underlay.mode != QPMD_IPOIB_UD ? check_steerable(nic) : 0;
 
 	if (err == 0 && !netdev_is_up(nic))
-		return FAIL(
-			ENETDOWN,
-			"%s is down, so its QP is not ready to receive: run `ip link set %s up`",
-			netdev, netdev);
+		return FAIL(ENETDOWN,
+			    "%s is down, so its QP is not in RTR or RTS: run `ip link set %s up`",
+			    netdev, netdev);
 	if (err == 0)
 		err = query(nic, &port);
 	if (err == 0)

@@ -65,6 +65,7 @@ static int create_shared_objects(struct nic *nic)
 	if (nic->uar == NULL)
 		return error_from_system(errno, "map the doorbell page");
 
+	nic->doorbell = (struct doorbell){nic->uar->base_addr, nic->uar->mmap_off};
 	err = endpoint_open(nic, &nic->endpoint);
 	if (err != 0)
 		return err;

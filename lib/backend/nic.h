@@ -117,6 +117,13 @@ struct nic {
 	struct table *rules; /* made when first needed, see nic_rule_table() */
 	/* Without. */
 	struct ibv_pd *ring_pd;
+	struct ibv_td *ring_td;
+
+	/* The one that all send queues ring, if there is such a one. */
+	struct doorbell {
+		void *address;
+		off_t offset; /* of its page, in the verbs descriptor */
+	} doorbell;
 
 	struct endpoint endpoint;
 	/* On InfiniBand. */

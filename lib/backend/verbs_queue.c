@@ -20,7 +20,9 @@ static void free_ring(struct ibv_pd *pd __rte_unused, void *nic __rte_unused, vo
 	rte_free(ring);
 }
 
-static int create_ring_pd(struct nic *nic)
+/* The QPs of a thread domain share one doorbell, which a secondary process can then map once.
+ * Without write-combining there are no such domains, and all QPs share one anyway. */
+static int create_ring_pd(struct nic *nic, bool one_doorbell)
 {
 	struct ibv_parent_domain_init_attr attr = {
 		.pd = nic->pd,
@@ -31,6 +33,11 @@ static int create_ring_pd(struct nic *nic)
 		.pd_context = nic,
 	};
 
+	if (one_doorbell && nic->ring_td == NULL)
+		nic->ring_td = ibv_alloc_td(nic->context, &(struct ibv_td_init_attr){0});
+	if (one_doorbell && nic->ring_td == NULL && errno != EOPNOTSUPP)
+		return error_from_system(errno, "map the doorbell page");
+	attr.td = nic->ring_td;
 	nic->ring_pd = ibv_alloc_parent_domain(nic->context, &attr);
 	return nic->ring_pd != NULL ? 0 : error_from_system(errno, "allocate a parent domain");
 }
@@ -54,6 +61,11 @@ static int create_cq(struct nic_queue *queue)
 		return error_from_pinning(errno, "create a CQ");
 	queue->verbs_cq = ibv_cq_ex_to_cq(cq);
 	return 0;
+}
+
+static bool sends_ipoib(const struct nic_queue *queue)
+{
+	return queue->underlay != NULL && queue->attr.send;
 }
 
 /* In split mode only the receiving half is an overlay. */
@@ -107,7 +119,7 @@ static int create_qp(struct nic_queue *queue)
 static int find_rings(struct nic_queue *queue)
 {
 	const struct nic_queue_attr *attr = &queue->attr;
-	struct mlx5dv_qp qp = {0};
+	struct mlx5dv_qp qp = {.comp_mask = MLX5DV_QP_MASK_UAR_MMAP_OFFSET};
 	struct mlx5dv_cq cq = {0};
 	struct mlx5dv_obj both = {.qp = {queue->verbs_qp, &qp}, .cq = {queue->verbs_cq, &cq}};
 	int err = mlx5dv_init_obj(&both, MLX5DV_OBJ_QP | MLX5DV_OBJ_CQ);
@@ -125,13 +137,15 @@ static int find_rings(struct nic_queue *queue)
 	queue->cq_record = cq.dbrec;
 	queue->doorbell = qp.bf.reg;
 	queue->write_combining = true;
+	if (sends_ipoib(queue))
+		queue->nic->doorbell = (struct doorbell){qp.bf.reg, qp.uar_mmap_offset};
 	queue->number = queue->verbs_qp->qp_num;
 	return 0;
 }
 
 static int create(struct nic_queue *queue)
 {
-	int err = queue->nic->ring_pd == NULL ? create_ring_pd(queue->nic) : 0;
+	int err = queue->nic->ring_pd == NULL ? create_ring_pd(queue->nic, sends_ipoib(queue)) : 0;
 
 	if (err == 0)
 		err = create_cq(queue);

@@ -61,6 +61,17 @@ static int check_init(const struct qpmd_device *device, const struct qpmd_qp_ini
 	return 0;
 }
 
+static void note_link_qpn(struct qpmd_qp *qp)
+{
+	const struct qpmd_rxq *rxq = qp->rss != NULL ? qp->rss->source : qp->rxq;
+	const struct underlay *underlay = &qp->device->nic->underlay;
+
+	if (underlay->mode != QPMD_IPOIB_UD)
+		qp->attr.link_qpn = underlay->qpn;
+	else if (rxq != NULL)
+		qp->attr.link_qpn = rxq->base.nic.number;
+}
+
 static int create(struct qpmd_device *device, const struct qpmd_qp_init *init, uint32_t number)
 {
 	struct qpmd_qp *qp;
@@ -87,6 +98,7 @@ static int create(struct qpmd_device *device, const struct qpmd_qp_init *init, u
 		err = txq_create(device, &qp->endpoint, &init->tx, &qp->txq);
 	if (qp->txq != NULL)
 		qp->txq->base.users++;
+	note_link_qpn(qp);
 	return err;
 }
 
@@ -188,6 +200,7 @@ static int set_rca(struct qpmd_qp *qp, const struct qpmd_rca *rca)
 	err = rss_create(qp->device, &qp->endpoint, &attr, &qp->rss);
 	if (qp->rss != NULL)
 		qp->rss->users++;
+	note_link_qpn(qp);
 	return err;
 }
 
@@ -256,14 +269,7 @@ int qpmd_modify_qp(struct qpmd_qp *qp, const struct qpmd_qp_attr *attr, uint32_t
 
 void qpmd_query_qp(const struct qpmd_qp *qp, struct qpmd_qp_attr *attr)
 {
-	const struct qpmd_rxq *rxq = qp->rss != NULL ? qp->rss->source : qp->rxq;
-	const struct underlay *underlay = &qp->device->nic->underlay;
-
 	*attr = qp->attr;
-	if (underlay->mode != QPMD_IPOIB_UD)
-		attr->link_qpn = underlay->qpn;
-	else if (rxq != NULL)
-		attr->link_qpn = rxq->base.nic.number;
 }
 
 struct qpmd_rxq *qpmd_qp_rxq(const struct qpmd_qp *qp)

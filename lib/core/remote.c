@@ -39,11 +39,14 @@ struct job {
 
 static int lend_doorbell(const struct nic *nic, struct job *job)
 {
-	if (nic_has(nic, QPMD_CAP_VFIO) || !nic_has(nic, QPMD_CAP_DEVX) || nic->subnet != NULL)
+	if (nic->sender != NULL)
+		nic = nic->sender;
+	if (nic_has(nic, QPMD_CAP_VFIO) || nic->doorbell.address == NULL)
 		return FAIL(ENOTSUP, "a secondary process can only send beside the kernel's "
-				     "driver, with DevX, on Ethernet: send from the primary");
+				     "driver, and on Ethernet with DevX: send from the primary");
 	job->exchange.data.doorbell = (struct remote_doorbell){
-		nic->uar->mmap_off, RTE_ALIGN_FLOOR((uintptr_t)nic->uar->base_addr, getpagesize())};
+		nic->doorbell.offset,
+		RTE_ALIGN_FLOOR((uintptr_t)nic->doorbell.address, getpagesize())};
 	job->reply.fds[job->reply.num_fds++] = nic->context->cmd_fd;
 	return 0;
 }

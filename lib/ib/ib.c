@@ -14,6 +14,8 @@
 enum {
 	NOTES = 256,
 	TICK_MS = 10,
+	QUIET_TICK_MS = 50,
+	TICKS_TO_QUIET = 100,
 	LOOK_MS = 250,
 	LOOKS_PER_RETRY = 4,
 	LOOKS_PER_CHECK = 12
@@ -79,14 +81,16 @@ static void *follow(void *arg)
 {
 	struct ib *ib = arg;
 	struct pollfd kernel = {netlink_fd(ib), POLLIN};
-	uint64_t next_look = 0;
+	uint64_t next_look = 0, idle = 0;
 
 	for (unsigned int looks = 1; !__atomic_load_n(&ib->stopping, __ATOMIC_RELAXED);) {
-		const bool news = poll(&kernel, 1, TICK_MS) > 0;
+		const bool news =
+			poll(&kernel, 1, idle < TICKS_TO_QUIET ? TICK_MS : QUIET_TICK_MS) > 0;
 
 		pthread_mutex_lock(&ib->lock);
 		if (news)
 			netlink_read(ib);
+		idle = rte_ring_empty(ib->link->to_control) ? idle + 1 : 0;
 		take_notes(ib);
 		if (rte_get_timer_cycles() >= next_look && !ib->nic->failed) {
 			look(ib, looks++);

@@ -136,9 +136,29 @@ TEST(gsi_refuses_bad_requests_and_flushes)
 	in_default_mode(check_refusals);
 }
 
+static void check_new_pkey(void)
+{
+	enum {
+		NEW_INDEX = 3
+	};
+
+	start();
+	assert_int_equal(ask(0, NEW_INDEX), -EINVAL);
+	sim_ctl("sm restart new-pkeys");
+	assert_soon(ask(0, NEW_INDEX) == 0);
+	assert_int_equal(next().peer.pkey_index, NEW_INDEX);
+	assert_true(next().received);
+}
+
+TEST(gsi_uses_a_pkey_that_the_subnet_manager_adds)
+{
+	in_default_mode(check_new_pkey);
+}
+
 static const struct CMUnitTest tests[] = {
 	cmocka_unit_test(gsi_completes_in_posting_order_across_pkeys),
 	cmocka_unit_test(gsi_is_safe_across_threads),
 	cmocka_unit_test(gsi_refuses_bad_requests_and_flushes),
+	cmocka_unit_test(gsi_uses_a_pkey_that_the_subnet_manager_adds),
 };
 const struct suite gsi_suite = {tests, RTE_DIM(tests)};

@@ -295,6 +295,61 @@ TEST(ipoib_drops_what_cannot_be_sent_and_goes_on)
 	in_each_mode(check_drops, false);
 }
 
+static void check_timestamps(void)
+{
+	struct qpmd_qp_init init = init_of(0);
+	uint64_t before, after;
+	struct rte_mbuf *packet;
+	struct qpmd_qp *qp;
+
+	init.rx.timestamp = true;
+	assert_ok(qpmd_create_qp(device, &init, &qp));
+	bring_up(qp, (struct qpmd_rca){0});
+	assert_ok(qpmd_read_clock(device, &before));
+	peer_send(attr_of(steer_transports(qp)).link_qpn, &(struct frame){0});
+	packet = receive(qp);
+	assert_ok(qpmd_read_clock(device, &after));
+	assert_in_range(
+		*RTE_MBUF_DYNFIELD(packet,
+				   rte_mbuf_dynfield_lookup(RTE_MBUF_DYNFIELD_TIMESTAMP_NAME, NULL),
+				   uint64_t *),
+		before, after);
+	rte_pktmbuf_free(packet);
+}
+
+static void check_scatter(void)
+{
+	const struct frame frame = {peer.mac, .length = RTE_ETHER_HDR_LEN + MTU};
+	struct rte_mempool *small = pool_create("small", 1024, 640);
+	struct qpmd_qp_init init = init_of(0);
+	struct rte_mbuf *packet;
+	struct qpmd_flow *flow;
+	struct qpmd_qp *qp;
+
+	init.rx = (struct qpmd_rxq_attr){small, RING, .scatter = true};
+	assert_ok(qpmd_create_qp(device, &init, &qp));
+	bring_up(qp, (struct qpmd_rca){0});
+	flow = steer(qp, transport(4, IPPROTO_UDP));
+	peer_send(attr_of(qp).link_qpn, &frame);
+	packet = receive(qp);
+	assert_int_equal(packet->nb_segs, 4);
+	*rte_pktmbuf_mtod(packet, struct rte_ether_addr *) = peer.mac;
+	transmit(qp, packet);
+	netdev_await(&peer, &frame);
+	assert_ok(qpmd_destroy_flow(flow));
+	assert_ok(qpmd_destroy_qp(qp));
+	assert_pool_whole(small);
+	rte_mempool_free(small);
+}
+
+TEST(ipoib_stamps_and_scatters)
+{
+	/* The timestamp's field is registered for good, which is no leak of the device's. */
+	assert_ok(rte_mbuf_dyn_rx_timestamp_register(NULL, NULL));
+	in_default_mode(check_timestamps);
+	in_each_mode(check_scatter, false);
+}
+
 static uint64_t malformed_after_polling(struct qpmd_qp *qp)
 {
 	struct rte_mbuf *packet;
@@ -441,6 +496,7 @@ static const struct CMUnitTest tests[] = {
 	cmocka_unit_test(ipoib_leaves_the_underlay_as_it_is),
 	cmocka_unit_test(ipoib_fills_checksums_and_cuts_segments),
 	cmocka_unit_test(ipoib_drops_what_cannot_be_sent_and_goes_on),
+	cmocka_unit_test(ipoib_stamps_and_scatters),
 	cmocka_unit_test(ipoib_counts_malformed_arp_and_nd),
 	cmocka_unit_test(ipoib_spreads_over_an_rca_range_that_changes),
 	cmocka_unit_test(ipoib_blocks_multicast_loopback_on_request),

@@ -145,6 +145,16 @@ def test_an_unknown_neighbour_holds_up_no_burst(kernel):
         assert testpmd.stats()["TX-packets"] == 64
 
 
+@pytest.mark.parametrize("mode", ["overlay", "overlay-uid0"])
+def test_a_secondary_process_receives_and_sends(kernel, mode):
+    with Testpmd(kernel, eal=eal_with(kernel, f"dev=ib0,claim=udp:7000,ipoib_mode={mode}")) as pmd:
+        with Testpmd(kernel, "--forward-mode=5tswap", eal=kernel.secondary_eal()) as secondary:
+            secondary("start")
+            echo(kernel, OWN, count=10)
+            assert "ipoib_looped_packets: 0" in secondary("show port xstats 0", "stop")
+        assert pmd.stats()["TX-packets"] == 10
+
+
 def test_the_kernel_has_its_traffic_back_after_sigkill(kernel):
     with forwarding(kernel, "rxonly", "dev=ib0,claim=all") as testpmd:
         assert not pings(kernel, OWN) and not pings(kernel, OWN6)
