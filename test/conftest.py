@@ -30,8 +30,7 @@ def pytest_unconfigure(config):
         if reason:
             terminal.write_sep("!", f"{count} TESTS WERE LEFT OUT", red=True, bold=True)
             terminal.write_line(reason)
-    terminal.write_line(f"{len(passed)} passed, {len(failed) + len(errors)} failed"
-                        + f", {len(skipped)} skipped" * bool(skipped))
+    terminal.write_line(f"{len(passed)} passed, {len(failed) + len(errors)} failed")
 
 
 @pytest.fixture(scope="session")

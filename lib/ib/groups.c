@@ -190,8 +190,9 @@ bool groups_hold(struct ib *ib)
 
 void groups_close(struct ib *ib)
 {
-	for (struct mc_group *group = LIST_FIRST(&ib->groups), *next; group != NULL; group = next) {
-		next = LIST_NEXT(group, link);
+	for (struct mc_group *group; (group = LIST_FIRST(&ib->groups)) != NULL;) {
+		LIST_FIRST(&ib->groups) =
+			LIST_NEXT(group, link); /* as LIST_REMOVE() will, unseen by the analyser */
 		release(ib, group);
 	}
 }
