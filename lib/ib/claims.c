@@ -52,8 +52,12 @@ static int add(struct ib *ib, struct claim *claim, const struct qpmd_match *matc
 	if (match_is_group(ib->nic, match) && !is_whole(&mask))
 		return FAIL(EINVAL, "a multicast group must be joined by its whole address: leave "
 				    "the prefix out");
-	if (match_is_group(ib->nic, match))
-		return group_join(ib, &ip, qp, &claim->group);
+	if (match_is_group(ib->nic, match)) {
+		/* A sender that has no way to the group yet uses the broadcast group. */
+		int err = ib->link->resolves ? group_join(ib, NULL, qp, &claim->broadcast) : 0;
+
+		return err != 0 ? err : group_join(ib, &ip, qp, &claim->group);
+	}
 	if (mask.bytes[0] != 0) {
 		claim->ip = ip;
 		claim->mask = mask;
