@@ -299,7 +299,7 @@ static unsigned feed_tap(struct wire *wire, unsigned budget)
 }
 
 /* Of the processes that have the first NIC open, the first to install a rule gets the frames. */
-static bool claim_sources(struct wire *wire)
+bool wire_claim_sources(struct wire *wire)
 {
 	const struct nic *nic = wire->plugs[0].nic;
 	bool wanted = nic && nic_has_rules(nic);
@@ -350,7 +350,7 @@ unsigned wire_run(struct wire *wire, unsigned budget, bool *sent)
 	for (unsigned i = 0; i < MAX_PORTS; i++)
 		if (wire->plugs[i].nic)
 			*sent |= nic_work(wire->plugs[i].nic);
-	unsigned count = claim_sources(wire) && !behind ? feed(wire, budget) : 0;
+	unsigned count = wire_claim_sources(wire) && !behind ? feed(wire, budget) : 0;
 
 	/* A frame is in the capture before its completion says that it has left. */
 	flush_capture(wire);

@@ -39,6 +39,9 @@ void wire_free(struct wire *wire);
 struct nic *wire_plug(struct wire *wire, unsigned port, const struct bus *bus);
 void wire_unplug(struct wire *wire, unsigned port);
 
+/* Takes the frames' sources while the first NIC has rules here. Returns whether it has them. */
+bool wire_claim_sources(struct wire *wire);
+
 /* A pass begins with this, after which the attachment brings the NICs up to date... */
 void wire_begin(struct wire *wire);
 /* ...and goes on with this: all rung sends, then up to `budget` frames. Returns their number. */

@@ -257,6 +257,9 @@ int call_serve(struct context *context, struct ib_uverbs_ioctl_hdr *header)
 		method->handler(&call);
 	else
 		destroy(&call, method->destroys);
+	/* At once: `ctl wait` discards frames that nobody claims, and the thread may be late. */
+	if (shim.wire)
+		wire_claim_sources(shim.wire);
 	if (call.error && call.created)
 		uobject_destroy(call.created, true);
 	if (call.error && shim.rig->settings.trace)
