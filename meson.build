@@ -15,6 +15,7 @@ verbs = [dependency('libibverbs'), dependency('libmlx5'), dependency('libibumad'
 threads = dependency('threads')
 
 public_headers = include_directories('include')
+dpdk_compat = include_directories('compat')
 install_headers('include/qpmd.h', 'include/rte_pmd_qpmd.h')
 install_subdir('include/qpmd', install_dir: get_option('includedir'))
 

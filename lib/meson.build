@@ -72,7 +72,7 @@ sources = files(
 # The bursts read EAL's lcore number, which otherwise costs a call into the dynamic linker.
 lib_args = dpdk_driver_args + ['-ftls-model=initial-exec', '-fno-semantic-interposition',
                                '-fno-strict-aliasing']
-lib_includes = [public_headers, include_directories('.')]
+lib_includes = [public_headers, dpdk_compat, include_directories('.')]
 
 # One source, built for each number of 16-byte vector lanes.
 instruction_sets = {'0': [], '1': []}

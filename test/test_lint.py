@@ -10,7 +10,7 @@ import pytest
 
 from harness import BUILD, ROOT, output_of, run
 
-FOLDERS = "app", "drivers", "examples", "include", "lib", "scripts", "test"
+FOLDERS = "app", "compat", "drivers", "examples", "include", "lib", "scripts", "test"
 
 
 def sources(*patterns, under=FOLDERS):
@@ -52,6 +52,11 @@ def test_python_outside_the_tests_is_typed():
               *(path for path in sources("*.py") if ROOT / "test" not in path.parents))
 
 
+def test_one_header_knows_the_versions_of_dpdk():
+    assert [path.name for path in sources("*.c", "*.h")
+            if re.search(r"\b(RTE_VER|DPDK_SINCE)", path.read_text())] == ["dpdk_compat.h"]
+
+
 def headers_read_by(folder):
     """Every file of the checkout that the compiler read for the objects of one folder."""
     listing = output_of("ninja", "-C", BUILD, "-t", "deps")
@@ -65,8 +70,8 @@ def headers_read_by(folder):
 
 @pytest.mark.parametrize("folder, allowed", [
     ("app/sim", ()),
-    ("lib", ("include",)),
-    ("drivers", ("include",)),
+    ("lib", ("include", "compat")),
+    ("drivers", ("include", "compat")),
     ("app/info", ("include",)),
     ("app/ipoib", ("include",)),
     ("app/bench", ("include", "app/ipoib")),

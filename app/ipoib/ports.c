@@ -311,7 +311,8 @@ static void close_port(struct wiring *wiring, enum side side)
 	if (wiring->port[side] == NO_PORT)
 		return;
 	log_hold();
-	rte_eth_dev_info_get(wiring->port[side], &info);
+	if (rte_eth_dev_info_get(wiring->port[side], &info) != 0)
+		info.device = NULL;
 	rte_eth_dev_stop(wiring->port[side]);
 	rte_eth_dev_close(wiring->port[side]);
 	if (info.device != NULL)

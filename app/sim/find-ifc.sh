@@ -1,5 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-3-Clause
-# Prints the folder of Linux 6.1's mlx5_ifc.h. Later kernels' copies do not compile on their own.
+# Prints the folder of Linux's mlx5_ifc.h: the newest 6.1, which guests run, or else 6.12.
 set -eu
-printf '%s\n' /usr/src/linux-headers-6.1.*-common/include/linux/mlx5 | sort -V | tail -n 1
+for series in 6.1 6.12; do
+	find /usr/src -path "/usr/src/linux-headers-$series.*-common/include/linux/mlx5" | sort -rV
+done | head -n 1

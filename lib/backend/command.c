@@ -2,6 +2,7 @@
 #include "backend/command.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 
 enum verb {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Queues made through libibverbs, where there is no DevX and to send on InfiniBand: each is half of
  * a QP. */
+#include <stdlib.h>
+
 #include <rte_malloc.h>
 
 #include "backend/command.h"

@@ -9,6 +9,7 @@
 #include "core/queue.h"
 #include "core/remote.h"
 #include "core/rss.h"
+#include "dpdk_compat.h"
 #include "ib/ib.h"
 
 static pthread_mutex_t registry_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -77,6 +78,8 @@ int qpmd_open(const char *name, const struct qpmd_options *options, struct qpmd_
 	struct nic *nic;
 	int err;
 
+	if (!dpdk_is_as_built())
+		return FAIL(ENOEXEC, DPDK_MISMATCH, DPDK_VERSIONS);
 	if (rte_lcore_count() == 0 || in_secondary())
 		return FAIL(EPERM,
 			    "a device is opened by the primary process, after rte_eal_init()");

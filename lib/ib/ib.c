@@ -11,6 +11,8 @@
 #include <rte_mbuf_dyn.h>
 #include <rte_string_fns.h>
 
+#include "dpdk_compat.h"
+
 enum {
 	NOTES = 256,
 	TICK_MS = 10,
@@ -77,7 +79,7 @@ static void take_notes(struct ib *ib)
 }
 
 /* A burst may make no system call, so its notes are found by looking. */
-static void *follow(void *arg)
+static dpdk_thread_result follow(void *arg)
 {
 	struct ib *ib = arg;
 	struct pollfd kernel = {netlink_fd(ib), POLLIN};
@@ -99,7 +101,7 @@ static void *follow(void *arg)
 		}
 		pthread_mutex_unlock(&ib->lock);
 	}
-	return NULL;
+	return 0;
 }
 
 static int create_link(struct ib *ib, bool native)
@@ -173,7 +175,7 @@ static int start(struct ib *ib, const struct qpmd_options *options)
 				 : netlink_open(ib);
 	if (err != 0)
 		return err;
-	err = rte_ctrl_thread_create(&ib->thread, "qpmd-subnet", NULL, follow, ib);
+	err = dpdk_start_control_thread(&ib->thread, "qpmd-subnet", follow, ib);
 	ib->threaded = err == 0;
 	return err != 0 ? error_from_system(-err, "start a thread") : 0;
 }

@@ -14,7 +14,7 @@ enum {
 struct nd_packet {
 	struct rte_ipv6_hdr ip;
 	struct nd_neighbor_advert nd; /* a solicitation is laid out alike */
-} __rte_packed;
+};
 
 struct ip_address solicited_node(const struct ip_address *ip)
 {
@@ -132,8 +132,10 @@ static size_t write_nd(const struct message *message, size_t link_size, uint8_t 
 	const struct ip_address to =
 		message->answer ? message->target : solicited_node(&message->target);
 	struct nd_packet packet = {
-		.ip = {RTE_BE32(6 << 28), rte_cpu_to_be_16(size - sizeof(packet.ip)),
-		       IPPROTO_ICMPV6, ND_HOP_LIMIT},
+		.ip = {.vtc_flow = RTE_BE32(6 << 28),
+		       .payload_len = rte_cpu_to_be_16(size - sizeof(packet.ip)),
+		       .proto = IPPROTO_ICMPV6,
+		       .hop_limits = ND_HOP_LIMIT},
 		.nd.nd_na_type = message->answer ? ND_NEIGHBOR_ADVERT : ND_NEIGHBOR_SOLICIT,
 	};
 	uint8_t *option = bytes + sizeof(packet);

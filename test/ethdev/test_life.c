@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Configuring, starting, stopping and closing; the MTU; refusals. */
+#include <rte_vect.h>
+
 #include "port.h"
 
 static uint16_t mtu_now(void)

@@ -10,8 +10,9 @@
 
 /* What mlx5_ifc.h expects of the kernel around it. */
 typedef uint8_t u8;
-#define BIT(n)     (1UL << (n))
-#define BIT_ULL(n) (1ULL << (n))
+#define BIT(n)                         (1UL << (n))
+#define BIT_ULL(n)                     (1ULL << (n))
+#define DECLARE_FLEX_ARRAY(type, name) type name[0]
 #include <mlx5_ifc.h>
 
 /* A layout spends one byte per bit, so offsetof and sizeof give bit positions. */

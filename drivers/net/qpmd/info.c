@@ -72,7 +72,7 @@ int info_is_removed(struct rte_eth_dev *dev)
 	return port_of(dev)->removed;
 }
 
-const uint32_t *info_packet_types(struct rte_eth_dev *dev __rte_unused)
+const uint32_t *info_packet_types(DPDK_PTYPES_PARAMETERS)
 {
 	static const uint32_t types[] = {
 		RTE_PTYPE_L2_ETHER,
@@ -85,7 +85,7 @@ const uint32_t *info_packet_types(struct rte_eth_dev *dev __rte_unused)
 		RTE_PTYPE_UNKNOWN,
 	};
 
-	return types;
+	return DPDK_PTYPES(types);
 }
 
 void info_rxq(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)

@@ -9,6 +9,8 @@
 
 #include <qpmd.h>
 
+#include "dpdk_compat.h"
+
 enum {
 	MAX_UNICAST = 128,
 	MAX_MULTICAST = QPMD_MAX_FILTER_MACS - MAX_UNICAST,
@@ -140,7 +142,7 @@ int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info);
 int info_firmware(struct rte_eth_dev *dev, char *version, size_t size);
 int info_clock(struct rte_eth_dev *dev, uint64_t *ticks);
 int info_is_removed(struct rte_eth_dev *dev);
-const uint32_t *info_packet_types(struct rte_eth_dev *dev);
+const uint32_t *info_packet_types(DPDK_PTYPES_PARAMETERS);
 void info_rxq(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info);
 void info_txq(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_txq_info *info);
 int info_rx_mode(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_burst_mode *mode);

@@ -282,6 +282,11 @@ static int probe_secondary(struct rte_vdev_device *vdev)
 
 static int probe(struct rte_vdev_device *vdev)
 {
+	/* Not when the driver is loaded: EAL loads it into programs that have no use for it. */
+	if (!dpdk_is_as_built()) {
+		LOG(ERR, "net_qpmd", DPDK_MISMATCH, DPDK_VERSIONS);
+		return -ENOEXEC;
+	}
 	return (rte_eal_process_type() == RTE_PROC_PRIMARY ? probe_primary : probe_secondary)(vdev);
 }
 

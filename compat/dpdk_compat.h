@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Everything that depends on DPDK's version. No other file may test RTE_VERSION. */
+#ifndef QPMD_DPDK_COMPAT_H
+#define QPMD_DPDK_COMPAT_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include <rte_lcore.h>
+#include <rte_thread.h>
+#include <rte_version.h>
+
+#define DPDK_SINCE(year, month) (RTE_VERSION >= RTE_VERSION_NUM(year, month, 0, 0))
+
+/* A driver reads structures that DPDK may change in any release, though the soname stays. */
+static inline bool dpdk_is_as_built(void)
+{
+	return rte_version_year() == RTE_VER_YEAR && rte_version_month() == RTE_VER_MONTH &&
+	       rte_version_minor() == RTE_VER_MINOR;
+}
+
+/* A format and its arguments, for when it is not. */
+#define DPDK_MISMATCH "qpmd was built for DPDK %d.%02d.%d, but this is %s: build qpmd against it"
+#define DPDK_VERSIONS RTE_VER_YEAR, RTE_VER_MONTH, RTE_VER_MINOR, rte_version()
+
+#if DPDK_SINCE(23, 11)
+typedef uint32_t dpdk_thread_result;
+#else
+typedef void *dpdk_thread_result;
+#endif
+
+/* Starts a thread on the CPUs that have no lcore. Returns 0 or -errno. */
+static inline int dpdk_start_control_thread(pthread_t *thread, const char *name,
+					    dpdk_thread_result (*run)(void *), void *arg)
+{
+#if DPDK_SINCE(23, 11)
+	rte_thread_t started = {0};
+	const int err = rte_thread_create_control(&started, name, run, arg);
+
+	*thread = (pthread_t)started.opaque_id;
+	return err;
+#else
+	return rte_ctrl_thread_create(thread, name, NULL, run, arg);
+#endif
+}
+
+/* For dev_supported_ptypes_get, whose array ends with RTE_PTYPE_UNKNOWN or has a length. */
+#if DPDK_SINCE(24, 3)
+#define DPDK_PTYPES_PARAMETERS struct rte_eth_dev *dev __rte_unused, size_t *length
+#define DPDK_PTYPES(types)     (*length = RTE_DIM(types) - 1, (types))
+#else
+#define DPDK_PTYPES_PARAMETERS struct rte_eth_dev *dev __rte_unused
+#define DPDK_PTYPES(types)     (types)
+#endif
+
+#endif
