@@ -2,7 +2,8 @@ project('qpmd', 'c',
   version: '0.1.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release'])
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release',
+                    'default_library=both'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DQPMD_VERSION="@0@"'.format(meson.project_version()),
@@ -16,17 +17,21 @@ threads = dependency('threads')
 
 public_headers = include_directories('include')
 dpdk_compat = include_directories('compat')
-install_headers('include/qpmd.h', 'include/rte_pmd_qpmd.h')
-install_subdir('include/qpmd', install_dir: get_option('includedir'))
 
 # DPDK keeps some of what a driver needs out of its stable interface.
 dpdk_driver_args = ['-DALLOW_INTERNAL_API', '-DALLOW_EXPERIMENTAL_API']
 # Installed programs find libqpmd under any prefix.
-library_folder = get_option('prefix') / get_option('libdir')
+library_folder = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir')
 
 subdir('lib')
 subdir('drivers/net/qpmd')
+subdir('packaging')
+if meson.is_subproject()
+  subdir_done()
+endif
 
+# Each program adds itself, with the line that heads its manual page.
+programs = []
 subdir('app/info')
 subdir('app/ipoib')
 subdir('examples')
@@ -34,6 +39,7 @@ if get_option('sim').allowed()
   subdir('app/sim')
   subdir('app/bench')
 endif
+subdir('doc')
 
 cmocka = dependency('cmocka', required: get_option('tests').require(get_option('sim').allowed()))
 if cmocka.found()

@@ -90,7 +90,7 @@ foreach lanes, flags : instruction_sets
     include_directories: lib_includes, dependencies: dpdk)
 endforeach
 
-libqpmd = library('qpmd', sources,
+libqpmd = shared_library('qpmd', sources,
   c_args: lib_args, include_directories: lib_includes,
   dependencies: [dpdk, verbs, threads], link_whole: bursts,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'qpmd.map',
@@ -99,7 +99,6 @@ libqpmd = library('qpmd', sources,
 
 qpmd = declare_dependency(link_with: libqpmd, include_directories: public_headers,
   dependencies: dpdk)
-meson.override_dependency('qpmd', qpmd)
 
-import('pkgconfig').generate(libqpmd,
-  description: 'Poll-mode packet queues on ConnectX NICs', requires: 'libdpdk')
+libqpmd_parts = static_library('qpmd-parts',
+  objects: libqpmd.extract_all_objects(recursive: false), link_whole: bursts, build_by_default: false)

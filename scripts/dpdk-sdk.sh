@@ -1,9 +1,13 @@
 #!/bin/sh
-# Usage: dpdk-sdk.sh FOLDER
+# Usage: dpdk-sdk.sh FOLDER [DPDK-PREFIX]
 # Debian's libdpdk-dev leaves out the headers that a driver needs. This takes them from the source
 # package of the installed version, and changes nothing outside FOLDER.
 set -eu
 
+if [ "${2:-/usr}" != /usr ]; then
+	echo "the DPDK under $2 is not Debian's, so Debian's headers may not fit it" >&2
+	exit 1
+fi
 version=$(dpkg-query --show --showformat '${source:Version}' libdpdk-dev)
 mkdir -p "$1"
 cd "$1"

@@ -2,7 +2,7 @@
 # Usage: setup.sh "SECTION..." [MESON-OPTION...]
 # Installs what is missing from those sections of packages.txt, then builds in $QPMD_BUILD
 # (by default, build/ in the checkout).
-set -eu
+set -euf
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 build=${QPMD_BUILD:-$root/build}
@@ -19,8 +19,8 @@ packages_of() {
 
 missing=
 for package in $(for section in $sections; do [ "$section" = unpack ] || packages_of "$section"; done); do
-	status=$(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null || true)
-	[ "$status" = installed ] || missing="$missing $package"
+	dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null |
+		grep -qx installed || missing="$missing $package"
 done
 
 as_root() {
@@ -30,6 +30,10 @@ as_root() {
 if [ -n "$missing" ]; then
 	echo "Installing:$missing"
 	as_root apt-get update -qq
+	# This name changes with each kernel, and the package with a fixed name may install a kernel.
+	headers=$(apt-cache depends --recurse --important "linux-headers-$(dpkg --print-architecture)" |
+		grep -x -m 1 'linux-headers-.*-common')
+	missing=$(echo "$missing" | sed "s/linux-headers-\*-common/$headers/")
 	# shellcheck disable=SC2086 # one word for each package
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
 		$missing </dev/null >/dev/null
@@ -52,7 +56,7 @@ if wants unpack && [ ! -d "$build/unpacked" ]; then
 	(
 		cd "$build/unpacking"
 		packages_of unpack | xargs apt-get -qq -o "APT::Sandbox::User=$(id -un)" download
-		for file in *.deb; do dpkg-deb --extract "$file" .; done
+		find . -maxdepth 1 -name '*.deb' -exec dpkg-deb --extract {} . ';'
 	)
 	mv "$build/unpacking" "$build/unpacked"
 fi

@@ -1,5 +1,5 @@
 # Linking with the driver puts its folder on the run path, where the program loads it from.
-executable('qpmd-bench',
+qpmd_bench = executable('qpmd-bench',
   'cases.c', 'compare.c', 'control.c', 'main.c', 'port.c', 'report.c', 'runner.c', 'traffic.c',
   'sidecar.c', 'verbs.c', 'worker.c',
   c_args: '-DALLOW_EXPERIMENTAL_API',
@@ -7,3 +7,4 @@ executable('qpmd-bench',
     cc.find_library('rte_net_ring', dirs: dpdk.get_variable(pkgconfig: 'libdir'))],
   link_with: pmd,
   install: true, install_rpath: library_folder)
+programs += [[qpmd_bench, 'measure qpmd']]

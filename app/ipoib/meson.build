@@ -8,7 +8,7 @@ ipoib_core = declare_dependency(
     c_args: ipoib_args, dependencies: dpdk),
   include_directories: '..', dependencies: dpdk)
 
-executable('qpmd-ipoib',
+qpmd_ipoib = executable('qpmd-ipoib',
   'check.c', 'client.c', 'config.c', 'control.c', 'eal.c', 'interface.c', 'janitor.c', 'keeper.c',
   'main.c', 'ports.c', 'proxy.c', 'requests.c', 'run.c', 'settings.c', 'snapshot.c', 'telemetry.c',
   'unmap.c', 'view.c', 'workers.c',
@@ -17,6 +17,7 @@ executable('qpmd-ipoib',
     cc.find_library('m')],
   link_with: pmd,
   install: true, install_rpath: library_folder)
+programs += [[qpmd_ipoib, 'move chosen IPoIB traffic from the kernel to a DPDK port']]
 
 configure_file(input: 'qpmd-ipoib@.service.in', output: 'qpmd-ipoib@.service',
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},

@@ -65,3 +65,4 @@ qpmd_sim = executable('qpmd-sim',
   link_with: sim_core,
   override_options: plain,
   install: true)
+programs += [[qpmd_sim, 'run a command beside a software ConnectX']]

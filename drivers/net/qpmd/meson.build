@@ -1,19 +1,27 @@
-sdk_args = []
-if get_option('dpdk_sdk') != ''
-  sdk_args = ['-isystem', get_option('dpdk_sdk')]
-elif not cc.has_header('ethdev_driver.h', dependencies: dpdk)
+# Only a DPDK that was built with -Denable_driver_sdk=true installs the headers for drivers.
+sdk = get_option('dpdk_sdk')
+if sdk == '' and not cc.has_header('ethdev_driver.h', dependencies: dpdk)
   sdk = meson.current_build_dir() / 'sdk'
-  fetched = run_command(files('../../../scripts/dpdk-sdk.sh'), sdk, check: false)
+  fetched = run_command(files('../../../scripts/dpdk-sdk.sh'), sdk,
+    dpdk.get_variable(pkgconfig: 'prefix'), check: false)
   if fetched.returncode() != 0
-    error('cannot get DPDK\'s driver headers; name their folder with -Ddpdk_sdk=\n' + fetched.stderr())
+    error('cannot get DPDK\'s driver headers: build DPDK with -Denable_driver_sdk=true, or name ' +
+      'its source tree with -Ddpdk_sdk=\n' + fetched.stderr())
   endif
-  sdk_args = ['-isystem', sdk]
 endif
+sdk_args = []
+foreach folder : sdk == '' ? [] : ['.', 'lib/ethdev', 'lib/eal/include', 'drivers/bus/vdev']
+  sdk_args += '-idirafter' + sdk / folder
+endforeach
 
+vdev_bus = cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable(pkgconfig: 'libdir'))
 pmd = shared_library('rte_net_qpmd',
   'claims.c', 'devargs.c', 'filter.c', 'flow.c', 'flow_actions.c', 'flow_pattern.c', 'info.c',
   'interrupts.c', 'port.c', 'probe.c', 'queues.c', 'rss.c', 'stats.c',
   c_args: dpdk_driver_args + sdk_args, include_directories: dpdk_compat,
-  dependencies: [qpmd, cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable(pkgconfig: 'libdir'))],
+  dependencies: [qpmd, vdev_bus],
   gnu_symbol_visibility: 'hidden',
   install: true, install_rpath: library_folder)
+
+pmd_parts = static_library('rte_net_qpmd-parts',
+  objects: pmd.extract_all_objects(recursive: false), build_by_default: false)
