@@ -23,6 +23,10 @@ static inline bool dpdk_is_as_built(void)
 #define DPDK_MISMATCH "qpmd was built for DPDK %d.%02d.%d, but this is %s: build qpmd against it"
 #define DPDK_VERSIONS RTE_VER_YEAR, RTE_VER_MONTH, RTE_VER_MINOR, rte_version()
 
+#if !DPDK_SINCE(23, 3)
+#define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
+#endif
+
 #if DPDK_SINCE(23, 11)
 typedef uint32_t dpdk_thread_result;
 #else

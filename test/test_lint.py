@@ -54,7 +54,7 @@ def test_python_outside_the_tests_is_typed():
 
 def test_one_header_knows_the_versions_of_dpdk():
     assert [path.name for path in sources("*.c", "*.h")
-            if re.search(r"\b(RTE_VER|DPDK_SINCE)", path.read_text())] == ["dpdk_compat.h"]
+            if re.search(r"\b(RTE_VER_|RTE_VERSION|DPDK_SINCE)", path.read_text())] == ["dpdk_compat.h"]
 
 
 def headers_read_by(folder):
@@ -73,7 +73,7 @@ def headers_read_by(folder):
     ("lib", ("include", "compat")),
     ("drivers", ("include", "compat")),
     ("app/info", ("include",)),
-    ("app/ipoib", ("include",)),
+    ("app/ipoib", ("include", "compat")),
     ("app/bench", ("include", "app/ipoib")),
     ("examples", ("include",)),
 ])

@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The counters, through DPDK's telemetry socket. */
 #include <rte_telemetry.h>
-#include <rte_version.h>
 
+#include "dpdk_compat.h"
 #include "sidecar.h"
-
-#if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
-#define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
-#endif
 
 static struct sidecar *sidecar; /* a callback has no argument for it */
 
