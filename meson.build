@@ -32,12 +32,13 @@ endif
 
 # Each program adds itself, with the line that heads its manual page.
 programs = []
+subdir('app/common')
 subdir('app/info')
 subdir('app/ipoib')
+subdir('app/bench')
 subdir('examples')
 if get_option('sim').allowed()
   subdir('app/sim')
-  subdir('app/bench')
 endif
 subdir('doc')
 

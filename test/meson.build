@@ -31,3 +31,4 @@ executable('test-sidecar',
 if import('fs').exists('sim/meson.build')
   subdir('sim')
 endif
+subdir('bench')

@@ -6,6 +6,7 @@
 
 #include "compare.h"
 #include "control.h"
+#include "live/live.h"
 #include "report.h"
 #include "runner.h"
 
@@ -37,7 +38,9 @@ static void check_request(const struct request *request, const struct argp_state
 
 	if (!compare && strcmp(request->command, "control") != 0 &&
 	    strcmp(request->command, "list") != 0)
-		argp_error(state, "unknown command \"%s\": use compare, control or list",
+		argp_error(state,
+			   "unknown command \"%s\": use compare, control, list, generate, sink, "
+			   "reflect or search",
 			   request->command);
 	if (request->name_count != 0 && (!compare || request->all))
 		argp_error(state, "cases can only be named after compare, and without --all");
@@ -94,7 +97,9 @@ static const struct argp syntax = {
 	       "compare times the bursts; without CASE, of the headline cases. control times "
 	       "probing, "
 	       "restarting, updating the RSS table and adding flow rules. list names the cases. "
-	       "It starts qpmd-sim by itself.",
+	       "It starts qpmd-sim by itself.\n\n"
+	       "For traffic on a real port there are generate, sink, reflect, search and compare "
+	       "--device: see `qpmd-bench generate --help`.",
 };
 
 static bool next_case(const struct request *request, size_t index, struct bench_case *workload)
@@ -166,6 +171,8 @@ int main(int argc, char **argv)
 	if (argc == 6 && strcmp(argv[1], "--runner") == 0 && case_named(argv[3], &workload))
 		return worker_main(argv[2], &workload,
 				   (struct setting){strcmp(argv[4], "stock") == 0, argv[5]});
+	if (live_is_meant(argc, argv))
+		return live_main(argc, argv);
 	argp_parse(&syntax, argc, argv, 0, NULL, &request);
 	if (strcmp(request.command, "compare") == 0)
 		result = run_compare(&request);

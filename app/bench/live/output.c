@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The results as text, JSON or CSV. */
+#include "output.h"
+
+#include "common/host.h"
+
+#define DIGITS JSON_REAL_PRECISION(7)
+
+static const char *text(const json_t *object, const char *key)
+{
+	const char *value = json_string_value(json_object_get(object, key));
+
+	return value != NULL ? value : "unknown";
+}
+
+static bool has(const json_t *object, const char *key)
+{
+	return json_is_number(json_object_get(object, key));
+}
+
+static double number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static const struct column {
+	const char *key, *heading;
+	int width, decimals;
+} columns[] = {
+	{"tx_packets", "tx packets", 12, 0}, {"tx_mpps", "Mpps", 8, 3},
+	{"tx_gbps", "Gb/s", 8, 3},           {"tx_ticks", "ticks", 7, 1},
+	{"tx_burst", "burst", 5, 1},         {"rx_packets", "rx packets", 12, 0},
+	{"rx_mpps", "Mpps", 8, 3},           {"rx_gbps", "Gb/s", 8, 3},
+	{"rx_ticks", "ticks", 7, 1},         {"rx_burst", "burst", 5, 1},
+};
+
+static void print_figures(const json_t *figures)
+{
+	if (has(figures, "queue"))
+		printf("%5.0f", number(figures, "queue"));
+	else
+		printf("%5s", "all");
+	for (const struct column *column = columns; column < columns + RTE_DIM(columns); column++)
+		if (has(figures, column->key))
+			printf(" %*.*f", column->width, column->decimals,
+			       number(figures, column->key));
+		else
+			printf(" %*s", column->width, "-");
+	putchar('\n');
+}
+
+static void print_table(const json_t *row)
+{
+	const json_t *queues = json_object_get(row, "queues");
+
+	printf("queue");
+	for (size_t i = 0; i < RTE_DIM(columns); i++)
+		printf(" %*s", columns[i].width, columns[i].heading);
+	putchar('\n');
+	for (size_t i = 0; json_array_size(queues) > 1 && i < json_array_size(queues); i++)
+		print_figures(json_array_get(queues, i));
+	print_figures(row);
+}
+
+static void print_row(const json_t *row)
+{
+	printf("\n%s (%s, firmware %s)", text(row, "tx_port"), text(row, "tx_driver"),
+	       text(row, "tx_firmware"));
+	if (strcmp(text(row, "tx_port"), text(row, "rx_port")) != 0)
+		printf(" to %s", text(row, "rx_port"));
+	if (has(row, "size"))
+		printf(", %.0f bytes", number(row, "size"));
+	printf(", %.2f s, lcores: %.0f\n", number(row, "seconds"), number(row, "lcores"));
+	print_table(row);
+	if (has(row, "lost"))
+		printf("lost %.0f, reordered %.0f, duplicated %.0f", number(row, "lost"),
+		       number(row, "reordered"), number(row, "duplicated"));
+	else
+		printf("none of the generator's frames arrived here");
+	printf("; foreign %.0f, missed by the port %.0f\n", number(row, "foreign"),
+	       number(row, "missed"));
+	if (has(row, "latency_min_us"))
+		printf("latency in us: least %.2f, median %.2f, 90%% %.2f, 99%% %.2f, 99.9%% %.2f, "
+		       "most %.2f\n",
+		       number(row, "latency_min_us"), number(row, "latency_p50_us"),
+		       number(row, "latency_p90_us"), number(row, "latency_p99_us"),
+		       number(row, "latency_p999_us"), number(row, "latency_max_us"));
+	if (has(row, "zero_loss_mpps"))
+		printf("highest rate without loss: %.6g Mpps (limit: %s)\n",
+		       number(row, "zero_loss_mpps"), text(row, "limit"));
+	if (has(row, "mpps_ratio") && has(row, "ticks_ratio"))
+		printf("qpmd has %.2f times net_mlx5's rate, and %.2f times its ticks per packet\n",
+		       number(row, "mpps_ratio"), number(row, "ticks_ratio"));
+}
+
+static void print_text(const json_t *host, const json_t *rows)
+{
+	printf("qpmd %s, %s, %s, %s (TSC %.2f GHz)\n", text(host, "qpmd"), text(host, "dpdk"),
+	       text(host, "kernel"), text(host, "cpu"), number(host, "tsc_ghz"));
+	if (json_is_true(json_object_get(host, "model")))
+		puts(HOST_MODEL_NOTICE " The figures say nothing about a card's speed.");
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		print_row(json_array_get(rows, i));
+}
+
+static void print_cell(const json_t *value)
+{
+	if (json_is_string(value)) {
+		putchar('"');
+		for (const char *at = json_string_value(value); *at != '\0'; at++)
+			printf(*at == '"' ? "\"%c" : "%c", *at);
+		putchar('"');
+	} else if (value != NULL && !json_is_null(value)) {
+		json_dumpf(value, stdout, JSON_ENCODE_ANY | DIGITS);
+	}
+}
+
+/* With `figures` NULL, the headings. */
+static void print_record(json_t *headings, const json_t *figures)
+{
+	const char *key, *comma = "";
+	json_t *value;
+
+	json_object_foreach(headings, key, value) {
+		if (json_is_array(value))
+			continue;
+		printf("%s%s", comma, figures == NULL ? key : "");
+		print_cell(json_object_get(figures, key));
+		comma = ",";
+	}
+	putchar('\n');
+}
+
+/* A queue's record names its run, and leaves empty what is known only for all queues together. */
+static void print_records(json_t *headings, json_t *host, json_t *row)
+{
+	json_t *record = json_copy(host), *queue;
+	size_t i;
+
+	json_object_set(record, "size", json_object_get(row, "size"));
+	json_object_set(record, "tx_driver", json_object_get(row, "tx_driver"));
+	json_array_foreach(json_object_get(row, "queues"), i, queue) {
+		json_object_update(record, queue);
+		print_record(headings, record);
+	}
+	json_object_update(record, row);
+	json_object_set_new(record, "queue", json_string("all"));
+	print_record(headings, record);
+	json_decref(record);
+}
+
+static void print_csv(json_t *host, json_t *rows)
+{
+	json_t *headings = json_pack("{s:n}", "queue"), *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row)
+		json_object_update(headings, row);
+	json_object_update(headings, host);
+	print_record(headings, NULL);
+	json_array_foreach(rows, i, row)
+		print_records(headings, host, row);
+	json_decref(headings);
+}
+
+void output_print(enum format format, json_t *host, json_t *rows)
+{
+	if (format == FORMAT_TEXT) {
+		print_text(host, rows);
+	} else if (format == FORMAT_CSV) {
+		print_csv(host, rows);
+	} else {
+		json_t *all = json_copy(host);
+
+		json_object_set(all, "rows", rows);
+		json_dumpf(all, stdout, JSON_INDENT(2) | DIGITS);
+		putchar('\n');
+		json_decref(all);
+	}
+}

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "results.h"
+
+#include <rte_cycles.h>
+
+#include "common/host.h"
+
+json_t *results_number(double value)
+{
+	return isfinite(value) ? json_real(value) : json_null();
+}
+
+static void set_count(json_t *row, const char *key, uint64_t count)
+{
+	json_object_set_new(row, key, json_integer(count));
+}
+
+static json_t *text_or_null(const char *text)
+{
+	json_t *string = text != NULL && text[0] != '\0' ? json_string(text) : NULL;
+
+	return string != NULL ? string : json_null();
+}
+
+static void set_directed(json_t *row, enum direction direction, const char *figure, json_t *value)
+{
+	char key[32];
+
+	snprintf(key, sizeof(key), "%s_%s", direction == TX ? "tx" : "rx", figure);
+	json_object_set_new(row, key, value);
+}
+
+static void describe_port(json_t *row, const struct ports *ports, enum direction direction)
+{
+	const uint16_t port = ports->id[direction];
+	char name[RTE_ETH_NAME_MAX_LEN] = "", firmware[64] = "";
+	struct rte_eth_dev_info info = {0};
+	struct rte_eth_burst_mode mode = {0};
+	struct rte_eth_link link = {0};
+
+	rte_eth_dev_get_name_by_port(port, name);
+	rte_eth_dev_fw_version_get(port, firmware, sizeof(firmware));
+	(direction == TX ? rte_eth_tx_burst_mode_get : rte_eth_rx_burst_mode_get)(port, 0, &mode);
+	set_directed(row, direction, "port", text_or_null(name));
+	set_directed(row, direction, "driver",
+		     text_or_null(rte_eth_dev_info_get(port, &info) == 0 ? info.driver_name : ""));
+	set_directed(row, direction, "firmware", text_or_null(firmware));
+	set_directed(row, direction, "link_mbps",
+		     rte_eth_link_get_nowait(port, &link) == 0 &&
+				     link.link_speed != RTE_ETH_SPEED_NUM_NONE &&
+				     link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN
+			     ? json_integer(link.link_speed)
+			     : json_null());
+	set_directed(row, direction, "mode", text_or_null(mode.info));
+}
+
+static void add_counts(json_t *row, const struct trial *trial, const struct counts *counts)
+{
+	const double timing = task_timing_cost();
+
+	for (enum direction direction = TX; direction <= RX; direction++) {
+		const struct tally *tally = &counts->moved[direction];
+		const double packets = tally->packets;
+
+		set_directed(row, direction, "packets", json_integer(tally->packets));
+		set_directed(row, direction, "bytes", json_integer(tally->bytes));
+		set_directed(row, direction, "mpps",
+			     results_number(packets / trial->seconds / 1e6));
+		set_directed(row, direction, "gbps",
+			     results_number(tally_bits(tally) / trial->seconds / 1e9));
+		set_directed(row, direction, "burst", results_number(packets / tally->bursts));
+		set_directed(
+			row, direction, "ticks",
+			results_number(fmax(0, tally->ticks - timing * tally->bursts) / packets));
+	}
+	set_count(row, "reordered", counts->order.reordered);
+	set_count(row, "duplicated", counts->order.duplicated);
+	set_count(row, "foreign", counts->foreign);
+}
+
+static void add_latency(json_t *row, const struct histogram *latency)
+{
+	static const struct {
+		const char *key;
+		double share;
+	} quantiles[] = {{"latency_min_us", 0},      {"latency_p50_us", 0.5},
+			 {"latency_p90_us", 0.9},    {"latency_p99_us", 0.99},
+			 {"latency_p999_us", 0.999}, {"latency_max_us", 1}};
+	const double per_tick = latency->count != 0 ? (double)US_PER_S / rte_get_tsc_hz() : NAN;
+
+	for (size_t i = 0; i < RTE_DIM(quantiles); i++)
+		json_object_set_new(
+			row, quantiles[i].key,
+			results_number(per_tick * histogram_quantile(latency, quantiles[i].share)));
+}
+
+static json_t *queue_rows(const struct trial *trial)
+{
+	json_t *rows = json_array();
+
+	for (unsigned int queue = 0; queue < trial->ports->plan->queues; queue++) {
+		const struct counts counts = trial_counts(trial, queue);
+		json_t *row = json_pack("{s:i}", "queue", queue);
+
+		add_counts(row, trial, &counts);
+		json_array_append_new(rows, row);
+	}
+	return rows;
+}
+
+json_t *results_row(const struct trial *trial)
+{
+	const struct counts counts = trial_counts(trial, ALL_QUEUES);
+	const struct load *load = &trial->load;
+	json_t *row = json_pack("{s:o, s:i, s:o, s:f}", "size",
+				plan_generates(trial->ports->plan) ? json_integer(load->size)
+								   : json_null(),
+				"lcores", trial->lcores, "offered_mpps",
+				results_number(load->rate != 0 ? load->rate / 1e6 : NAN), "seconds",
+				trial->seconds);
+
+	describe_port(row, trial->ports, TX);
+	describe_port(row, trial->ports, RX);
+	add_counts(row, trial, &counts);
+	/* When none came back, they may all have reached a sink. */
+	json_object_set_new(row, "lost",
+			    counts.order.distinct != 0 ? json_integer(trial_lost(trial, &counts))
+						       : json_null());
+	set_count(row, "missed", trial->missed);
+	add_latency(row, &trial->latency);
+	json_object_set_new(row, "queues", queue_rows(trial));
+	return row;
+}
+
+json_t *results_host(const struct plan *plan)
+{
+	const struct host host = host_describe();
+
+	return json_pack("{s:s, s:b, s:o, s:f, s:o, s:s, s:s}", "command", job_names[plan->job],
+			 "model", host.modelled, "cpu", text_or_null(host.cpu), "tsc_ghz",
+			 rte_get_tsc_hz() / 1e9, "kernel", text_or_null(host.kernel), "dpdk",
+			 host.dpdk, "qpmd", QPMD_VERSION);
+}

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "task.h"
+
+#include <rte_cycles.h>
+
+/* Only its own lcore writes a counter, so it needs no locked instruction. */
+static void add(uint64_t *counter, uint64_t amount)
+{
+	__atomic_store_n(counter, *counter + amount, __ATOMIC_RELAXED);
+}
+
+static void note_burst(struct task *task, enum direction direction, struct tally burst,
+		       uint64_t now)
+{
+	struct tally *tally = &task->counts.moved[direction];
+
+	if (burst.packets == 0)
+		return;
+	add(&tally->packets, burst.packets);
+	add(&tally->bytes, burst.bytes);
+	add(&tally->bursts, 1);
+	add(&tally->ticks, burst.ticks);
+	if (task->first_at == 0)
+		task->first_at = now;
+	task->last_at = now;
+}
+
+/* Frees what the queue does not take. */
+static uint16_t transmit(struct task *task, struct rte_mbuf **packets, uint16_t count,
+			 uint64_t bytes)
+{
+	const uint64_t before = rte_rdtsc();
+	const uint16_t sent = rte_eth_tx_burst(task->ports->id[TX], task->queue, packets, count);
+	const uint64_t after = rte_rdtsc();
+
+	for (uint16_t i = sent; i < count; i++)
+		bytes -= packets[i]->pkt_len;
+	rte_pktmbuf_free_bulk(packets + sent, count - sent);
+	note_burst(task, TX, (struct tally){sent, bytes, .ticks = after - before}, after);
+	return sent;
+}
+
+/* The flows take turns, and what the queue refused is numbered again, so a gap is a loss. */
+static void fill(const struct task *task, struct rte_mbuf **packets, uint16_t count)
+{
+	const uint64_t sent = task->counts.moved[TX].packets, now = rte_cpu_to_le_64(rte_rdtsc());
+	const struct frame *const first = task->frames, *const end = first + task->flow_count;
+	const struct frame *next = first + sent % task->flow_count;
+	uint32_t number = sent / task->flow_count;
+	const uint16_t size = task->size;
+
+	for (uint16_t i = 0; i < count; i++) {
+		struct frame *frame = rte_pktmbuf_mtod(packets[i], struct frame *);
+
+		packets[i]->pkt_len = packets[i]->data_len = size;
+		memcpy(frame, next, offsetof(struct frame, number));
+		frame->number = rte_cpu_to_le_32(number);
+		frame->sent_at = now;
+		if (++next == end) {
+			next = first;
+			number++;
+		}
+	}
+}
+
+void task_send(struct task *task, uint64_t elapsed_ticks)
+{
+	uint16_t count = RTE_MIN(task->left, task->burst);
+	struct rte_mbuf *packets[MAX_BURST];
+
+	if (task->per_tick != 0) {
+		task->credit =
+			RTE_MIN(task->credit + elapsed_ticks * task->per_tick, task->most_credit);
+		count = RTE_MIN((double)count, task->credit);
+	}
+	if (count != 0 && rte_pktmbuf_alloc_bulk(task->ports->pools[TX], packets, count) == 0) {
+		fill(task, packets, count);
+		count = transmit(task, packets, count, (uint64_t)count * task->size);
+		task->credit -= count;
+		task->left -= count;
+	}
+	task->done = task->left == 0;
+}
+
+static void publish(struct order *to, const struct order *burst)
+{
+	add(&to->distinct, burst->distinct);
+	add(&to->expected, burst->expected);
+	add(&to->reordered, burst->reordered);
+	add(&to->duplicated, burst->duplicated);
+}
+
+/* Frames that left in one burst have one time, and are counted together. */
+static void note_latency(struct task *task, struct rte_mbuf *const *packets, uint16_t count,
+			 uint64_t now)
+{
+	for (uint16_t first = 0, end; first < count; first = end) {
+		const rte_le64_t sent_at =
+			rte_pktmbuf_mtod(packets[first], struct frame *)->sent_at;
+
+		for (end = first + 1; end < count; end++)
+			if (rte_pktmbuf_mtod(packets[end], struct frame *)->sent_at != sent_at)
+				break;
+		histogram_add(task->latency, now - RTE_MIN(now, rte_le_to_cpu_64(sent_at)),
+			      end - first);
+	}
+}
+
+/* Keeps the generator's frames, and returns how many there are. */
+static uint16_t collect(struct task *task, struct rte_mbuf **packets)
+{
+	const uint64_t before = rte_rdtsc();
+	const uint16_t count =
+		rte_eth_rx_burst(task->ports->id[RX], task->queue, packets, task->burst);
+	struct order order = {0};
+	uint64_t now, bytes = 0;
+	uint16_t kept = 0;
+
+	if (count == 0)
+		return 0;
+	now = rte_rdtsc();
+	for (uint16_t i = 0; i < count; i++)
+		rte_prefetch0(rte_pktmbuf_mtod(packets[i], void *));
+	for (uint16_t i = 0; i < count; i++) {
+		const struct frame *frame = frame_of(packets[i]);
+
+		bytes += packets[i]->pkt_len;
+		if (frame == NULL ||
+		    (task->latency != NULL && frame->trial != rte_cpu_to_le_16(task->trial))) {
+			rte_pktmbuf_free(packets[i]);
+			continue;
+		}
+		order_note(&order, &task->flows[rte_le_to_cpu_16(frame->flow)], frame);
+		packets[kept++] = packets[i];
+	}
+	if (task->latency != NULL)
+		note_latency(task, packets, kept, now);
+	note_burst(task, RX, (struct tally){count, bytes, .ticks = now - before}, now);
+	add(&task->counts.foreign, count - kept);
+	publish(&task->counts.order, &order);
+	return kept;
+}
+
+void task_receive(struct task *task, uint64_t elapsed_ticks __rte_unused)
+{
+	struct rte_mbuf *packets[MAX_BURST];
+	const uint16_t count = collect(task, packets);
+
+	if (count != 0)
+		rte_pktmbuf_free_bulk(packets, count);
+}
+
+void task_reflect(struct task *task, uint64_t elapsed_ticks __rte_unused)
+{
+	struct rte_mbuf *packets[MAX_BURST];
+	const uint16_t count = collect(task, packets);
+	uint64_t bytes = 0;
+
+	for (uint16_t i = 0; i < count; i++) {
+		frame_turn_round(rte_pktmbuf_mtod(packets[i], struct frame *));
+		bytes += packets[i]->pkt_len;
+	}
+	if (count != 0)
+		transmit(task, packets, count, bytes);
+}
+
+void task_add_counts(const struct task *task, struct counts *sum)
+{
+	const uint64_t *from = (const uint64_t *)&task->counts;
+	uint64_t *to = (uint64_t *)sum;
+
+	for (size_t i = 0; i < sizeof(*sum) / sizeof(*to); i++)
+		to[i] += __atomic_load_n(&from[i], __ATOMIC_RELAXED);
+}
+
+uint64_t task_timing_cost(void)
+{
+	uint64_t least = UINT64_MAX;
+
+	/* The mean of a batch, since a TSC may move in coarse steps. */
+	for (int batch = 0; batch < 16; batch++) {
+		const int brackets = 256;
+		uint64_t ticks = 0;
+
+		for (int i = 0; i < brackets; i++) {
+			const uint64_t before = rte_rdtsc();
+
+			ticks += rte_rdtsc() - before;
+		}
+		least = RTE_MIN(least, ticks / brackets);
+	}
+	return least;
+}

@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "trial.h"
+
+#include <err.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include <rte_cycles.h>
+#include <rte_launch.h>
+#include <rte_random.h>
+
+#include "progress.h"
+
+/* After a stall a sender makes up for this much, since a longer rush would itself cause loss. */
+#define CATCH_UP_SECONDS 100e-6
+/* Longer stalls are left out of the time, so that a stopped process does not give up waiting. */
+#define STALL_SECONDS 0.05
+#define LOOK_SECONDS  0.001
+#define STUCK_SECONDS 10
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal __rte_unused)
+{
+	interrupted = true;
+}
+
+void trial_catch_signals(void)
+{
+	const struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND};
+
+	sigaction(SIGINT, &once, NULL);
+	sigaction(SIGTERM, &once, NULL);
+}
+
+bool trial_interrupted(void)
+{
+	return interrupted;
+}
+
+static uint64_t ticks_of(double seconds)
+{
+	return seconds * rte_get_tsc_hz();
+}
+
+static void *allocate(size_t size)
+{
+	void *memory = aligned_alloc(RTE_CACHE_LINE_SIZE, RTE_CACHE_LINE_ROUNDUP(size));
+
+	if (memory == NULL)
+		err(EXIT_FAILURE, "cannot prepare a trial");
+	return memset(memory, 0, size);
+}
+
+/* A task's part of `whole`; the first tasks get the remainder. */
+static uint64_t share(uint64_t whole, const struct task *task)
+{
+	const unsigned int queues = task->ports->plan->queues;
+
+	return whole / queues + (task->queue < whole % queues);
+}
+
+static void prepare_sender(struct task *task, const struct load *load)
+{
+	const struct plan *plan = task->ports->plan;
+	struct rte_ether_hdr ether = {plan->to, .ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4)};
+
+	rte_eth_macaddr_get(task->ports->id[TX], &ether.src_addr);
+	if (rte_is_zero_ether_addr(&plan->to))
+		rte_eth_macaddr_get(task->ports->id[RX], &ether.dst_addr);
+	task->step = task_send;
+	task->size = load->size - RTE_ETHER_CRC_LEN;
+	task->left = load->count != 0 ? share(load->count, task) : UINT64_MAX;
+	task->per_tick = load->rate / plan->queues / rte_get_tsc_hz();
+	task->most_credit = RTE_MAX(2.0 * task->burst, task->per_tick * ticks_of(CATCH_UP_SECONDS));
+	task->flow_count = share(plan->flows, task);
+	task->frames = allocate(task->flow_count * sizeof(*task->frames));
+	for (uint32_t i = 0; i < task->flow_count; i++)
+		task->frames[i] = frame_build(&ether, task->size, task->trial,
+					      i * plan->queues + task->queue);
+}
+
+static void prepare_receiver(struct task *task)
+{
+	const struct plan *plan = task->ports->plan;
+
+	task->step = plan->job == JOB_REFLECT ? task_reflect : task_receive;
+	task->flows = allocate(MAX_FLOWS * sizeof(*task->flows));
+	if (plan_generates(plan))
+		task->latency = allocate(sizeof(*task->latency));
+}
+
+/* It starts at random, so that a sink can tell one run of the generator from the next. */
+static uint16_t next_trial_number(void)
+{
+	static uint32_t number;
+
+	if (number == 0)
+		number = rte_rand_max(UINT16_MAX);
+	return ++number;
+}
+
+static void prepare_tasks(struct trial *trial)
+{
+	const struct plan *plan = trial->ports->plan;
+	const uint16_t number = next_trial_number();
+
+	trial->sending = plan_generates(plan) ? plan->queues : 0;
+	trial->task_count = trial->sending + plan->queues;
+	trial->lcores = RTE_MIN(rte_lcore_count(), trial->task_count);
+	for (unsigned int i = 0; i < trial->task_count; i++) {
+		struct task *task = &trial->tasks[i];
+
+		*task = (struct task){trial->ports, .queue = i % plan->queues, plan->burst, number};
+		if (i < trial->sending)
+			prepare_sender(task, &trial->load);
+		else
+			prepare_receiver(task);
+	}
+}
+
+/* What the first lcore remembers between its looks at the whole trial. */
+struct umpire {
+	uint64_t next_look, sent, sent_at;
+};
+
+static bool is_over(const struct trial *trial, struct umpire *umpire, uint64_t now)
+{
+	const bool sending = __atomic_load_n(&trial->sending, __ATOMIC_ACQUIRE) != 0;
+	const struct counts counts = trial_counts(trial, ALL_QUEUES);
+	const struct plan *plan = trial->ports->plan;
+	const struct load *load = &trial->load;
+	uint64_t idle;
+
+	if (!plan_generates(plan))
+		return interrupted || (load->seconds != 0 && now >= ticks_of(load->seconds)) ||
+		       (load->count != 0 && counts.order.distinct >= load->count);
+	if (counts.moved[TX].packets != umpire->sent)
+		*umpire = (struct umpire){.sent = counts.moved[TX].packets, .sent_at = now};
+	idle = now - umpire->sent_at;
+	if (!sending)
+		return trial_lost(trial, &counts) == 0 || idle >= ticks_of(plan->wait);
+	if (idle < ticks_of(STUCK_SECONDS + (load->rate != 0 ? plan->queues / load->rate : 0)))
+		return false;
+	warnx("the port has taken no packet for %d s: check its link, and who reads it",
+	      STUCK_SECONDS);
+	return true;
+}
+
+struct worker {
+	struct trial *trial;
+	unsigned int index;
+};
+
+static void step(struct trial *trial, struct task *task, uint64_t elapsed, bool time_is_up)
+{
+	if (task->done)
+		return;
+	if (task->frames != NULL && time_is_up)
+		task->done = true;
+	else
+		task->step(task, elapsed);
+	if (task->done)
+		__atomic_sub_fetch(&trial->sending, 1, __ATOMIC_RELEASE);
+}
+
+/* The tasks are dealt out in turn, so with enough lcores each has one to itself. */
+static int work(void *arg)
+{
+	const struct worker *worker = arg;
+	struct trial *trial = worker->trial;
+	const uint64_t stall = ticks_of(STALL_SECONDS);
+	const uint64_t end = trial->load.seconds != 0 ? ticks_of(trial->load.seconds) : UINT64_MAX;
+	struct umpire umpire = {0};
+
+	for (uint64_t now = 0, last = rte_rdtsc();
+	     !__atomic_load_n(&trial->over, __ATOMIC_RELAXED);) {
+		const uint64_t tsc = rte_rdtsc(), elapsed = RTE_MIN(tsc - last, stall);
+
+		last = tsc;
+		now += elapsed;
+		for (unsigned int i = worker->index; i < trial->task_count; i += trial->lcores)
+			step(trial, &trial->tasks[i], elapsed, now >= end || interrupted);
+		if (worker->index == 0 && now >= umpire.next_look) {
+			if (is_over(trial, &umpire, now))
+				__atomic_store_n(&trial->over, true, __ATOMIC_RELAXED);
+			umpire.next_look = now + ticks_of(LOOK_SECONDS);
+		}
+	}
+	return 0;
+}
+
+static void run_workers(struct trial *trial)
+{
+	struct worker workers[DIRECTIONS * MAX_QUEUES] = {{trial}};
+	unsigned int lcore, count = 1;
+
+	RTE_LCORE_FOREACH_WORKER(lcore) {
+		if (count == trial->lcores)
+			break;
+		workers[count] = (struct worker){trial, count};
+		rte_eal_remote_launch(work, &workers[count++], lcore);
+	}
+	work(&workers[0]);
+	rte_eal_mp_wait_lcore();
+}
+
+static void sum_up(struct trial *trial, uint64_t started_at)
+{
+	const struct plan *plan = trial->ports->plan;
+	uint64_t first = plan_generates(plan) ? started_at : UINT64_MAX, last = 0;
+
+	for (unsigned int i = 0; i < trial->task_count; i++) {
+		const struct task *task = &trial->tasks[i];
+
+		if (task->latency != NULL) {
+			histogram_merge(&trial->latency, task->latency);
+		} else if (task->first_at != 0) {
+			first = RTE_MIN(first, task->first_at);
+			last = RTE_MAX(last, task->last_at);
+		}
+	}
+	trial->seconds = last > first ? (double)(last - first) / rte_get_tsc_hz() : 0;
+}
+
+struct trial *trial_run(const struct ports *ports, struct load load)
+{
+	struct trial *trial = allocate(sizeof(*trial));
+	const uint64_t missed = ports_missed(ports);
+	uint64_t started_at;
+
+	trial->ports = ports;
+	trial->load = load;
+	prepare_tasks(trial);
+	progress_start(trial);
+	started_at = rte_rdtsc();
+	run_workers(trial);
+	progress_stop();
+	sum_up(trial, started_at);
+	trial->missed = ports_missed(ports) - missed;
+	return trial;
+}
+
+void trial_free(struct trial *trial)
+{
+	for (unsigned int i = 0; trial != NULL && i < trial->task_count; i++) {
+		free(trial->tasks[i].frames);
+		free(trial->tasks[i].flows);
+		free(trial->tasks[i].latency);
+	}
+	free(trial);
+}
+
+struct counts trial_counts(const struct trial *trial, int queue)
+{
+	struct counts sum = {0};
+
+	for (unsigned int i = 0; i < trial->task_count; i++)
+		if (queue == ALL_QUEUES || queue == trial->tasks[i].queue)
+			task_add_counts(&trial->tasks[i], &sum);
+	return sum;
+}
+
+uint64_t trial_lost(const struct trial *trial, const struct counts *counts)
+{
+	const uint64_t expected = plan_generates(trial->ports->plan) ? counts->moved[TX].packets
+								     : counts->order.expected;
+
+	return expected - RTE_MIN(expected, counts->order.distinct);
+}

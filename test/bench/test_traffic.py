@@ -1,0 +1,259 @@
+"""qpmd-bench on real ports. Every expected figure is a count; none depends on the host's speed."""
+
+import csv
+import io
+import json
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Ether
+
+import frames
+from harness import BUILD, ENV, PATIENCE, PCI, SIM, output_of, run
+
+BENCH = BUILD / "app/bench/qpmd-bench"
+CPUS = ",".join(map(str, os.sched_getaffinity(0)))
+RING = "--no-pci", "--vdev", "net_ring0"
+LOOPED = SIM, "--loopback", "--"
+NOTICE = "software model, not a card"
+
+
+def command(words, port=RING, lcores=1, under=()):
+    return list(map(str, [*under, BENCH, *words.split(), "--", "--no-huge", "-m", 192,
+                          "--no-shconf", "--no-telemetry",
+                          "--lcores", f"(0-{lcores - 1})@({CPUS})", *port]))
+
+
+def bench(words, status=0, plant=None, **options):
+    if plant:
+        plant = {**plant, "LD_PRELOAD": str(BUILD / "test/bench/libplanted.so")}
+    result = subprocess.run(command(words, **options), env={**ENV, **(plant or {})},
+                            capture_output=True, text=True, timeout=PATIENCE)
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def rows(words, **options):
+    return json.loads(bench(f"{words} --json", **options).stdout)["rows"]
+
+
+def figures(row, keys="tx_packets rx_packets lost reordered duplicated foreign"):
+    return [row[key] for key in keys.split()]
+
+
+class Listener:
+    """A sink or a reflector, from when it listens."""
+
+    def __init__(self, words, **options):
+        self.process = subprocess.Popen(command(f"{words} --json", **options), env=ENV, text=True,
+                                        stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+    def __enter__(self):
+        self.says("listening")
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def says(self, pattern):
+        assert any(re.search(pattern, line) for line in self.process.stderr)
+
+    def row(self):
+        return json.loads(self.process.communicate(timeout=PATIENCE)[0])["rows"][0]
+
+
+def test_percentiles_and_order_agree_with_the_obvious_way():
+    assert "3 test(s)" in output_of(BUILD / "test/bench/test-figures")
+
+
+@pytest.mark.parametrize("lcores, queues", [(1, 1), (2, 1), (2, 3)])
+def test_a_clean_loop_returns_every_frame_on_every_queue(lcores, queues):
+    row, = rows(f"generate --count 6001 --queues {queues} --size 100 --wait 60", lcores=lcores)
+    assert figures(row) == [6001, 6001, 0, 0, 0, 0] and row["lcores"] == lcores
+    assert [queue["rx_packets"] for queue in row["queues"]] == [
+        6000 // queues + (queue == 0) for queue in range(queues)]
+    assert row["rx_mpps"] == pytest.approx(6001 / row["seconds"] / 1e6, rel=1e-5)
+    assert row["rx_gbps"] == pytest.approx(row["rx_mpps"] * (100 + 20) * 8 / 1000, rel=1e-5)
+    latencies = [value for key, value in row.items() if key.startswith("latency_")]
+    assert len(latencies) == 6 and latencies == sorted(latencies) and latencies[-1] > 0
+
+
+@pytest.mark.parametrize("plant, expected", [
+    # The frame that comes twice takes another's place, so two in ten are lost.
+    ("disorder", [8000, 7200, 1600, 800, 800, 0]),
+    ("stale", [8000, 8000, 800, 0, 0, 800]),
+])
+def test_planted_faults_are_counted_exactly(plant, expected):
+    row, = rows("generate --count 8000 --flows 8 --queues 2 --wait 0.2", plant={"PLANT": plant})
+    assert figures(row) == expected
+
+
+def search(capacity, rate="100k", **options):
+    return rows(f"search --rate {rate} --seconds 0.02 --wait 0.06",
+                plant={"PLANT": "bottleneck", "CAPACITY": str(capacity)}, **options)[0]
+
+
+@pytest.mark.parametrize("capacity", [150, 1234])
+def test_the_search_finds_a_planted_limit(capacity):
+    row = search(capacity)
+    assert all(trial["lost"] == max(0, trial["tx_packets"] - capacity) for trial in row["trials"])
+    assert 0.99 * capacity - 1 <= row["tx_packets"] <= capacity and row["lost"] == 0
+    assert row["offered_mpps"] * 1e6 * 0.02 == pytest.approx(row["tx_packets"], abs=0.51)
+    assert row["zero_loss_mpps"] == min(row["offered_mpps"], row["tx_mpps"])
+    assert row["trials"][0]["tx_packets"] == 2000 and len(row["trials"]) <= 12
+
+
+def test_a_search_without_loss_says_that_it_found_only_the_senders_limit():
+    row, = rows("search --seconds 0.06")
+    assert row["limit"] == "sender" and len(row["trials"]) == 1
+    assert row["zero_loss_mpps"] == row["tx_mpps"] > 0
+
+
+def test_a_search_that_hears_nothing_stops_and_says_why():
+    result = bench("search --wait 0.01", status=1, plant={"PLANT": "bottleneck"})
+    assert "no frame of 64 bytes comes back" in result.stderr and result.stdout == ""
+
+
+def memif(folder, role):
+    return "--no-pci", "--vdev", (f"net_memif0,role={role},socket={folder}/memif,"
+                                  "socket-abstract=no")
+
+
+def test_a_reflector_in_another_process_returns_every_frame(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("m")  # a socket's path must be short
+    with Listener("reflect --queues 2", port=memif(folder, "server")) as reflector:
+        row, = rows("generate --count 900 --queues 2 --wait 60", port=memif(folder, "client"))
+        reflector.process.send_signal(signal.SIGINT)
+        assert figures(row) == figures(reflector.row()) == [900, 900, 0, 0, 0, 0]
+
+
+def test_af_packet_works_in_a_namespace():
+    cable = ("unshare", "-Urn", "sh", "-ec", 'ip link add v0 type veth peer name v1; '
+             'ip link set v0 up; ip link set v1 up; exec "$@"', "sh")
+    port = "--no-pci", "--vdev", "net_af_packet0,iface=v0", "--vdev", "net_af_packet1,iface=v1"
+    row, = rows("generate --port net_af_packet0,net_af_packet1 --count 200 --wait 60",
+                port=port, under=cable)
+    assert figures(row, "tx_packets lost rx_port") == [200, 0, "net_af_packet1"]
+
+
+@pytest.fixture(scope="module")
+def generated(tmp_path_factory):
+    path = tmp_path_factory.mktemp("generated") / "out.pcap"
+    row, = rows("generate --count 40 --flows 4 --size 128 --to 02:00:00:00:00:77 --wait 0",
+                port=("--no-pci", "--vdev", f"net_pcap0,tx_pcap={path}"))
+    assert row["lost"] is None and row["latency_p50_us"] is None
+    return frames.read(path)
+
+
+def test_generated_frames_are_sound(generated):
+    packets = list(map(Ether, generated))
+    assert [packet[IP].src for packet in packets] == [f"198.18.0.{i % 4}" for i in range(40)]
+    for packet in packets:
+        rebuilt = packet.copy()
+        del rebuilt[IP].chksum, rebuilt[IP].len, rebuilt[UDP].len
+        assert bytes(rebuilt) == bytes(packet) and bytes(packet)[60:] == bytes(64)
+        assert packet.dst == "02:00:00:00:00:77"
+
+
+def listen_to(folder, words, packets):
+    frames.write(folder / "in.pcap", packets)
+    return rows(words, port=("--no-pci", "--vdev",
+                             f"net_pcap0,rx_pcap={folder}/in.pcap,tx_pcap={folder}/out.pcap"))[0]
+
+
+def test_a_sink_sees_loss_and_order_by_itself(generated, tmp_path):
+    packets = list(generated)
+    packets[8], packets[12] = packets[12], packets[8]
+    packets[21] = packets[21][:100]
+    packets[30:33] = [packets[29], bytes(60)]
+    assert figures(listen_to(tmp_path, "sink --count 36", packets)) == [0, 39, 4, 1, 1, 2]
+
+
+def test_a_reflector_answers_only_the_generator(generated, tmp_path):
+    listen_to(tmp_path, "reflect --count 1", [frames.ether() / IP() / UDP(), generated[0]])
+    answer, = map(Ether, frames.read(tmp_path / "out.pcap"))
+    asked = Ether(generated[0])
+    assert (answer.dst, answer.src, answer[IP].dst, answer[IP].src) == (
+        asked.src, asked.dst, asked[IP].src, asked[IP].dst)
+
+
+def test_progress_is_shown_for_each_queue_until_interrupted():
+    with Listener("sink --queues 2 --per-queue") as sink:
+        sink.says(r"^ +1 s  tx +0.000 Mpps +0.000 Gb/s  rx ")
+        sink.says(r"^queue  1  tx")
+        sink.process.terminate()
+        assert sink.row()["rx_packets"] == 0
+
+
+def test_csv_has_a_record_for_each_size_and_queue():
+    output = bench("generate --count 10 --queues 2 --size 64,1518 --csv").stdout
+    records = list(csv.DictReader(io.StringIO(output)))
+    assert [figures(record, "size queue rx_bytes lost") for record in records] == [
+        ["64", "0", "300", ""], ["64", "1", "300", ""], ["64", "all", "600", "0"],
+        ["1518", "0", "7570", ""], ["1518", "1", "7570", ""], ["1518", "all", "15140", "0"]]
+    assert all(record["cpu"] and record["dpdk"].startswith("DPDK") and record["model"] == "false"
+               for record in records)
+
+
+def test_compare_puts_the_same_traffic_through_both_drivers():
+    result = json.loads(bench("compare --device eth0 --count 500 --queues 2 --size 64,4000 "
+                              "--wait 60 --json", port=(), under=LOOPED).stdout)
+    assert result["model"] and [figures(row, "tx_driver size") for row in result["rows"]] == [
+        ["mlx5_pci", 64], ["mlx5_pci", 4000], ["net_qpmd", 64], ["net_qpmd", 4000]]
+    for row in result["rows"]:
+        assert figures(row) == [500, 500, 0, 0, 0, 0] and row["tx_firmware"]
+        assert all(queue["rx_packets"] for queue in row["queues"])
+    stock, qpmd = result["rows"][1::2]
+    assert qpmd["mpps_ratio"] == pytest.approx(qpmd["rx_mpps"] / stock["rx_mpps"], rel=1e-5)
+    assert qpmd["ticks_ratio"] == pytest.approx((qpmd["tx_ticks"] + qpmd["rx_ticks"])
+                                                / (stock["tx_ticks"] + stock["rx_ticks"]), rel=1e-5)
+
+
+@pytest.mark.parametrize("options, words", [
+    ((), "--device mlx5_0 --loopback"),
+    ((), "--device mlx5_0 --loopback --driver mlx5"),
+    (("--ports", 2), f"--device eth0,{PCI[1]}"),
+    (("--link", "ib"), "--device ib0 --qpmd-args claim=udp:7000"),
+])
+def test_a_card_needs_no_second_host_and_the_model_is_named(options, words):
+    output = bench(f"generate --count 300 --wait 60 {words}", port=(),
+                   under=(SIM, *options, "--")).stdout
+    assert "lost 0, reordered 0, duplicated 0; foreign 0" in output and NOTICE in output
+
+
+def test_other_ports_are_not_called_the_model():
+    assert NOTICE not in bench("generate --count 1").stdout
+
+
+@pytest.mark.parametrize("words, message", [
+    ("generate", "name a ConnectX with --device"),
+    ("generate --device nonesuch", '"nonesuch"'),
+    ("generate --size 63 -- -l0", "--size takes a number from 64 to 9216"),
+    ("generate --rate nan -- -l0", "--rate takes a number"),
+    ("generate --queues 1.5 -- -l0", "whole number"),
+    ("generate --queues 4 --flows 2 -- -l0", "raise --flows"),
+    ("generate --to 2:0 -- -l0", "MAC address"),
+    ("generate --driver mlx5 -- -l0", "need --device"),
+    ("sink --rate 1M -- -l0", "the generator's"),
+    ("search --count 5 -- -l0", "leave --count out"),
+    ("compare --device a,b,c", "one name, or two"),
+    ("compare io --device a", 'unexpected "io"'),
+])
+def test_a_bad_command_line_is_explained(words, message):
+    result = run(BENCH, *words.split())
+    assert result.returncode != 0 and message in result.stdout
+
+
+@pytest.mark.parametrize("words, port, message", [
+    ("generate", ("--no-pci",), "EAL has no port"),
+    ("generate", (*RING, "--vdev", "net_ring1"), "EAL has the port net_ring1"),
+    ("generate --queues 17", RING, "at most 16 queues"),
+    ("generate --queues 16 --ring 32768", RING, "no memory for"),
+])
+def test_an_unfit_port_is_explained(words, port, message):
+    assert message in bench(words, status=1, port=port).stderr
