@@ -72,9 +72,10 @@ def headers_read_by(folder):
     ("app/sim", ()),
     ("lib", ("include", "compat")),
     ("drivers", ("include", "compat")),
-    ("app/info", ("include",)),
+    ("app/common", ()),
+    ("app/info", ("include", "app/common")),
     ("app/ipoib", ("include", "compat")),
-    ("app/bench", ("include", "app/ipoib")),
+    ("app/bench", ("include", "app/common", "app/ipoib")),
     ("examples", ("include",)),
 ])
 def test_a_part_includes_only_itself_and_the_public_headers(folder, allowed):

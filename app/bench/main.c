@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* qpmd-bench: qpmd beside stock net_mlx5, on the same modelled card. */
+/* qpmd-bench: qpmd beside stock net_mlx5 on the same modelled card; or live/, on a real port. */
 #include <argp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,14 +92,14 @@ static const struct argp syntax = {
 			{0},
 		},
 	.parser = parse,
-	.args_doc = "compare [CASE...]\ncontrol\nlist",
-	.doc = "Sets qpmd beside stock net_mlx5 on the same modelled card.\v"
+	.args_doc = "compare [CASE...]\ncontrol\nlist\n" LIVE_USAGE,
+	.doc = "Sets qpmd beside stock net_mlx5 on the same modelled card, and measures real "
+	       "ports.\v"
 	       "compare times the bursts; without CASE, of the headline cases. control times "
 	       "probing, "
 	       "restarting, updating the RSS table and adding flow rules. list names the cases. "
-	       "It starts qpmd-sim by itself.\n\n"
-	       "For traffic on a real port there are generate, sink, reflect, search and compare "
-	       "--device: see `qpmd-bench generate --help`.",
+	       "These start qpmd-sim by themselves.\n\n" LIVE_COMMANDS,
+	.children = (const struct argp_child[]){{&live_options, .group = 1}, {0}},
 };
 
 static bool next_case(const struct request *request, size_t index, struct bench_case *workload)

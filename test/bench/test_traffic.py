@@ -241,6 +241,7 @@ def test_other_ports_are_not_called_the_model():
     ("generate --driver mlx5 -- -l0", "need --device"),
     ("sink --rate 1M -- -l0", "the generator's"),
     ("search --count 5 -- -l0", "leave --count out"),
+    ("compare --size 64", "--size is for generate"),
     ("compare --device a,b,c", "one name, or two"),
     ("compare io --device a", 'unexpected "io"'),
 ])

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "live.h"
+
 enum option_key {
 	OPTION_DEVICE = 256,
 	OPTION_DRIVER,
@@ -39,7 +41,7 @@ enum {
 const char *const job_names[JOBS] = {"generate", "sink", "reflect", "search", "compare"};
 
 static const struct argp_option options[] = {
-	{.doc = "The port:"},
+	{.doc = "The port, for real traffic:"},
 	{"device", OPTION_DEVICE, "NAME[,NAME]",
 	 .doc = "A ConnectX; of two, the first sends and the second receives"},
 	{"driver", OPTION_DRIVER, "qpmd|mlx5", .doc = "What opens it (qpmd)"},
@@ -64,7 +66,7 @@ static const struct argp_option options[] = {
 	{"count", OPTION_COUNT, "N", .doc = "End after this many packets"},
 	{"wait", OPTION_WAIT, "S", .doc = "The longest wait for the last packets (2)"},
 	{"precision", OPTION_PRECISION, "PERCENT", .doc = "Of a search's result (1)"},
-	{.doc = "The output:"},
+	{.doc = "Its results:"},
 	{"json", OPTION_JSON, .doc = "Print JSON"},
 	{"csv", OPTION_CSV, .doc = "Print CSV"},
 	{"per-queue", OPTION_PER_QUEUE, .doc = "Show each queue's progress"},
@@ -283,14 +285,19 @@ static error_t parse(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp syntax = {
-	options,
-	parse,
-	"generate|sink|reflect|search [-- EAL-OPTIONS]\ncompare --device NAME [-- EAL-OPTIONS]",
-	"Sends and receives real traffic on any DPDK port.\v"
-	"generate sends, and measures the loss, order and latency of what comes back. sink counts "
-	"what a generator sends, and reflect returns it. search finds the highest rate without "
-	"loss, as in RFC 2544. compare generates through net_mlx5 and through qpmd in turn.",
-};
+	options, parse, LIVE_USAGE,
+	"Sends and receives real traffic on any DPDK port.\v" LIVE_COMMANDS};
+
+static error_t refuse(int key, char *value __rte_unused, struct argp_state *state)
+{
+	if (key < OPTION_DEVICE || key > OPTION_QUIET)
+		return ARGP_ERR_UNKNOWN;
+	argp_error(state, "--%s is for generate, sink, reflect, search and compare --device",
+		   option_name(key));
+	return 0;
+}
+
+const struct argp live_options = {options, refuse};
 
 void plan_parse(struct plan *plan, int argc, char **argv)
 {

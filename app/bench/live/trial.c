@@ -111,7 +111,9 @@ static void prepare_tasks(struct trial *trial)
 	for (unsigned int i = 0; i < trial->task_count; i++) {
 		struct task *task = &trial->tasks[i];
 
-		*task = (struct task){trial->ports, .queue = i % plan->queues, plan->burst, number};
+		*task = (struct task){trial->ports,
+				      .queue = i < trial->sending ? i : i - trial->sending,
+				      plan->burst, number};
 		if (i < trial->sending)
 			prepare_sender(task, &trial->load);
 		else
