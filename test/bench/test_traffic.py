@@ -127,9 +127,9 @@ def memif(folder, role):
 def test_a_reflector_in_another_process_returns_every_frame(tmp_path_factory):
     folder = tmp_path_factory.mktemp("m")  # a socket's path must be short
     with Listener("reflect --queues 2", port=memif(folder, "server")) as reflector:
-        row, = rows("generate --count 900 --queues 2 --wait 60", port=memif(folder, "client"))
+        row, = rows("generate --count 9000 --queues 2 --wait 60", port=memif(folder, "client"))
         reflector.process.send_signal(signal.SIGINT)
-        assert figures(row) == figures(reflector.row()) == [900, 900, 0, 0, 0, 0]
+        assert figures(row) == figures(reflector.row()) == [9000, 9000, 0, 0, 0, 0]
 
 
 def test_af_packet_works_in_a_namespace():

@@ -25,7 +25,6 @@ static void note_burst(struct task *task, enum direction direction, struct tally
 	task->last_at = now;
 }
 
-/* Frees what the queue does not take. */
 static uint16_t transmit(struct task *task, struct rte_mbuf **packets, uint16_t count,
 			 uint64_t bytes)
 {
@@ -35,7 +34,6 @@ static uint16_t transmit(struct task *task, struct rte_mbuf **packets, uint16_t 
 
 	for (uint16_t i = sent; i < count; i++)
 		bytes -= packets[i]->pkt_len;
-	rte_pktmbuf_free_bulk(packets + sent, count - sent);
 	note_burst(task, TX, (struct tally){sent, bytes, .ticks = after - before}, after);
 	return sent;
 }
@@ -65,7 +63,7 @@ static void fill(const struct task *task, struct rte_mbuf **packets, uint16_t co
 
 void task_send(struct task *task, uint64_t elapsed_ticks)
 {
-	uint16_t count = RTE_MIN(task->left, task->burst);
+	uint16_t count = RTE_MIN(task->left, task->burst), sent;
 	struct rte_mbuf *packets[MAX_BURST];
 
 	if (task->per_tick != 0) {
@@ -75,9 +73,10 @@ void task_send(struct task *task, uint64_t elapsed_ticks)
 	}
 	if (count != 0 && rte_pktmbuf_alloc_bulk(task->ports->pools[TX], packets, count) == 0) {
 		fill(task, packets, count);
-		count = transmit(task, packets, count, (uint64_t)count * task->size);
-		task->credit -= count;
-		task->left -= count;
+		sent = transmit(task, packets, count, (uint64_t)count * task->size);
+		rte_pktmbuf_free_bulk(packets + sent, count - sent);
+		task->credit -= sent;
+		task->left -= sent;
 	}
 	task->done = task->left == 0;
 }
@@ -150,18 +149,24 @@ void task_receive(struct task *task, uint64_t elapsed_ticks __rte_unused)
 		rte_pktmbuf_free_bulk(packets, count);
 }
 
+/* What a full queue refuses is offered again, so that the reflector itself loses nothing. */
 void task_reflect(struct task *task, uint64_t elapsed_ticks __rte_unused)
 {
-	struct rte_mbuf *packets[MAX_BURST];
-	const uint16_t count = collect(task, packets);
 	uint64_t bytes = 0;
+	uint16_t sent;
 
-	for (uint16_t i = 0; i < count; i++) {
-		frame_turn_round(rte_pktmbuf_mtod(packets[i], struct frame *));
-		bytes += packets[i]->pkt_len;
+	if (task->held_count == 0) {
+		task->held_count = collect(task, task->held);
+		for (uint16_t i = 0; i < task->held_count; i++)
+			frame_turn_round(rte_pktmbuf_mtod(task->held[i], struct frame *));
 	}
-	if (count != 0)
-		transmit(task, packets, count, bytes);
+	if (task->held_count == 0)
+		return;
+	for (uint16_t i = 0; i < task->held_count; i++)
+		bytes += task->held[i]->pkt_len;
+	sent = transmit(task, task->held, task->held_count, bytes);
+	task->held_count -= sent;
+	memmove(task->held, task->held + sent, task->held_count * sizeof(task->held[0]));
 }
 
 void task_add_counts(const struct task *task, struct counts *sum)

@@ -37,7 +37,9 @@ struct task {
 
 	/* For receiving. */
 	struct flow *flows;
-	struct histogram *latency; /* if the frames are this process's own */
+	struct histogram *latency;        /* if the frames are this process's own */
+	struct rte_mbuf *held[MAX_BURST]; /* yet to be reflected */
+	uint16_t held_count;
 } __rte_cache_aligned;
 
 void task_send(struct task *task, uint64_t elapsed_ticks);

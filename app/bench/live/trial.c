@@ -246,6 +246,7 @@ struct trial *trial_run(const struct ports *ports, struct load load)
 void trial_free(struct trial *trial)
 {
 	for (unsigned int i = 0; trial != NULL && i < trial->task_count; i++) {
+		rte_pktmbuf_free_bulk(trial->tasks[i].held, trial->tasks[i].held_count);
 		free(trial->tasks[i].frames);
 		free(trial->tasks[i].flows);
 		free(trial->tasks[i].latency);
