@@ -55,6 +55,7 @@ sources = files(
   'datapath/tx_reports.c',
   'datapath/tx_single.c',
 
+  'ib/claim_text.c',
   'ib/claims.c',
   'ib/courier.c',
   'ib/groups.c',

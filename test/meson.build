@@ -24,7 +24,7 @@ executable('test-ethdev',
   dependencies: test_support)
 
 executable('test-sidecar',
-  'ipoib/rig.c', 'ipoib/test_claim.c', 'ipoib/test_lane.c', 'ipoib/test_router.c',
+  'ipoib/main.c', 'ipoib/rig.c', 'ipoib/test_claim.c', 'ipoib/test_lane.c', 'ipoib/test_router.c',
   dependencies: [test_support, ipoib_core,
     cc.find_library('rte_net_ring', dirs: dpdk.get_variable(pkgconfig: 'libdir'))])
 

@@ -3,13 +3,13 @@
 #ifndef QPMD_IPOIB_CLAIM_H
 #define QPMD_IPOIB_CLAIM_H
 
-#include <stdint.h>
+#include <qpmd.h>
 
 #include "address.h"
 
 enum {
 	MAX_CLAIMS = 4096,
-	CLAIM_NAME_SIZE = INET6_ADDRSTRLEN + 4
+	CLAIM_NAME_SIZE = RTE_SIZEOF_FIELD(struct qpmd_claim, name)
 };
 
 /* In order of precedence, for a packet that meets an address and a port. */
@@ -33,9 +33,6 @@ struct claim_list {
 	unsigned int count;
 	struct claim at[MAX_CLAIMS];
 };
-
-/* Decimal digits alone, within the limits. */
-bool number_parse(const char *text, unsigned int least, unsigned int most, unsigned int *number);
 
 bool claim_parse(const char *text, struct claim *claim);
 

@@ -91,7 +91,20 @@ static void add_one_lcore(struct command *command)
 	add(command, command->lcores);
 }
 
-static bool start(struct command *command, bool pinned)
+/* Without the name of its speaker, which is getopt's program or EAL, and without a full stop. */
+static bool refuse_start(const char *cause)
+{
+	const char *colon = strstr(cause, ": ");
+	const char *text = colon != NULL ? colon + strlen(": ") : cause;
+	const size_t length = strlen(text);
+
+	return refuse("cannot start EAL: %.*s; check its options, or give none (`-- --help` lists "
+		      "them)",
+		      (int)(length - (length != 0 && text[length - 1] == '.')), text);
+}
+
+/* After a bad option EAL prints its whole usage, which is shown only to those who ask for it. */
+static bool start(struct command *command, bool pinned, bool wants_usage)
 {
 	cpu_set_t allowed;
 	int used;
@@ -99,12 +112,13 @@ static bool start(struct command *command, bool pinned)
 	sched_getaffinity(0, sizeof(allowed), &allowed);
 	janitor_start();
 	log_hold();
+	log_hold_streams(!wants_usage);
 	used = rte_eal_init(command->count, command->words);
+	log_hold_streams(false);
 	log_release();
 	janitor_assign(rte_eal_get_runtime_dir());
 	if (used < 0)
-		return refuse("cannot start EAL: %s; check its options, or give none",
-			      log_cause(rte_errno));
+		return refuse_start(log_cause(rte_errno));
 	if (used + 1 < command->count)
 		return refuse("\"%s\" is no EAL option: put the sidecar's own arguments before --",
 			      command->words[used + 1]);
@@ -133,7 +147,7 @@ bool eal_start(const struct settings *settings, size_t bytes)
 	add(&command, "--log-level=pmd.net.qpmd:warning");
 	for (unsigned int i = 0; i < settings->eal_count; i++)
 		add(&command, settings->eal[i]);
-	return start(&command, pinned);
+	return start(&command, pinned, GIVEN(settings, "-h", "--help"));
 }
 
 bool eal_start_small(void)
@@ -144,5 +158,5 @@ bool eal_start_small(void)
 		8};
 
 	add_one_lcore(&command);
-	return start(&command, false);
+	return start(&command, false, false);
 }

@@ -5,8 +5,8 @@ ipoib_core = declare_dependency(
   link_with: static_library('ipoib-core',
     'address.c', 'answers.c', 'claim.c', 'datagram.c', 'discovery.c', 'icmp.c', 'lane.c',
     'neighbours.c', 'offload.c', 'problem.c', 'relay.c', 'rules.c',
-    c_args: ipoib_args, dependencies: dpdk),
-  include_directories: '..', dependencies: dpdk)
+    c_args: ipoib_args, dependencies: qpmd),
+  include_directories: '..', dependencies: qpmd)
 
 qpmd_ipoib = executable('qpmd-ipoib',
   'check.c', 'client.c', 'config.c', 'control.c', 'eal.c', 'interface.c', 'janitor.c', 'keeper.c',

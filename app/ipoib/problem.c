@@ -13,6 +13,9 @@
 
 static __thread char sentence[768], cause[384];
 static __thread bool holding;
+static struct streams {
+	FILE *output, *errors;
+} real, held;
 
 bool refuse(const char *format, ...)
 {
@@ -41,26 +44,44 @@ void must(bool ok)
 		errx(EXIT_FAILURE, "%s", sentence);
 }
 
-static ssize_t write_log(void *cookie __rte_unused, const char *text, size_t size)
+static ssize_t keep_cause(void *cookie __rte_unused, const char *text, size_t size)
 {
 	const char *end = memchr(text, '\n', size);
 
-	if (!holding || rte_log_cur_msg_loglevel() > (int)RTE_LOG_WARNING)
-		return fwrite(text, 1, size, stderr);
 	if (cause[0] == '\0')
 		snprintf(cause, sizeof(cause), "%.*s", end != NULL ? (int)(end - text) : (int)size,
 			 text);
 	return size;
 }
 
-void log_open(void)
+static ssize_t write_log(void *cookie, const char *text, size_t size)
 {
-	FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_log});
+	if (!holding || rte_log_cur_msg_loglevel() > (int)RTE_LOG_WARNING)
+		return fwrite(text, 1, size, real.errors);
+	return keep_cause(cookie, text, size);
+}
+
+static FILE *open_stream(cookie_write_function_t *write)
+{
+	FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write});
 
 	if (stream == NULL)
 		err(EXIT_FAILURE, "cannot open the log");
 	setlinebuf(stream);
-	rte_openlog_stream(stream);
+	return stream;
+}
+
+void log_open(void)
+{
+	real = (struct streams){stdout, stderr};
+	held = (struct streams){open_stream(NULL), open_stream(keep_cause)};
+	rte_openlog_stream(open_stream(write_log));
+}
+
+void log_hold_streams(bool hold)
+{
+	stdout = (hold ? held : real).output;
+	stderr = (hold ? held : real).errors;
 }
 
 void log_hold(void)

@@ -16,6 +16,8 @@ void must(bool ok);
 void log_open(void);
 /* From here to log_release(), this thread's errors in DPDK's log are kept and not printed. */
 void log_hold(void);
+/* The same for standard error, and standard output is discarded. Only while there is one thread. */
+void log_hold_streams(bool hold);
 /* The first of them, which is nearest to the cause, or else the text of `error`. */
 const char *log_cause(int error);
 void log_release(void);

@@ -13,6 +13,15 @@ enum {
 	MOST_MTU = 9000
 };
 
+bool number_parse(const char *text, unsigned int least, unsigned int most, unsigned int *number)
+{
+	const unsigned long value = strtoul(text, NULL, 10);
+
+	*number = value;
+	return text[0] != '\0' && text[strspn(text, "0123456789")] == '\0' && value >= least &&
+	       value <= most;
+}
+
 static bool set_interface(struct settings *settings, const char *value)
 {
 	/* Linux forbids all of these but the last three, which DPDK would read as syntax. */

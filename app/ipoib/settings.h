@@ -27,6 +27,9 @@ struct settings {
 	struct claim_list claims;
 };
 
+/* Decimal digits alone, within the limits. */
+bool number_parse(const char *text, unsigned int least, unsigned int most, unsigned int *number);
+
 /* Adds to a list, and replaces anything else. */
 bool settings_set(struct settings *settings, const char *name, const char *value);
 bool settings_is_list(const char *name);

@@ -27,6 +27,22 @@ extern "C" {
 /** Such as "overlay"; NULL past the last. */
 const char *qpmd_ipoib_mode_name(enum qpmd_ipoib_mode mode);
 
+/** Traffic to take from the kernel. With neither an IP version nor a protocol: all unicast IP. */
+struct qpmd_claim {
+	union qpmd_ip address, mask; /**< The destination. */
+	uint8_t ip_version;          /**< 4 or 6 with an address; else 0, for both. */
+	uint8_t prefix;              /**< The number of bits in `mask`. */
+	uint8_t protocol;            /**< IPPROTO_UDP or IPPROTO_TCP with a port; else 0. */
+	uint16_t port;
+	char name[52]; /**< The same for every spelling. */
+};
+
+/**
+ * Reads `ADDRESS[/PREFIX]`, `udp:PORT`, `tcp:PORT` or `all`. `-EINVAL` for anything else, for a
+ * prefix with host bits set, and for a prefix of multicast groups. Needs no EAL.
+ */
+int qpmd_parse_claim(const char *text, struct qpmd_claim *claim);
+
 struct qpmd_gid {
 	uint8_t bytes[16];
 };

@@ -46,6 +46,9 @@ def accepted(pmd, arguments):
     ("dev=mlx5_0,speed=1", 'unknown argument "speed"', "use dev, "),
     ("dev=mlx5_0,devx=yes", 'devx cannot be "yes"', "devx=0 or devx=1"),
     ("dev=mlx5_0,rxq_cqe_comp_en=5", 'cannot be "5"', "rxq_cqe_comp_en=1"),
+    ("dev=mlx5_0,claim=192.0.2.7/24", "host bits", "192.0.2.0/24 for the network"),
+    ("dev=mlx5_0,claim=udp:0", '"udp:0"', "1 to 65535"),
+    ("dev=mlx5_0,pkey=-ffffffffffff7fff", "pkey cannot be", "0x8001"),
     ("dev=mlx5_0,dev=mlx5_0", "more than once", "keep one"),
 ])
 def test_a_bad_argument_is_refused(pmd, arguments, cause, fix):

@@ -214,7 +214,7 @@ def refusal(machine, devargs):
 
 @pytest.mark.parametrize("devargs, message", [
     ("dev=ib7", '"ib7"'),
-    ("dev=ib0,claim=udp:70000", "give ADDRESS"),
+    ("dev=ib0,claim=udp:70000", "1 to 65535"),
     ("dev=ib0,claim=239.1.0.0/16", "whole address"),
     ("dev=ib0,ipoib_mode=fast", "give auto, overlay"),
     ("dev=ib0,pkey=8001", "name a child such as ib0.8001"),

@@ -205,11 +205,3 @@ void discard_sent(enum side to)
 		while (rte_ring_dequeue(out[to][i], &packet) == 0)
 			rte_pktmbuf_free(packet);
 }
-
-int main(int argc, char **argv)
-{
-	static const struct suite *const suites[] = {&claim_suite, &lane_suite, &router_suite,
-						     NULL};
-
-	return check_main(argc, argv, suites);
-}

@@ -9,6 +9,7 @@ from fabric import IPOIB
 from harness import BUILD, ROOT, SIM, output_of, run
 
 SAMPLE = (ROOT / "app/ipoib/ipoib.conf").read_text()
+RUN_ON_SHIM = SIM, "--link", "ib", "--", IPOIB, "run", "ib0", "--peer", "net_null0"
 
 
 def refusal(*words):
@@ -45,6 +46,21 @@ def test_a_bad_command_line_gets_one_line(line, complaint):
 @pytest.mark.parametrize("interface, complaint", [("eth0", "is Ethernet"), ("ib7", '"ib7"')])
 def test_only_an_ipoib_interface_will_do(interface, complaint):
     assert complaint in refusal(SIM, "--", IPOIB, "run", interface, "--peer", "net_null0")
+
+
+@pytest.mark.parametrize("options, complaint", [
+    ("--bogus", "EAL: unrecognized option '--bogus'; "),
+    ("-m", "EAL: option requires an argument -- 'm'; "),
+    ("--iova-mode=x", "EAL: invalid parameters for --iova-mode; "),
+    ("-l 99999", "EAL: lcore 99999 "),
+    ("stray", '"stray" is no EAL option'),
+])
+def test_a_bad_eal_option_gets_one_line(options, complaint):
+    assert complaint in refusal(*RUN_ON_SHIM, "--", *options.split())
+
+
+def test_eals_usage_is_there_on_request():
+    assert "--file-prefix" in output_of(*RUN_ON_SHIM, "--", "--help")
 
 
 @pytest.mark.parametrize("line, complaint", [

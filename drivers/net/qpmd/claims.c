@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* On InfiniBand: the packets that the `claim` arguments take. All others stay with the kernel. */
-#include <arpa/inet.h>
-#include <stdlib.h>
-
-#include <rte_string_fns.h>
+#include <netinet/in.h>
 
 #include "port.h"
 
@@ -12,64 +9,28 @@ enum {
 	PRIORITY = QPMD_FLOW_PRIORITIES - 1
 };
 
-static bool read_number(const char *text, unsigned long least, unsigned long most,
-			unsigned long *number)
-{
-	char *end;
-
-	*number = strtoul(text, &end, 10);
-	return text[0] >= '0' && text[0] <= '9' && *end == '\0' && *number >= least &&
-	       *number <= most;
-}
-
-static bool read_port(const char *text, struct qpmd_match *match)
-{
-	const bool udp = strncasecmp(text, "udp:", strlen("udp:")) == 0;
-	unsigned long port;
-
-	if ((!udp && strncasecmp(text, "tcp:", strlen("tcp:")) != 0) ||
-	    !read_number(strchr(text, ':') + 1, 1, UINT16_MAX, &port))
-		return false;
-	match->value =
-		(struct qpmd_fields){.dst_port = port, .protocol = udp ? IPPROTO_UDP : IPPROTO_TCP};
-	match->mask = (struct qpmd_fields){.dst_port = UINT16_MAX, .protocol = UINT8_MAX};
-	return true;
-}
-
-static bool read_address(const char *text, struct qpmd_match *match)
-{
-	const bool v6 = strchr(text, ':') != NULL;
-	const char *slash = strchrnul(text, '/');
-	char address[INET6_ADDRSTRLEN + 1];
-	unsigned long prefix = v6 ? 128 : 32;
-
-	rte_strlcpy(address, text, RTE_MIN(sizeof(address), (size_t)(slash - text) + 1));
-	if (inet_pton(v6 ? AF_INET6 : AF_INET, address, &match->value.dst_ip) != 1 ||
-	    (*slash != '\0' && !read_number(slash + 1, 0, prefix, &prefix)))
-		return false;
-	for (unsigned long bit = 0; bit < prefix; bit++)
-		match->mask.dst_ip.v6[bit / CHAR_BIT] |= 0x80 >> bit % CHAR_BIT;
-	match->value.ip_version = v6 ? 6 : 4;
-	return true;
-}
-
 int claims_parse(const char *port_name, const char *text, struct claims *claims)
 {
-	struct qpmd_match match = {.priority = PRIORITY};
+	struct qpmd_claim claim;
+	int err = qpmd_parse_claim(text, &claim);
 
-	if (strcasecmp(text, "all") != 0 && !read_port(text, &match) &&
-	    !read_address(text, &match)) {
-		LOG(ERR, port_name,
-		    "cannot claim \"%s\": give ADDRESS, ADDRESS/PREFIX, udp:PORT, tcp:PORT or all",
-		    text);
-		return -EINVAL;
+	if (err != 0) {
+		LOG(ERR, port_name, "%s", qpmd_last_error());
+		return err;
 	}
-	match.mask.ip_version = UINT8_MAX;
 	for (uint8_t version = 4; version <= 6; version += 2)
-		if (match.value.ip_version == 0 || match.value.ip_version == version) {
-			claims->match[claims->count] = match;
-			claims->match[claims->count++].value.ip_version = version;
-		}
+		if (claim.ip_version == 0 || claim.ip_version == version)
+			claims->match[claims->count++] = (struct qpmd_match){
+				.value = {.dst_ip = claim.address,
+					  .dst_port = claim.port,
+					  .ip_version = version,
+					  .protocol = claim.protocol},
+				.mask = {.dst_ip = claim.mask,
+					 .dst_port = claim.protocol != 0 ? UINT16_MAX : 0,
+					 .ip_version = UINT8_MAX,
+					 .protocol = claim.protocol != 0 ? UINT8_MAX : 0},
+				.priority = PRIORITY,
+			};
 	return 0;
 }
 

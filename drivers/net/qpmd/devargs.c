@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The port's arguments: qpmd's own, and an answer to each of net_mlx5's. */
+#include <ctype.h>
 #include <stdlib.h>
 
 #include <rte_kvargs.h>
@@ -94,7 +95,8 @@ static int parse_pkey(const char *port, const char *value, uint16_t *pkey)
 	const unsigned long number = strtoul(value, &end, 16);
 
 	*pkey = number;
-	if (*end == '\0' && number <= UINT16_MAX && (number & INT16_MAX) != 0)
+	if (isxdigit((unsigned char)value[0]) && *end == '\0' && number <= UINT16_MAX &&
+	    (number & INT16_MAX) != 0)
 		return 0;
 	LOG(ERR, port, "pkey cannot be \"%s\": give one in hex, such as 0x8001", value);
 	return -EINVAL;
