@@ -9,26 +9,50 @@
 #include <rte_errno.h>
 
 #include "report.h"
+#include "selftest/selftest.h"
 
 const char *argp_program_version = "qpmd-info " QPMD_VERSION;
 
-static const struct argp syntax = {
-	.args_doc = "[DEVICE...]",
-	.doc = "Lists ConnectX devices, what they can do, and what would stop qpmd from running on "
-	       "them, with the fix.\vDEVICE is a PCI address, an RDMA device or a netdev; the "
-	       "default "
-	       "is all of them. The exit status is 0 if qpmd can run on every one.",
+enum {
+	OPTION_SELFTEST = 256,
+	/* The least that EAL needs, since all of it gets pinned: it fits the usual limit of 8 MiB.
+	 */
+	LISTING_MEGABYTES = 4
 };
 
-/* The least that EAL needs, since all of it gets pinned: it fits the usual limit of 8 MiB. */
-static void start_eal(void)
+static error_t parse(int key, char *value __rte_unused, struct argp_state *state)
 {
-	char lcores[32];
+	if (key != OPTION_SELFTEST)
+		return ARGP_ERR_UNKNOWN;
+	*(bool *)state->input = true;
+	return 0;
+}
+
+static const struct argp syntax = {
+	.options =
+		(const struct argp_option[]){
+			{"selftest", OPTION_SELFTEST,
+			 .doc = "Try each feature and assumption through the NIC's own loopback, "
+				"and print a report with no addresses or serial numbers"},
+			{0},
+		},
+	.parser = parse,
+	.args_doc = "[DEVICE...]\n--selftest DEVICE",
+	.doc = "Lists ConnectX devices, what they can do, and what would stop qpmd from running on "
+	       "them, with the fix.\vDEVICE is a PCI address, an RDMA device or a netdev; the "
+	       "default is all of them. The exit status is 0 if qpmd can run on every one, or if "
+	       "no check of the self-test failed.",
+};
+
+static void start_eal(int megabytes)
+{
+	char lcores[32], memory[16];
 	char *args[] = {
-		"qpmd-info", lcores,        "--no-huge",      "-m4",
+		"qpmd-info", lcores,        "--no-huge",      memory,
 		"--no-pci",  "--no-shconf", "--no-telemetry", "--log-level=lib.eal:critical"};
 
 	snprintf(lcores, sizeof(lcores), "--lcores=0@%d", sched_getcpu());
+	snprintf(memory, sizeof(memory), "-m%d", megabytes);
 	if (rte_eal_init(RTE_DIM(args), args) < 0)
 		errx(EXIT_FAILURE, "cannot start EAL: %s", rte_strerror(rte_errno));
 }
@@ -57,17 +81,21 @@ static struct qpmd_identity *find_devices(char **names, unsigned int *count)
 int main(int argc, char **argv)
 {
 	struct qpmd_identity *devices;
-	bool usable = true;
+	bool usable = true, tests = false;
 	unsigned int count;
 	int first;
 
-	argp_parse(&syntax, argc, argv, 0, &first, NULL);
+	argp_parse(&syntax, argc, argv, 0, &first, &tests);
 	count = argc - first;
+	if (tests && count != 1)
+		errx(argp_err_exit_status,
+		     "--selftest takes one device: run qpmd-info alone to list them");
 	devices = find_devices(argv + first, &count);
-	start_eal();
+	start_eal(tests ? SELFTEST_MEGABYTES : LISTING_MEGABYTES);
 	for (unsigned int i = 0; i < count; i++)
-		usable &= report_device(&devices[i]);
-	report_host();
+		usable &= (tests ? selftest : report_device)(&devices[i]);
+	if (!tests)
+		report_host();
 	free(devices);
 	rte_eal_cleanup();
 	return usable ? EXIT_SUCCESS : EXIT_FAILURE;

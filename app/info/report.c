@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static void line(const char *label, const char *text)
+void report_line(const char *label, const char *text)
 {
 	if (text[0] != '\0')
 		printf("  %-14s %s\n", label, text);
@@ -39,6 +39,18 @@ static void print_features(const struct qpmd_caps *caps)
 	       caps->max_mtu, caps->max_descriptors, caps->rss_table_size, caps->min_inline);
 }
 
+void report_abilities(const struct qpmd_caps *caps)
+{
+	report_line("firmware", caps->firmware);
+	if (caps->flags & QPMD_CAP_VFIO)
+		report_line("access", "VFIO");
+	else
+		report_line("access", caps->flags & QPMD_CAP_DEVX
+					      ? "verbs with DevX"
+					      : "verbs without DevX: RSS in software");
+	print_features(caps);
+}
+
 static void print_port(const struct qpmd_identity *identity, const struct qpmd_port *port)
 {
 	printf("  %-14s " RTE_ETHER_ADDR_PRT_FMT ", MTU %u, ", "port",
@@ -60,34 +72,26 @@ static void print_ipoib(struct qpmd_device *device)
 		return;
 	printf("  %-14s mode %s, P_Key %#06x, QP %#x, LID %u\n", "IPoIB",
 	       qpmd_ipoib_mode_name(info.mode), info.pkey, info.qpn, info.lid);
-	line("warning", info.sa_problem);
+	report_line("warning", info.sa_problem);
 }
 
 bool report_device(const struct qpmd_identity *identity)
 {
 	struct qpmd_device *device = NULL;
-	const struct qpmd_caps *caps;
 	struct qpmd_port port;
 
 	printf("%s\n", identity->pci);
-	line("RDMA device", identity->rdma);
-	line("netdev", identity->netdev);
-	line("kernel driver", identity->driver);
+	report_line("RDMA device", identity->rdma);
+	report_line("netdev", identity->netdev);
+	report_line("kernel driver", identity->driver);
 	if (identity->numa_node >= 0)
 		printf("  %-14s %d\n", "NUMA node", identity->numa_node);
 	if (qpmd_open(identity->pci, NULL, &device) != 0 || qpmd_query_port(device, &port) != 0) {
-		line("problem", qpmd_last_error());
+		report_line("problem", qpmd_last_error());
 		qpmd_close(device);
 		return false;
 	}
-	caps = qpmd_query_device(device);
-	line("firmware", caps->firmware);
-	if (caps->flags & QPMD_CAP_VFIO)
-		line("access", "VFIO");
-	else
-		line("access", caps->flags & QPMD_CAP_DEVX ? "verbs with DevX"
-							   : "verbs without DevX: RSS in software");
-	print_features(caps);
+	report_abilities(qpmd_query_device(device));
 	print_port(identity, &port);
 	print_ipoib(device);
 	printf("  %-14s --vdev net_qpmd0,dev=%s\n", "use with", identity->pci);

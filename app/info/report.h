@@ -7,6 +7,11 @@
 /* Prints a device's names, what it can do and its problems. Returns whether qpmd can run on it. */
 bool report_device(const struct qpmd_identity *identity);
 
+/* One labelled line, unless the text is empty. */
+void report_line(const char *label, const char *text);
+/* The firmware, the way in, the features and the limits. None of it identifies the card. */
+void report_abilities(const struct qpmd_caps *caps);
+
 /* Prints what about this host would limit any device. */
 void report_host(void);
 

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One entry for each thing that the library takes for granted; doc/hardware.md lists them too. */
+#include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <stdlib.h>
+
+#include <rte_vxlan.h>
+
+#include "checks.h"
+
+enum {
+	NETLINK_BUFFER = 32768
+};
+
+static void check_outer_headers(struct loop *loop)
+{
+	struct qpmd_rxq *rxq = new_receiver(loop, (struct qpmd_rxq_attr){0});
+	const struct rte_vxlan_hdr vxlan = {.vx_flags = RTE_BE32(1 << 27),
+					    .vx_vni = RTE_BE32(1 << 8)};
+	const struct frame inner = frame_make(loop, (struct shape){.v6 = true, .tcp = true});
+	struct frame outer = frame_make(loop, (struct shape){0});
+
+	outer = frame_make(loop, (struct shape){.size = outer.payload + sizeof(vxlan) + inner.size,
+						.dst_port = RTE_VXLAN_DEFAULT_PORT});
+	memcpy(mempcpy(outer.bytes + outer.payload, &vxlan, sizeof(vxlan)), inner.bytes,
+	       inner.size);
+	frame_seal(&outer);
+	expect_type(loop, round_trip(loop, new_txq(loop, (struct qpmd_txq_attr){0}), rxq, &outer),
+		    false, RTE_PTYPE_L4_UDP, "VXLAN over IPv4");
+}
+
+static void check_checksum_bits(struct loop *loop)
+{
+	struct qpmd_rxq *rxq = new_receiver(loop, (struct qpmd_rxq_attr){0});
+	struct qpmd_txq *txq = new_txq(loop, (struct qpmd_txq_attr){0});
+	struct frame frame;
+
+	for (unsigned int i = 0; i < KINDS; i++) {
+		char name[64];
+
+		frame = frame_make(loop, kind(i));
+		frame.bytes[frame.payload] ^= 1;
+		snprintf(name, sizeof(name), "damaged %s", shape_name(frame.shape));
+		expect_checksums(loop, round_trip(loop, txq, rxq, &frame),
+				 RTE_MBUF_F_RX_L4_CKSUM_MASK, RTE_MBUF_F_RX_L4_CKSUM_BAD, name);
+	}
+	frame = frame_make(loop, (struct shape){0});
+	*frame_l4_checksum(&frame) = 0;
+	expect_checksums(loop, round_trip(loop, txq, rxq, &frame), RTE_MBUF_F_RX_L4_CKSUM_MASK,
+			 RTE_MBUF_F_RX_L4_CKSUM_GOOD, "UDP with a checksum of zero");
+	((struct rte_ipv4_hdr *)frame_l3(&frame))->packet_id ^= RTE_BE16(1);
+	expect_checksums(loop, round_trip(loop, txq, rxq, &frame), RTE_MBUF_F_RX_IP_CKSUM_MASK,
+			 RTE_MBUF_F_RX_IP_CKSUM_BAD, "a damaged IPv4 header");
+}
+
+static int note_max_mtu(const struct nlattr *attribute, void *mtu)
+{
+	if (mnl_attr_get_type(attribute) == IFLA_MAX_MTU)
+		*(uint32_t *)mtu = mnl_attr_get_u32(attribute);
+	return MNL_CB_OK;
+}
+
+static int read_link(const struct nlmsghdr *message, void *mtu)
+{
+	return mnl_attr_parse(message, sizeof(struct ifinfomsg), note_max_mtu, mtu);
+}
+
+/* 0 if the kernel does not say. */
+static uint32_t kernels_max_mtu(uint32_t ifindex)
+{
+	uint8_t buffer[NETLINK_BUFFER] __rte_aligned(MNL_ALIGNTO);
+	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
+	struct ifinfomsg *link = mnl_nlmsg_put_extra_header(request, sizeof(*link));
+	struct mnl_socket *socket = mnl_socket_open(NETLINK_ROUTE);
+	uint32_t mtu = 0;
+	ssize_t size;
+
+	if (socket == NULL)
+		return 0;
+	request->nlmsg_type = RTM_GETLINK;
+	request->nlmsg_flags = NLM_F_REQUEST;
+	link->ifi_index = ifindex;
+	size = mnl_socket_sendto(socket, request, request->nlmsg_len);
+	if (size > 0)
+		size = mnl_socket_recvfrom(socket, buffer, sizeof(buffer));
+	if (size > 0)
+		mnl_cb_run(buffer, size, 0, 0, read_link, &mtu);
+	mnl_socket_close(socket);
+	return mtu;
+}
+
+static void check_max_mtu(struct loop *loop)
+{
+	const struct qpmd_caps *caps = qpmd_query_device(loop->at.device);
+	const uint32_t mtu = kernels_max_mtu(caps->ifindex);
+
+	if (mtu == 0)
+		conclude(loop, UNSETTLED,
+			 "netlink does not say: look for maxmtu %u in `ip -d link`", caps->max_mtu);
+	EXPECT(loop, mtu >= caps->max_mtu, "qpmd offers an MTU of %u, and the kernel only %u",
+	       caps->max_mtu, mtu);
+}
+
+static struct qpmd_rxq *new_listener(struct loop *loop)
+{
+	struct qpmd_rxq *rxq = new_rxq(loop, (struct qpmd_rxq_attr){0});
+
+	new_flow(loop, match_of(loop, (struct shape){.to_group = true}, OWN_PRIORITY),
+		 (struct qpmd_target){.queue = rxq});
+	return rxq;
+}
+
+/* To the kernel and the NIC, a second context is a second program. */
+static void check_shared_group(struct loop *loop)
+{
+	const struct frame frame = frame_make(loop, (struct shape){.to_group = true});
+	struct qpmd_rxq *first, *second;
+
+	need_groups(loop);
+	first = new_listener(loop);
+	must(loop, loop_open(loop, loop_name(loop), NULL));
+	second = new_listener(loop);
+	round_trip(loop, new_txq(loop, (struct qpmd_txq_attr){0}), first, &frame);
+	expect_frame(loop, second, &frame);
+}
+
+static struct qpmd_ipoib_info ipoib_info(struct loop *loop, struct qpmd_device *device)
+{
+	struct qpmd_ipoib_info info;
+
+	must(loop, qpmd_query_ipoib(device, &info));
+	return info;
+}
+
+/* Opens another netdev of the function, if one is up. Each has a partition of its own. */
+static bool open_other_partition(struct loop *loop)
+{
+	struct if_nameindex *netdevs = if_nameindex();
+	struct qpmd_identity others[8];
+	size_t count = 0;
+
+	for (size_t i = 0; netdevs != NULL && netdevs[i].if_name != NULL && count < RTE_DIM(others);
+	     i++)
+		count += qpmd_find_device(netdevs[i].if_name, &others[count]) == 0 &&
+			 strcmp(others[count].pci, loop->identity.pci) == 0 &&
+			 strcmp(others[count].netdev, loop->identity.netdev) != 0;
+	if (netdevs != NULL)
+		if_freenameindex(netdevs);
+	for (size_t i = 0; i < count; i++)
+		if (loop_open(loop, others[i].netdev, NULL) == 0)
+			return true;
+	return false;
+}
+
+static void check_every_partition(struct loop *loop)
+{
+	struct qpmd_device *device = loop->at.device;
+	const struct frame frame = frame_make(loop, (struct shape){.to_group = true});
+	const struct qpmd_ipoib_info before = ipoib_info(loop, device);
+	struct qpmd_rxq *rxq;
+
+	need_groups(loop);
+	rxq = new_listener(loop);
+	if (!open_other_partition(loop) || ipoib_info(loop, loop->at.device).pkey == before.pkey)
+		conclude(loop, UNSETTLED,
+			 "it takes a second partition: run `ip link add link NETDEV name CHILD up "
+			 "type "
+			 "ipoib pkey PKEY`, and this again");
+	send_frame(loop, new_txq(loop, (struct qpmd_txq_attr){0}), &frame);
+	for (unsigned int naps = 0; ipoib_info(loop, device).drops.looped == before.drops.looped;) {
+		EXPECT(loop, !poll_frame(loop, rxq), "another partition's packet was delivered");
+		EXPECT(loop, nap(loop, &naps), "another partition's packet did not meet the rule");
+	}
+}
+
+static void try_mode(struct loop *loop)
+{
+	if (loop_open(loop, loop_name(loop), &(struct qpmd_options){.ipoib_mode = loop->mode}) != 0)
+		conclude(loop, ABSENT, "%s", qpmd_last_error());
+	check_loopback(loop);
+}
+
+static void check_ipoib_modes(struct loop *loop)
+{
+	static const char *const outcomes[VERDICTS] = {
+		[PASSED] = "works", [FAILED] = "opens, but ", [ABSENT] = "does not open: "};
+	const enum qpmd_ipoib_mode chosen = ipoib_info(loop, loop->at.device).mode;
+	enum verdict verdict = FAILED;
+	char list[DETAIL_SIZE] = "";
+
+	for (loop->mode = QPMD_IPOIB_OVERLAY; loop->mode <= QPMD_IPOIB_UD; loop->mode++) {
+		const enum verdict outcome = loop_try(loop, try_mode, false);
+		const size_t used = strlen(list);
+
+		if (loop->mode == chosen && outcome == PASSED)
+			verdict = PASSED;
+		snprintf(list + used, sizeof(list) - used, "\n%s %s%s",
+			 qpmd_ipoib_mode_name(loop->mode), outcomes[outcome], loop->detail);
+	}
+	conclude(loop, verdict, "qpmd chooses %s%s", qpmd_ipoib_mode_name(chosen), list);
+}
+
+/* The clock is read from the segment, and a frame's time is not, so they agree only if it is found.
+ */
+static void check_bar(struct loop *loop)
+{
+	EXPECT(loop, strtoul(qpmd_query_device(loop->at.device)->firmware, NULL, 10) != 0,
+	       "the firmware's version reads as 0");
+	if (!loop_has(loop, QPMD_CAP_TIMESTAMP))
+		conclude(loop, UNSETTLED,
+			 "compare the firmware's version with that of `ibv_devinfo`");
+	check_timestamps(loop);
+}
+
+static void check_no_qp0(struct loop *loop)
+{
+	if (loop->at.device != NULL)
+		return;
+	if (strcmp(loop->identity.driver, "vfio-pci") != 0 || loop->open_error != -ENETDOWN)
+		conclude(loop, NOT_RUN, "%s", "");
+	conclude(loop, FAILED,
+		 "the port did not become active; this is the cause if it does so under mlx5_core");
+}
+
+const struct check assumptions[] = {
+	{"outer-headers", "A completion describes a tunnel's outer headers", check_outer_headers,
+	 QPMD_CAP_CHECKSUM, .source = "lib/datapath/rx_kinds.c"},
+	{"checksum-bits", "Bad checksums are reported as bad, and UDP's zero as good",
+	 check_checksum_bits, QPMD_CAP_CHECKSUM, .source = "lib/datapath/rx_kinds.c"},
+	{"max-mtu", "The port takes frames of 10,000 bytes", check_max_mtu,
+	 .excludes = QPMD_CAP_VFIO | QPMD_CAP_INFINIBAND, NEEDS_DEVICE,
+	 "lib/backend/kernel_netdev.c"},
+	{"shared-group", "Two programs that take one group both get it", check_shared_group,
+	 QPMD_CAP_DEVX, QPMD_CAP_VFIO, .source = "lib/backend/kernel_rules.c"},
+	{"every-partition", "A rule for a group takes it from every partition",
+	 check_every_partition, QPMD_CAP_INFINIBAND | QPMD_CAP_DEVX, QPMD_CAP_VFIO,
+	 .source = "lib/backend/kernel_rules.c"},
+	{"ipoib-modes", "The first IPoIB mode that the firmware accepts works", check_ipoib_modes,
+	 QPMD_CAP_INFINIBAND, QPMD_CAP_VFIO, NEEDS_DEVICE, "lib/backend/kernel_subnet.c"},
+	{"bar-layout", "The doorbell page leads back to the initialisation segment", check_bar,
+	 QPMD_CAP_VFIO, .source = "lib/backend/vfio.c"},
+	{"no-qp0", "The firmware answers the subnet manager with no QP 0", check_no_qp0,
+	 QPMD_CAP_VFIO | QPMD_CAP_INFINIBAND, 0, NEEDS_NOTHING, "lib/backend/vfio_subnet.c"},
+	{0},
+};
