@@ -30,12 +30,29 @@ static void clear_all(struct rig *rig)
 	faults->rx_error = 0;
 	faults->health = HEALTHY;
 	faults->refuse_overlay = REFUSE_NONE;
+	faults->quirk = QUIRK_NONE;
 	if (rig->settings.attachment != ATTACH_VERBS)
 		return;
 	rig->no_net_raw = false;
 	rig->memlock = NO_MEMLOCK_LIMIT;
 	for (int i = 0; i < MAX_PORTS; i++)
 		rig->ports[i].faults.no_devx = false;
+}
+
+static char *set_quirk(struct nic_faults *faults, const char *name)
+{
+#define X(symbol, text) [QUIRK_##symbol] = (text),
+	static const char *const names[] = {QUIRKS(X)};
+#undef X
+
+	for (enum quirk quirk = QUIRK_NONE + 1; name && quirk < G_N_ELEMENTS(names); quirk++)
+		if (!strcmp(name, names[quirk])) {
+			faults->quirk = quirk;
+			return NULL;
+		}
+#define X(symbol, text) " " text
+	return g_strdup("use quirk=NAME, with one of:" QUIRKS(X));
+#undef X
 }
 
 static char *inject_in_system(struct rig *rig, const char *name, const char *value)
@@ -73,6 +90,8 @@ char *fault_inject(struct rig *rig, const char *spec, bool at_launch)
 		if (!read_number(value, 0, UINT32_MAX, &count))
 			return g_strdup("fail-command needs a count; use fail-command=N");
 		faults->fail_command = count;
+	} else if (!strcmp(name, "quirk")) {
+		return set_quirk(faults, value);
 	} else if (!strcmp(spec, "fatal")) {
 		faults->health = HEALTH_FATAL;
 	} else if (!strcmp(spec, "remove")) {

@@ -22,6 +22,7 @@ static const char description[] =
 	"no-devx, no-net-raw, memlock=BYTES, refuse-overlay[=devx], basic-ipoib, and none to "
 	"clear.\n\n"
 	"qpmd-sim prepare checks that a guest can run here, and fetches its kernel if need be.\n\n"
+	"The fault quirk=NAME makes the card differ from the model; quirk alone lists them.\n\n"
 	"Inside COMMAND:\n"
 	"  qpmd-sim ctl replay FILE      queue a capture's frames for the first NIC\n"
 	"  qpmd-sim ctl wait [SECONDS]   wait until they, and all rung sends, are dealt with\n"

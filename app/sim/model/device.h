@@ -85,6 +85,11 @@ static inline bool nic_alive(const struct nic *nic)
 	return nic->phase == PHASE_RUNNING && (health == HEALTHY || health == HEALTH_HUNG);
 }
 
+static inline bool has_quirk(const struct nic *nic, enum quirk quirk)
+{
+	return nic->config.faults->quirk == quirk;
+}
+
 /* command.c */
 
 struct command {
@@ -415,7 +420,8 @@ void match_packet(struct match *match, const struct packet *packet);
 bool match_is_modelled(const uint8_t *mask);
 bool match_needs_l4(const struct match *mask);
 void match_from_parameter(struct match *match, const uint8_t *parameter);
-void steer(const struct flow_table *root, const struct packet *packet, struct verdict *verdict);
+void steer(const struct nic *nic, const struct flow_table *root, const struct packet *packet,
+	   struct verdict *verdict);
 void create_flow_table(struct command *cmd);
 void modify_flow_table(struct command *cmd);
 void destroy_flow_table(struct command *cmd);

@@ -6,6 +6,7 @@
 enum {
 	FULL_MEMBER = 0x8000,
 	PORT_DOWN = 1,
+	PORT_INIT = 2,
 	PHYSICAL_POLLING = 2,
 	PHYSICAL_UP = 5,
 	SUBNET_TIMEOUT = 18,
@@ -65,6 +66,10 @@ void query_hca_vport_context(struct command *cmd)
 	VPORT(port_physical_state, port_is_up(nic) ? PHYSICAL_UP : PHYSICAL_POLLING);
 	VPORT(port_state, port_is_up(nic) ? IB_PORT_ACTIVE : PORT_DOWN);
 	VPORT(vport_state, port_is_up(nic) ? IB_PORT_ACTIVE : PORT_DOWN);
+	if (has_quirk(nic, QUIRK_NEEDS_QP0)) {
+		VPORT(port_state, PORT_INIT);
+		VPORT(vport_state, PORT_INIT);
+	}
 	VPORT(port_guid, guid);
 	VPORT(node_guid, guid - 1);
 	VPORT(system_image_guid, guid - 1);
@@ -170,6 +175,8 @@ static void plan_for_qp(struct nic *nic, struct plan *plan, struct qp *qp,
 	struct packet packet = {.data = datagram->payload, .size = datagram->size};
 	unsigned first = plan->count;
 
+	if (has_quirk(nic, QUIRK_ONE_PARTITION) && plan->cast != UNICAST && qp->pkey_index)
+		return;
 	if (ipoib)
 		packet_parse(&packet, FRAMING_IPOIB, datagram->payload, datagram->size);
 	packet.destination_qpn = datagram->destination_qpn;
@@ -267,6 +274,8 @@ bool ib_can_send(const struct nic *nic, const struct sq *sq)
 {
 	const struct qp *qp = sending_qp(nic, sq);
 
+	if (has_quirk(nic, QUIRK_MUTE_OVERLAY) && sq->underlay && !wq_is_kernels(&sq->wq))
+		return false;
 	return qp && qp->state == MLX5_QPC_STATE_RTS && qp->service != MLX5_QPC_ST_QP0 &&
 	       nic->config.subnet->pkeys[qp->pkey_index] & ~FULL_MEMBER;
 }

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "quirk.h"
+
 enum {
 	NIC_VENDOR = 0x15b3,
 	NIC_FIRST_SLOT = 0x10,
@@ -145,6 +147,7 @@ struct nic_faults {
 	_Atomic bool unplugged;
 	_Atomic bool no_devx, basic_ipoib;
 	_Atomic enum refusal refuse_overlay;
+	_Atomic enum quirk quirk;
 };
 
 struct profile {

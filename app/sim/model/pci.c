@@ -188,6 +188,10 @@ void pci_bar_read(struct pci *pci, uint32_t offset, void *data, size_t size)
 	refresh_segment(pci);
 	if (health_of(pci) == HEALTH_REMOVED)
 		memset(data, 0xff, size);
+	else if (has_quirk(pci->nic, QUIRK_BLANK_SEGMENT) &&
+		 (offset == 0 || offset >= INTERNAL_TIMER) &&
+		 offset < INTERNAL_TIMER + sizeof(uint64_t))
+		memset(data, 0, size);
 	else if (within(offset, size, 0, sizeof(pci->segment)))
 		memcpy(data, pci->segment + offset, size);
 	else if (within(offset, size, MSIX_TABLE, sizeof(pci->vectors)))

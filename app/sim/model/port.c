@@ -116,6 +116,8 @@ static void access_mtu(struct command *cmd, uint8_t *reg, bool write)
 			     "an MTU of %u is outside %d to %d", mtu, MIN_MTU, PORT_MAX_MTU))
 		port->mtu = mtu;
 	SET(pmtu_reg, reg, max_mtu, cmd->nic->config.subnet ? IB_MTU : PORT_MAX_MTU);
+	if (has_quirk(cmd->nic, QUIRK_SMALL_MTU))
+		SET(pmtu_reg, reg, max_mtu, IB_MTU);
 	SET(pmtu_reg, reg, admin_mtu, port->mtu);
 	SET(pmtu_reg, reg, oper_mtu, port->mtu);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A frame's way from the port to a buffer and a CQE. */
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 
 #include "datagram.h"
 #include "receive.h"
@@ -43,6 +44,31 @@ static void describe_ip(uint8_t *cqe, const struct packet *packet)
 	SET(cqe, cqe, ip_options, packet->options);
 }
 
+static void describe_wrongly(uint8_t *cqe, const struct packet *packet, enum quirk quirk)
+{
+	const size_t vxlan_port = 4789, inner_at = packet->payload + 8;
+	const bool udp = packet->has_ports && packet->protocol == IPPROTO_UDP;
+	const uint8_t *l4 = packet->data + packet->l4;
+	struct packet inner;
+
+	if (quirk == QUIRK_INNER_HEADERS && udp && packet->size >= inner_at + ETH_HLEN &&
+	    load16(l4 + offsetof(struct udphdr, dest)) == vxlan_port) {
+		packet_parse(&inner, FRAMING_ETHERNET, packet->data + inner_at,
+			     packet->size - inner_at);
+		describe_ip(cqe, &inner);
+	} else if (quirk == QUIRK_BLIND_CHECKSUMS) {
+		SET(cqe, cqe, l3_ok, 1);
+		SET(cqe, cqe, l4_ok, packet->has_ports);
+	} else if (quirk == QUIRK_ZERO_UDP_BAD && udp &&
+		   !load16(l4 + offsetof(struct udphdr, check))) {
+		SET(cqe, cqe, l4_ok, 0);
+	} else if (quirk == QUIRK_WRONG_FINDINGS) {
+		SET(cqe, cqe, rss_hash, GET(cqe, cqe, rss_hash) ^ 1);
+		SET(cqe, cqe, vlan_tci, GET(cqe, cqe, vlan_tci) ^ 1);
+		SET(cqe, cqe, ip_fragment, 0);
+	}
+}
+
 static void add_delivery(struct plan *plan, struct spread spread, const struct packet *packet,
 			 uint32_t flow_tag)
 {
@@ -53,10 +79,11 @@ static void add_delivery(struct plan *plan, struct spread spread, const struct p
 		return;
 	struct delivery *delivery = &plan->deliveries[plan->count++];
 
-	*delivery = (struct delivery){.rq = spread.rq,
-				      .flow_tag = flow_tag,
-				      .size = packet->size,
-				      .strip_vlan = strip_vlan};
+	*delivery = (struct delivery){
+		.rq = spread.rq,
+		.flow_tag = has_quirk(plan->nic, QUIRK_WRONG_FINDINGS) ? 0 : flow_tag,
+		.size = packet->size,
+		.strip_vlan = strip_vlan};
 	SET(cqe, cqe, rss_hash, spread.hash);
 	SET(cqe, cqe, hashed_l3, spread.hashed_l3);
 	SET(cqe, cqe, hashed_l4, spread.hashed_l4);
@@ -66,6 +93,7 @@ static void add_delivery(struct plan *plan, struct spread spread, const struct p
 	SET(cqe, cqe, vlan_tci, strip_vlan ? packet->tags[0].tci : 0);
 	if (packet->ip_version)
 		describe_ip(cqe, packet);
+	describe_wrongly(cqe, packet, plan->nic->config.faults->quirk);
 	memcpy(delivery->findings, cqe + FINDINGS_AT, FINDINGS_BYTES);
 }
 
@@ -74,12 +102,13 @@ void plan_steered(struct plan *plan, const struct flow_table *root, const struct
 {
 	struct verdict verdict;
 
-	steer(root, packet, &verdict);
+	steer(plan->nic, root, packet, &verdict);
 	plan->matched |= verdict.matched;
 	for (unsigned i = 0; i < verdict.counter_count && plan->counter_count < MAX_TARGETS; i++)
 		plan->counters[plan->counter_count++] = verdict.counters[i];
 	for (unsigned i = 0; i < verdict.tir_count; i++)
-		if (!sender || tir_hears(verdict.tirs[i], sender->domain, plan->cast))
+		if (!sender || has_quirk(plan->nic, QUIRK_NO_BLOCKING) ||
+		    tir_hears(verdict.tirs[i], sender->domain, plan->cast))
 			add_delivery(plan, tir_spread(verdict.tirs[i], packet), packet,
 				     verdict.flow_tag);
 }
@@ -97,6 +126,7 @@ static bool make_plan(struct nic *nic, const uint8_t *frame, size_t size, const 
 	struct packet packet;
 
 	memset(plan, 0, offsetof(struct plan, deliveries));
+	plan->nic = nic;
 	if (nic->config.subnet)
 		return plan_datagram(nic, plan, frame, size, sender);
 	plan->cast = cast_of(frame);
@@ -323,6 +353,8 @@ void receive_own(struct nic *nic, const struct sq *sender, const uint8_t *frame,
 {
 	struct plan plan;
 
+	if (has_quirk(nic, QUIRK_NO_LOOPBACK))
+		return;
 	if ((nic->config.subnet || port_loops_back(nic, cast_of(frame))) &&
 	    make_plan(nic, frame, size, sender, &plan) && plan.count)
 		carry_out(nic, &plan, frame, size);

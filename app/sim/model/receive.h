@@ -23,6 +23,7 @@ struct delivery {
 };
 
 struct plan {
+	const struct nic *nic;
 	enum cast cast;
 	bool matched, bad_pkey, bad_qkey;
 	unsigned count, counter_count;

@@ -53,7 +53,7 @@ static void emit(const struct send *send, uint8_t *frame, size_t size)
 	COUNT(nic, tx_bytes, size);
 	if (nic->config.no_payload)
 		return;
-	if ((l3 || l4) && size >= ETH_HLEN)
+	if ((l3 || l4) && size >= ETH_HLEN && !has_quirk(nic, QUIRK_NO_CHECKSUMS))
 		frame_fill_checksums(send->framing, frame, size, l3, l4);
 	if (send->vector) {
 		ib_transmit(nic, send->sq, send->vector, frame, size);

@@ -132,7 +132,8 @@ static void apply(const struct flow_entry *entry, struct verdict *verdict,
 }
 
 /* Every step leads to a higher level, so the walk ends. */
-void steer(const struct flow_table *root, const struct packet *packet, struct verdict *verdict)
+void steer(const struct nic *nic, const struct flow_table *root, const struct packet *packet,
+	   struct verdict *verdict)
 {
 	const struct flow_table *tables[MAX_TARGETS];
 	unsigned table_count = 0;
@@ -150,5 +151,7 @@ void steer(const struct flow_table *root, const struct packet *packet, struct ve
 			entry = look_up(table, &headers, packet->has_ports);
 		if (entry)
 			apply(entry, verdict, tables, &table_count);
+		if (has_quirk(nic, QUIRK_ONE_TABLE))
+			table_count = MIN(table_count, 1);
 	}
 }
