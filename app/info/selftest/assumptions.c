@@ -133,8 +133,8 @@ static struct qpmd_ipoib_info ipoib_info(struct loop *loop, struct qpmd_device *
 	return info;
 }
 
-/* Opens another netdev of the function, if one is up. Each has a partition of its own. */
-static bool open_other_partition(struct loop *loop)
+/* Opens the first of the function's other netdevs that is up. */
+static void open_other_partition(struct loop *loop)
 {
 	struct if_nameindex *netdevs = if_nameindex();
 	struct qpmd_identity others[8];
@@ -147,10 +147,15 @@ static bool open_other_partition(struct loop *loop)
 			 strcmp(others[count].netdev, loop->identity.netdev) != 0;
 	if (netdevs != NULL)
 		if_freenameindex(netdevs);
+	if (count == 0)
+		conclude(loop, UNSETTLED,
+			 "it takes a second partition: run `ip link add link NETDEV name CHILD up "
+			 "type "
+			 "ipoib pkey PKEY`, and this again");
 	for (size_t i = 0; i < count; i++)
 		if (loop_open(loop, others[i].netdev, NULL) == 0)
-			return true;
-	return false;
+			return;
+	conclude(loop, UNSETTLED, "no other partition opens: %s", qpmd_last_error());
 }
 
 static void check_every_partition(struct loop *loop)
@@ -162,11 +167,11 @@ static void check_every_partition(struct loop *loop)
 
 	need_groups(loop);
 	rxq = new_listener(loop);
-	if (!open_other_partition(loop) || ipoib_info(loop, loop->at.device).pkey == before.pkey)
+	open_other_partition(loop);
+	if (ipoib_info(loop, loop->at.device).pkey == before.pkey)
 		conclude(loop, UNSETTLED,
-			 "it takes a second partition: run `ip link add link NETDEV name CHILD up "
-			 "type "
-			 "ipoib pkey PKEY`, and this again");
+			 "the other netdev has the same P_Key: set it down, and add one with "
+			 "another");
 	send_frame(loop, new_txq(loop, (struct qpmd_txq_attr){0}), &frame);
 	for (unsigned int naps = 0; ipoib_info(loop, device).drops.looped == before.drops.looped;) {
 		EXPECT(loop, !poll_frame(loop, rxq), "another partition's packet was delivered");

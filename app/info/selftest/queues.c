@@ -200,10 +200,10 @@ void check_timestamps(struct loop *loop)
 	const uint64_t stamp = *RTE_MBUF_DYNFIELD(packet, field, const rte_mbuf_timestamp_t *);
 	const uint64_t after = read_clock(loop);
 
-	EXPECT(loop, before <= stamp && stamp <= after && before != 0,
-	       "the clock read %" PRIu64 " and %" PRIu64
-	       ", and the frame between them has %" PRIu64,
-	       before, after, stamp);
+	EXPECT(loop, before != after, "the clock stands still");
+	EXPECT(loop, before <= stamp && stamp <= after,
+	       "it lies %.3g ticks after the first, and the second %.3g",
+	       (double)(int64_t)(stamp - before), (double)(int64_t)(after - before));
 }
 
 /* The host may be busy between two readings, so one good measurement is enough. */
