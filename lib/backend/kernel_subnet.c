@@ -88,7 +88,7 @@ static int prepare(struct nic *nic, const struct qpmd_options *options __rte_unu
 {
 	const char *netdev = nic->caps.identity.netdev;
 	struct subnet_port port;
-	char address[64];
+	char address[64], broadcast[64];
 	int err = nic->underlay.mode != QPMD_IPOIB_UD ? check_steerable(nic) : 0;
 
 	if (err == 0 && !netdev_is_up(nic))
@@ -97,18 +97,18 @@ static int prepare(struct nic *nic, const struct qpmd_options *options __rte_unu
 			    netdev, netdev);
 	if (err == 0)
 		err = query(nic, &port);
+	/* A child that `ip link` made has no file "pkey", but its broadcast GID holds the P_Key. */
+	sysfs_text(broadcast, sizeof(broadcast), NETDEV "/broadcast", netdev);
 	if (err == 0)
-		err = port.active
-			      ? subnet_find_partition(nic, sysfs_number(0, NETDEV "/pkey", netdev))
-			      : subnet_not_active(nic);
+		err = port.active ? subnet_find_partition(nic, address_bytes(broadcast, 8, 2))
+				  : subnet_not_active(nic);
 	if (err != 0)
 		return err;
 	((struct kernel_port *)nic->port)->netdev_up = true;
 	nic->caps.max_mtu = sysfs_number(0, NETDEV "/mtu", netdev);
 	sysfs_text(address, sizeof(address), NETDEV "/address", netdev);
 	nic->underlay.qpn = address_bytes(address, 1, 3);
-	sysfs_text(address, sizeof(address), NETDEV "/broadcast", netdev);
-	nic->underlay.broadcast.bytes[1] = address_bytes(address, 5, 1); /* its scope */
+	nic->underlay.broadcast.bytes[1] = address_bytes(broadcast, 5, 1); /* its scope */
 	return 0;
 }
 
