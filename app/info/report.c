@@ -86,7 +86,8 @@ bool report_device(const struct qpmd_identity *identity)
 	report_line("kernel driver", identity->driver);
 	if (identity->numa_node >= 0)
 		printf("  %-14s %d\n", "NUMA node", identity->numa_node);
-	if (qpmd_open(identity->pci, NULL, &device) != 0 || qpmd_query_port(device, &port) != 0) {
+	if (qpmd_open(report_name(identity), NULL, &device) != 0 ||
+	    qpmd_query_port(device, &port) != 0) {
 		report_line("problem", qpmd_last_error());
 		qpmd_close(device);
 		return false;
@@ -94,7 +95,9 @@ bool report_device(const struct qpmd_identity *identity)
 	report_abilities(qpmd_query_device(device));
 	print_port(identity, &port);
 	print_ipoib(device);
-	printf("  %-14s --vdev net_qpmd0,dev=%s\n", "use with", identity->pci);
+	printf("  %-14s --vdev net_qpmd0,dev=%s\n", "use with",
+	       qpmd_query_device(device)->flags & QPMD_CAP_INFINIBAND ? report_name(identity)
+								      : identity->pci);
 	qpmd_close(device);
 	return true;
 }

@@ -7,6 +7,12 @@
 /* Prints a device's names, what it can do and its problems. Returns whether qpmd can run on it. */
 bool report_device(const struct qpmd_identity *identity);
 
+/* The name to open it by: its netdev, if it has one, since that may be an IPoIB child. */
+static inline const char *report_name(const struct qpmd_identity *identity)
+{
+	return identity->netdev[0] != '\0' ? identity->netdev : identity->pci;
+}
+
 /* One labelled line, unless the text is empty. */
 void report_line(const char *label, const char *text);
 /* The firmware, the way in, the features and the limits. None of it identifies the card. */

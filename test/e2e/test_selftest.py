@@ -173,6 +173,8 @@ def test_beside_the_kernel_on_infiniband(tmp_path):
     with Machine(tmp_path, *IB, "--ports", 2, attach="vm", capture=False) as machine:
         machine.run("ip link add link ib0 name ib0.8001 up type ipoib pkey 0x8001")
         until(lambda: "LOWER_UP" in machine.run("ip link show ib0.8001"), "the child")
+        listing = machine.run([SELFTEST[0], "ib0.8001"])
+        assert "P_Key 0x8001" in listing and "dev=ib0.8001" in listing
         report = assert_undisturbed(machine, "ib0", "ib1")
         assert report.having("pass") == INFINIBAND | BESIDE_KERNEL | {
             "every-partition", "ipoib-modes"}, report.text
@@ -203,3 +205,11 @@ def test_under_vfio_on_infiniband(tmp_path):
 def test_a_card_that_starts_differently_fails_the_right_checks(tmp_path, attach, options, failures):
     with Machine(tmp_path, *options, attach=attach, capture=False) as machine:
         on(machine).assert_fails_only(failures)
+
+
+@pytest.mark.long
+def test_under_vfio_a_missing_cable_is_named_as_the_cause(tmp_path):
+    with Machine(tmp_path, attach="vfio", capture=False) as machine:
+        machine.ctl("link", "down")
+        report = on(machine)
+        assert report.having("FAIL") == {"loopback"} and "The link is down" in report.text

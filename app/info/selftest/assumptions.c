@@ -119,7 +119,7 @@ static void check_shared_group(struct loop *loop)
 
 	need_groups(loop);
 	first = new_listener(loop);
-	must(loop, loop_open(loop, loop_name(loop), NULL));
+	must(loop, loop_open(loop, loop->name, NULL));
 	second = new_listener(loop);
 	round_trip(loop, new_txq(loop, (struct qpmd_txq_attr){0}), first, &frame);
 	expect_frame(loop, second, &frame);
@@ -150,8 +150,7 @@ static void open_other_partition(struct loop *loop)
 	if (count == 0)
 		conclude(loop, UNSETTLED,
 			 "it takes a second partition: run `ip link add link NETDEV name CHILD up "
-			 "type "
-			 "ipoib pkey PKEY`, and this again");
+			 "type ipoib pkey PKEY`, and this again");
 	for (size_t i = 0; i < count; i++)
 		if (loop_open(loop, others[i].netdev, NULL) == 0)
 			return;
@@ -181,7 +180,7 @@ static void check_every_partition(struct loop *loop)
 
 static void try_mode(struct loop *loop)
 {
-	if (loop_open(loop, loop_name(loop), &(struct qpmd_options){.ipoib_mode = loop->mode}) != 0)
+	if (loop_open(loop, loop->name, &(struct qpmd_options){.ipoib_mode = loop->mode}) != 0)
 		conclude(loop, ABSENT, "%s", qpmd_last_error());
 	check_loopback(loop);
 }

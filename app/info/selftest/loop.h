@@ -46,6 +46,7 @@ enum owned_kind {
 
 struct loop {
 	struct qpmd_identity identity;
+	const char *name; /* to open it by */
 	struct opened at;
 	int open_error;
 	struct qpmd_port port;
@@ -90,12 +91,6 @@ bool nap(struct loop *loop, unsigned int *naps);
 static inline bool loop_has(const struct loop *loop, uint32_t flags)
 {
 	return (loop->at.flags & flags) == flags;
-}
-
-/* By its netdev, since that may be an IPoIB child. */
-static inline const char *loop_name(const struct loop *loop)
-{
-	return loop->identity.netdev[0] != '\0' ? loop->identity.netdev : loop->identity.pci;
 }
 
 /* Until the check ends, loop::at is this. Returns qpmd_open()'s result. */

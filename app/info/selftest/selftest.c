@@ -113,7 +113,7 @@ static struct rte_mempool *create_pool(struct loop *loop, const char *name, uint
 
 static void check_open(struct loop *loop)
 {
-	loop->open_error = loop_open(loop, loop_name(loop), NULL);
+	loop->open_error = loop_open(loop, loop->name, NULL);
 	must(loop, loop->open_error);
 	must(loop, qpmd_query_port(loop->at.device, &loop->port));
 	if (!loop->port.link_up && loop_has(loop, QPMD_CAP_VFIO) &&
@@ -186,7 +186,7 @@ static void start(struct run *run)
 
 bool selftest(const struct qpmd_identity *identity)
 {
-	struct run run = {.loop = {*identity, .tag = rte_rand()}};
+	struct run run = {.loop = {*identity, report_name(identity), .tag = rte_rand()}};
 
 	/* What was found before a crash or a hang is then in the file. */
 	setlinebuf(stdout);

@@ -77,7 +77,7 @@ static void check_rss(struct loop *loop)
 
 static void check_without_devx(struct loop *loop)
 {
-	must(loop, loop_open(loop, loop_name(loop), &(struct qpmd_options){.no_devx = true}));
+	must(loop, loop_open(loop, loop->name, &(struct qpmd_options){.no_devx = true}));
 	check_rss(loop);
 }
 

@@ -93,7 +93,6 @@ void pci_reset(struct pci *pci)
 	reset_config(pci);
 	for (int i = 0; i < NIC_VECTORS; i++)
 		pci->vectors[i].control = PCI_MSIX_ENTRY_CTRL_MASKBIT;
-	SET(initial_seg, pci->segment, fw_rev_major, firmware[0]);
 	SET(initial_seg, pci->segment, fw_rev_minor, firmware[1]);
 	SET(initial_seg, pci->segment, fw_rev_subminor, firmware[2]);
 	SET(initial_seg, pci->segment, cmd_interface_rev, COMMAND_INTERFACE);
@@ -174,8 +173,11 @@ void pci_config_write(struct pci *pci, unsigned offset, const void *data, size_t
 static void refresh_segment(struct pci *pci)
 {
 	bool dead = health_of(pci) == HEALTH_FATAL;
+	bool blank = has_quirk(pci->nic, QUIRK_BLANK_SEGMENT);
 
-	store64(pci->segment + INTERNAL_TIMER, pci->nic->clock);
+	store64(pci->segment + INTERNAL_TIMER, blank ? 0 : pci->nic->clock);
+	SET(initial_seg, pci->segment, fw_rev_major,
+	    blank ? 0 : pci->nic->config.profile->firmware[0]);
 	SET(initial_seg, pci->segment, health_buffer.synd, dead ? SYNDROME_FIRMWARE_ERROR : 0);
 	SET(initial_seg, pci->segment, health_buffer.rfr, dead);
 	if (!dead)
@@ -188,10 +190,6 @@ void pci_bar_read(struct pci *pci, uint32_t offset, void *data, size_t size)
 	refresh_segment(pci);
 	if (health_of(pci) == HEALTH_REMOVED)
 		memset(data, 0xff, size);
-	else if (has_quirk(pci->nic, QUIRK_BLANK_SEGMENT) &&
-		 (offset == 0 || offset >= INTERNAL_TIMER) &&
-		 offset < INTERNAL_TIMER + sizeof(uint64_t))
-		memset(data, 0, size);
 	else if (within(offset, size, 0, sizeof(pci->segment)))
 		memcpy(data, pci->segment + offset, size);
 	else if (within(offset, size, MSIX_TABLE, sizeof(pci->vectors)))
