@@ -144,7 +144,7 @@ STREAM = ("echo started; while echo >/dev/udp/192.0.2.1/9; n=$((n + 1)); ! read 
 
 
 def assert_undisturbed(machine, netdev, peer):
-    """Runs the self-test while a second NIC's kernel sends to the first's, and returns its report."""
+    """The report of a self-test during which a second NIC sends to the kernel."""
     machine.run(f"ip netns add peer && ip link set {peer} netns peer && "
                 f"ip -n peer addr add 192.0.2.2/24 dev {peer} && ip -n peer link set {peer} up && "
                 f"ip addr add 192.0.2.1/24 dev {netdev}")
