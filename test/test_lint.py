@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, output_of, run
+from harness import BUILD, ROOT, leave_out, output_of, run
 
 FOLDERS = "app", "compat", "drivers", "examples", "include", "lib", "scripts", "test"
 
@@ -20,11 +20,19 @@ def sources(*patterns, under=FOLDERS):
     return found
 
 
+def need_llvm_14(tool):
+    """Each release has verdicts of its own, and no one text satisfies them all."""
+    if "version 14." not in output_of(tool, "--version"):
+        leave_out("the C is checked with clang-format and clang-tidy 14, as on Debian 12")
+
+
 def test_c_is_formatted():
+    need_llvm_14("clang-format")
     output_of("clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h"))
 
 
 def test_clang_tidy_finds_nothing(tmp_path):
+    need_llvm_14("clang-tidy")
     # A file that is built several ways is checked each way, but for options that only GCC knows.
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     for entry in commands:
@@ -53,8 +61,9 @@ def test_python_outside_the_tests_is_typed():
 
 
 def test_one_header_knows_the_versions_of_dpdk():
+    marks = re.compile("RTE_VER_|RTE_VERSION|DPDK_SINCE")
     assert [path.name for path in sources("*.c", "*.h")
-            if re.search(r"\b(RTE_VER_|RTE_VERSION|DPDK_SINCE)", path.read_text())] == ["dpdk_compat.h"]
+            if marks.search(path.read_text())] == ["dpdk_compat.h"]
 
 
 def headers_read_by(folder):

@@ -10,6 +10,7 @@
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -347,6 +348,16 @@ static void the_clock_runs(void **state)
 	assert_true(ticks() > before);
 }
 
+static void an_imported_device_works_and_closes_alone(void **state)
+{
+	struct ibv_context *imported = ibv_import_device(dup(t.context->cmd_fd));
+
+	assert_non_null(imported);
+	assert_int_equal(ibv_query_port(imported, 1, &(struct ibv_port_attr){0}), 0);
+	assert_int_equal(ibv_close_device(imported), 0);
+	t.qps[0] = ready_qp(0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_device, close_device)
 
 int main(void)
@@ -362,6 +373,7 @@ int main(void)
 		TEST(unmapped_memory_cannot_be_registered),
 		TEST(devx_passes_only_its_own_commands),
 		TEST(a_devx_cq_raises_events_with_their_cookie),
+		TEST(an_imported_device_works_and_closes_alone),
 		TEST(the_clock_runs),
 		TEST(the_link_raises_events),
 	};

@@ -12,6 +12,7 @@ from pathlib import Path
 
 LAYOUT = re.compile(r"^(struct|union) mlx5_ifc_(\w+)_bits \{(.*?)^\};", re.S | re.M)
 MEMBER = re.compile(r"(?:u8|(?:struct|union) mlx5_ifc_(\w+)_bits)\s+(\w+)\s*((?:\[\w*\])*);")
+INNER = re.compile(r"(struct|union) \{([^{}]*)\}\s*(\w*)")
 UID = slice(0x10, 0x20)  # Linux names it only in the commands where the kernel itself sets it
 
 
@@ -23,12 +24,16 @@ def number(size: str) -> int:
 def bits(layouts: dict[str, tuple[str, str]], name: str) -> str:
     """One character per bit: r where it is reserved, a dot where it has a meaning."""
     keyword, body = layouts[name]
+    while nested := INNER.search(body):
+        alias = f"{name}_{nested.start()}"
+        layouts[alias] = nested[1], nested[2]
+        body = body.replace(nested[0], f"struct mlx5_ifc_{alias}_bits {nested[3] or alias}", 1)
     members = []
     for inner, field, sizes in MEMBER.findall(body):
         unit = bits(layouts, inner) if inner else "r" if field.startswith("reserved") else "."
         members.append(unit * math.prod(map(number, re.findall(r"\[(\w*)\]", sizes))))
     if keyword == "union":
-        return "." * max(map(len, members))
+        return "." * max(map(len, members), default=0)
     own = "".join(members)
     extra = bits(layouts, f"{name}_devx") if f"{name}_devx" in layouts else ""
     return "".join(map(min, own, extra.ljust(len(own), "r")))
@@ -38,7 +43,7 @@ def main(output: str, *headers: str) -> None:
     text = re.sub(r"/\*.*?\*/", "", "".join(Path(h).read_text() for h in headers), flags=re.S)
     layouts = {name: (keyword, body) for keyword, name, body in LAYOUT.findall(text)}
     lines = []
-    for name in layouts:
+    for name in list(layouts):
         if name.endswith("_in"):
             layout = list(bits(layouts, name))
             layout[UID] = "." * (UID.stop - UID.start)

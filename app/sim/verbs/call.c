@@ -201,6 +201,7 @@ static const struct method {
 } methods[] = {
 	{CORE(DEVICE, INVOKE_WRITE), .handler = invoke_write},
 	{CORE(DEVICE, GET_CONTEXT), .handler = get_context},
+	{CORE(DEVICE, QUERY_CONTEXT), .handler = query_context},
 	{CORE(DEVICE, QUERY_PORT), .handler = query_port},
 	{CORE(ASYNC_EVENT, ASYNC_EVENT_ALLOC), .handler = alloc_async_channel},
 	{CORE(PD, PD_DESTROY), .destroys = TYPE_PD},

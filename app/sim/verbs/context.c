@@ -62,12 +62,13 @@ int context_open(unsigned port)
 
 	*context = (struct context){
 		.device = device,
-		.fd = fd,
+		.fds = g_array_new(false, false, sizeof(fd)),
 		.pages = pages,
 		.objects = g_hash_table_new(NULL, NULL),
 		.uars = g_ptr_array_new(),
 		.channels = g_ptr_array_new(),
 	};
+	g_array_append_val(context->fds, fd);
 	if (!shim.contexts)
 		shim.contexts = g_ptr_array_new();
 	g_ptr_array_add(shim.contexts, context);
@@ -75,10 +76,18 @@ int context_open(unsigned port)
 	return fd;
 }
 
+static int place_of(const struct context *context, int fd)
+{
+	for (unsigned i = 0; i < context->fds->len; i++)
+		if (g_array_index(context->fds, int, i) == fd)
+			return i;
+	return -1;
+}
+
 struct context *context_of(int fd)
 {
 	for (unsigned i = 0; i < shim.open_contexts; i++)
-		if (((struct context *)shim.contexts->pdata[i])->fd == fd)
+		if (place_of(shim.contexts->pdata[i], fd) >= 0)
 			return shim.contexts->pdata[i];
 	return NULL;
 }
@@ -90,8 +99,12 @@ void context_remove(struct context *context)
 	uobjects_destroy_all(context);
 }
 
-void context_close(struct context *context)
+/* The context lives until the last of its descriptors is closed. */
+void context_close(struct context *context, int fd)
 {
+	g_array_remove_index(context->fds, place_of(context, fd));
+	if (context->fds->len)
+		return;
 	engine_catch_up();
 	if (!context->excused)
 		uobjects_report_leaks(context);
@@ -104,6 +117,7 @@ void context_close(struct context *context)
 	munmap(context->pages, CONTEXT_BYTES);
 	g_hash_table_unref(context->objects);
 	g_ptr_array_unref(context->uars);
+	g_array_unref(context->fds);
 	g_free(context);
 }
 
@@ -185,7 +199,7 @@ static bool needs_inline_header(struct device *device)
 	return GET(query_nic_vport_context_out, out, nic_vport_context.min_wqe_inline_mode);
 }
 
-static void describe_context(struct call *call)
+static void describe_context(struct call *call, uint16_t attribute)
 {
 	struct device *device = call->device;
 	uint32_t max_wr = BIT(CAP(device, log_max_qp_sz));
@@ -210,7 +224,8 @@ static void describe_context(struct call *call)
 		.num_uars_per_page = 1,
 	};
 
-	call_write(call, UVERBS_ATTR_UHW_OUT, &response, sizeof(response));
+	call_write(call, attribute, &response, sizeof(response));
+	/* QUERY_CONTEXT numbers these two alike. */
 	CALL_WRITE(call, UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS, uint32_t, 1);
 	CALL_WRITE(call, UVERBS_ATTR_GET_CONTEXT_CORE_SUPPORT, uint64_t,
 		   IB_UVERBS_CORE_SUPPORT_OPTIONAL_MR_ACCESS);
@@ -246,7 +261,14 @@ void get_context(struct call *call)
 	context->own->release = release_context;
 	call->device->domains++;
 	device_review_loopback(call->device);
-	describe_context(call);
+	describe_context(call, UVERBS_ATTR_UHW_OUT);
+}
+
+/* For ibv_import_device(). */
+void query_context(struct call *call)
+{
+	if (expect(call, call->context->own, EINVAL))
+		describe_context(call, MLX5_IB_ATTR_QUERY_CONTEXT_RESP_UCTX);
 }
 
 static struct ib_uverbs_query_device_resp basic_attributes(const struct device *device)

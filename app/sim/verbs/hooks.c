@@ -142,6 +142,21 @@ __asm__(".globl open64, stat64, fstat64\n"
 	".set stat64, stat\n"
 	".set fstat64, fstat\n");
 
+HOOK(int, dup, int fd)
+{
+	int copy = NEXT(dup)(fd);
+
+	if (copy < 0 || !shim.open_contexts)
+		return copy;
+	shim_lock();
+	struct context *context = context_of(fd);
+
+	if (context)
+		g_array_append_val(context->fds, copy);
+	shim_unlock();
+	return copy;
+}
+
 HOOK(int, close, int fd)
 {
 	if (shim.open_contexts) {
@@ -149,7 +164,7 @@ HOOK(int, close, int fd)
 		struct context *context = context_of(fd);
 
 		if (context)
-			context_close(context);
+			context_close(context, fd);
 		else
 			channel_closed(fd);
 		shim_unlock();

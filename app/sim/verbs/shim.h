@@ -58,7 +58,7 @@ struct device {
 /* One open of a device. */
 struct context {
 	struct device *device;
-	int fd;
+	GArray *fds;    /* the descriptor, and its duplicates */
 	uint8_t *pages; /* the shim's own view of the file */
 	bool excused;   /* a fault kept it from clearing up */
 	bool removed;
@@ -196,10 +196,11 @@ struct uar {
 
 int context_open(unsigned port);
 struct context *context_of(int fd);
-void context_close(struct context *context);
+void context_close(struct context *context, int fd);
 void context_remove(struct context *context);
 void context_sample(struct context *context);
 void get_context(struct call *call);
+void query_context(struct call *call);
 void query_device(struct call *call);
 void query_device_ex(struct call *call);
 void query_port(struct call *call);
