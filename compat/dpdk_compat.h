@@ -23,6 +23,12 @@ static inline bool dpdk_is_as_built(void)
 #define DPDK_MISMATCH "qpmd was built for DPDK %d.%02d.%d, but this is %s: build qpmd against it"
 #define DPDK_VERSIONS RTE_VER_YEAR, RTE_VER_MONTH, RTE_VER_MINOR, rte_version()
 
+/* On a physical function, 24.11.8's net_mlx5 makes no rule for the port's own MAC address. */
+#define DPDK_MLX5_NEEDS_PROMISCUOUS DPDK_SINCE(24, 11)
+
+/* Then a key of the wrong length never reaches the driver. */
+#define DPDK_CHECKS_RSS_KEY DPDK_SINCE(23, 11)
+
 #if !DPDK_SINCE(23, 3)
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
 #endif

@@ -323,6 +323,12 @@ class Testpmd(Program):
         """Replays frames, and returns the Mbuf of each that arrived."""
         start = len(self.machine.log)
         self(f"set fwd {mode}", "set verbose 1", "start")
-        self.take(packets)
+        # Nothing is typed meanwhile: its echo would land inside the lines that describe packets.
+        before = self.machine.counter("rx_packets")
+        self.machine.replay(packets)
+        count = self.machine.counter("rx_packets") - before
+        self.machine.await_match(lambda: self.machine.log.count("ol_flags:", start) >= count)
         self("stop", "set verbose 0")
-        return list(map(Mbuf.parse, re.findall(r"src=.*\n +ol_flags:.*", self.machine.log[start:])))
+        # The shell's own lines may come between a packet's two.
+        described = re.findall(r"(src=.*\n)(?:.*\n)*?( +ol_flags:.*)", self.machine.log[start:])
+        return [Mbuf.parse("".join(lines)) for lines in described]

@@ -5,7 +5,7 @@ test_support = declare_dependency(
     c_args: '-DALLOW_EXPERIMENTAL_API',
     dependencies: [cmocka, dpdk, dependency('jansson'), dependency('libpcap')]),
   compile_args: ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing'],
-  include_directories: 'support', dependencies: [cmocka, dpdk])
+  include_directories: ['support', dpdk_compat], dependencies: [cmocka, dpdk])
 
 executable('test-rx-ring', 'unit/test_rx_ring.c',
   objects: libqpmd.extract_all_objects(recursive: false), link_with: bursts,

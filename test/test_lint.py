@@ -84,7 +84,7 @@ def headers_read_by(folder):
     ("app/common", ()),
     ("app/info", ("include", "app/common")),
     ("app/ipoib", ("include", "compat")),
-    ("app/bench", ("include", "app/common", "app/ipoib")),
+    ("app/bench", ("include", "compat", "app/common", "app/ipoib")),
     ("examples", ("include",)),
 ])
 def test_a_part_includes_only_itself_and_the_public_headers(folder, allowed):

@@ -9,6 +9,7 @@
 #include <rte_flow.h>
 #include <rte_malloc.h>
 
+#include "dpdk_compat.h"
 #include "sidecar.h"
 #include "verbs.h"
 
@@ -182,6 +183,8 @@ static void open_port(const struct bench *bench, uint16_t port)
 		require(rte_eth_tx_queue_setup(port, queue, workload->ring, rte_socket_id(), NULL),
 			"set up a send queue");
 	}
+	if (DPDK_MLX5_NEEDS_PROMISCUOUS)
+		require(rte_eth_promiscuous_enable(port), "make the port promiscuous");
 	require(rte_eth_dev_start(port), "start the port");
 }
 

@@ -20,6 +20,7 @@ def example(name):
         program.parent.mkdir(exist_ok=True)
         files = re.findall(r"\w+\.c", " ".join(re.findall(r"^SRCS-y.*",
                                                           (folder / "Makefile").read_text(), re.M)))
+        files += folder.glob("snippets/*.c")
         flags = shlex.split(output_of("pkg-config", "--cflags", "--libs", "libdpdk"))
         output_of("gcc", "-O1", "-DALLOW_EXPERIMENTAL_API", f"-I{SOURCES}/common", *files,
                   "-o", program, *flags, cwd=folder, timeout=None)

@@ -13,7 +13,7 @@ from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment
 from scapy.layers.l2 import ARP, Dot1Q
 
 import frames
-from harness import Machine, Testpmd, until
+from harness import Machine, Testpmd, output_of, until
 
 EXTRA_MAC, GROUP = "02:00:00:00:00:77", "01:00:5e:00:00:05"
 MACS = [*[frames.NIC_MAC] * 6, EXTRA_MAC, "02:00:00:00:00:78", GROUP, "01:00:5e:00:00:06",
@@ -21,6 +21,7 @@ MACS = [*[frames.NIC_MAC] * 6, EXTRA_MAC, "02:00:00:00:00:78", GROUP, "01:00:5e:
 PORTS = 7000, 7001, 7002, 9000
 VLANS = 5, 202
 JUMBO = "--max-pkt-len=9000", "--enable-scatter", "--tx-offloads=0x8000"  # multi-segment
+STOCK_FILTERS = not output_of("pkg-config", "--modversion", "libdpdk").startswith("24.11")
 
 
 class Scenario(typing.NamedTuple):
@@ -93,7 +94,7 @@ def random_scenario(seed):
                *maybe("--enable-hw-vlan-strip"), *maybe("--rxd=2048"), *maybe("--burst=8")]
     mode = rng.choice(["io", "mac", "csum"])
     while_stopped = [
-        *maybe("set promisc 0 off"), *maybe("set allmulti 0 on"),
+        *maybe("set promisc 0 off") * STOCK_FILTERS, *maybe("set allmulti 0 on"),
         *maybe(f"mac_addr add 0 {EXTRA_MAC}"), *maybe(f"mcast_addr add 0 {GROUP}"),
         *[f"tx_vlan set 0 {rng.choice(VLANS)}"] * (mode == "mac"),
         *[f"csum set {layer} hw 0" for layer in ("ip", "tcp", "udp") if mode == "csum"]]

@@ -7,7 +7,7 @@ from scapy.layers.inet import IP, TCP, UDP, defragment, fragment
 from scapy.layers.l2 import Ether
 
 import frames
-from dpdk_doc import example
+from dpdk_doc import SOURCES, example
 from harness import PCI, Machine, Program, until
 
 SECOND_NIC = "--vdev", f"net_qpmd1,dev={PCI[1]}"
@@ -105,7 +105,9 @@ def test_ipv4_multicast_sends_clones(tmp_path):
 
 def test_flow_filtering_steers_one_address_to_queue_1(tmp_path):
     packets = frames.numbered(datagram(f"192.168.1.{n}") for n in range(4))
-    with Machine(tmp_path) as machine, start(machine, "flow_filtering") as program:
+    # qpmd lacks rte_flow's template calls, which later versions of this example use by default.
+    options = re.findall('"(--non-template)"', (SOURCES / "flow_filtering/main.c").read_text())
+    with Machine(tmp_path) as machine, start(machine, "flow_filtering", *options) as program:
         program.says("initializing port: 0 done")
 
         def queues():

@@ -2,6 +2,7 @@
 /* Configuring, starting, stopping and closing; the MTU; refusals. */
 #include <rte_vect.h>
 
+#include "dpdk_compat.h"
 #include "port.h"
 
 static uint16_t mtu_now(void)
@@ -204,7 +205,8 @@ TEST(life_impossible_settings_leave_the_old_ones)
 		rte_eth_dev_configure(PORT, info.max_rx_queues + 1, 1, &(struct rte_eth_conf){0}),
 		-EINVAL);
 	assert_int_equal(rte_eth_dev_configure(PORT, 1, 1, &bad_key), -EINVAL);
-	assert_logged("the RSS key has 52 bytes: give one of 40");
+	if (!DPDK_CHECKS_RSS_KEY)
+		assert_logged("the RSS key has 52 bytes: give one of 40");
 	assert_int_equal(port_try_configure((struct setup){.mtu = info.max_mtu + 1}), -EINVAL);
 	assert_int_equal(mtu_now(), 1600);
 	assert_int_equal(port_try_configure((struct setup){.ring = info.rx_desc_lim.nb_max + 1}),

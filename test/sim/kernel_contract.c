@@ -355,7 +355,7 @@ static void an_imported_device_works_and_closes_alone(void **state)
 	assert_non_null(imported);
 	assert_int_equal(ibv_query_port(imported, 1, &(struct ibv_port_attr){0}), 0);
 	assert_int_equal(ibv_close_device(imported), 0);
-	t.qps[0] = ready_qp(0);
+	assert_int_equal(ibv_destroy_qp(ready_qp(0)), 0);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_device, close_device)

@@ -21,7 +21,8 @@ static void start_port(void)
 
 	if (!pool || rte_eth_dev_configure(0, 1, 1, &(struct rte_eth_conf){0}) ||
 	    rte_eth_rx_queue_setup(0, 0, RING, 0, NULL, pool) ||
-	    rte_eth_tx_queue_setup(0, 0, RING, 0, NULL) || rte_eth_dev_start(0))
+	    rte_eth_tx_queue_setup(0, 0, RING, 0, NULL) || rte_eth_promiscuous_enable(0) ||
+	    rte_eth_dev_start(0))
 		rte_exit(1, "cannot start the port\n");
 }
 

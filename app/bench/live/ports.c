@@ -9,6 +9,7 @@
 
 #include <qpmd.h>
 
+#include "dpdk_compat.h"
 #include "trial.h"
 
 enum {
@@ -158,6 +159,8 @@ static void configure(const struct plan *plan, uint16_t port)
 			info.flow_type_rss_offloads & (RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP);
 	}
 	must(rte_eth_dev_configure(port, plan->queues, plan->queues, &conf), "configure", port);
+	if (DPDK_MLX5_NEEDS_PROMISCUOUS && strcmp(info.driver_name, "mlx5_pci") == 0)
+		must(rte_eth_promiscuous_enable(port), "enable promiscuous mode on", port);
 	/* Some drivers take the MTU only this way. */
 	if (conf.rxmode.mtu > RTE_ETHER_MTU &&
 	    rte_eth_dev_set_mtu(port, conf.rxmode.mtu) == -EINVAL)

@@ -39,7 +39,8 @@ static void describe_port(json_t *row, const struct ports *ports, enum direction
 	struct rte_eth_link link = {0};
 
 	rte_eth_dev_get_name_by_port(port, name);
-	rte_eth_dev_fw_version_get(port, firmware, sizeof(firmware));
+	if (rte_eth_dev_fw_version_get(port, firmware, sizeof(firmware)) < 0)
+		firmware[0] = '\0';
 	(direction == TX ? rte_eth_tx_burst_mode_get : rte_eth_rx_burst_mode_get)(port, 0, &mode);
 	set_directed(row, direction, "port", text_or_null(name));
 	set_directed(row, direction, "driver",
