@@ -2,8 +2,7 @@ project('qpmd', 'c',
   version: '0.2.0',
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release',
-                    'default_library=both'])
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DQPMD_VERSION="@0@"'.format(meson.project_version()),

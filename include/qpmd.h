@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /**
- * @file
+ * @mainpage
  * libqpmd: packet queues on ConnectX NICs, for programs that have called rte_eal_init().
  *
  * **Errors.** A call that returns `int` gives 0 or `-errno`. After a failure qpmd_last_error()

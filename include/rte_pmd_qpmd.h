@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file The way from an ethdev port to libqpmd. Link with -lrte_net_qpmd. */
+/**
+ * @file
+ * The way from an ethdev port to libqpmd. Link with -lrte_net_qpmd.
+ */
 #ifndef RTE_PMD_QPMD_H
 #define RTE_PMD_QPMD_H
 
@@ -9,7 +12,10 @@
 extern "C" {
 #endif
 
-/** For queries, until the port is closed or reset. NULL if the port is not net_qpmd's. */
+/**
+ * The port's device. For queries, until the port is closed or reset. NULL if the port is not
+ * net_qpmd's.
+ */
 struct qpmd_device *rte_pmd_qpmd_device(uint16_t port_id);
 
 #ifdef __cplusplus

@@ -16,12 +16,12 @@ if autoload.allowed()
     install_dir: cc.get_define('RTE_EAL_PMD_PATH', dependencies: dpdk).strip('"'))
 endif
 
-if get_option('default_library') != 'static'
-  meson.override_dependency('qpmd', qpmd, static: false)
-  meson.override_dependency('net_qpmd', declare_dependency(link_with: pmd, dependencies: qpmd),
-    static: false)
-endif
-if get_option('default_library') == 'shared'
+meson.override_dependency('qpmd', qpmd, static: false)
+meson.override_dependency('net_qpmd', declare_dependency(link_with: pmd, dependencies: qpmd),
+  static: false)
+
+# objcopy cannot hide names in objects that are not yet machine code.
+if get_option('b_lto')
   subdir_done()
 endif
 

@@ -2,7 +2,7 @@
 # Usage: setup.sh "SECTION..." [MESON-OPTION...]
 # Installs what is missing from those sections of packages.txt, then builds in $QPMD_BUILD
 # (by default, build/ in the checkout).
-set -euf
+set -eu
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 build=${QPMD_BUILD:-$root/build}
@@ -13,33 +13,8 @@ wants() {
 	case " $sections " in *" $1 "*) ;; *) false ;; esac
 }
 
-packages_of() {
-	sed -n "/^\[$1\]/,/^\$/{/^[a-z]/p}" "$root/scripts/packages.txt"
-}
-
-missing=
-for package in $(for section in $sections; do [ "$section" = unpack ] || packages_of "$section"; done); do
-	dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null |
-		grep -qx installed || missing="$missing $package"
-done
-
-as_root() {
-	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
-}
-
-if [ -n "$missing" ]; then
-	echo "Installing:$missing"
-	as_root apt-get update -qq
-	# This name changes with each kernel, and the package with a fixed name may install a kernel.
-	headers=$(apt-cache depends --recurse --important "linux-headers-$(dpkg --print-architecture)" |
-		grep -x -m 1 'linux-headers-.*-common')
-	missing=$(echo "$missing" | sed "s/linux-headers-\*-common/$headers/")
-	# shellcheck disable=SC2086 # one word for each package
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-		$missing </dev/null >/dev/null
-elif [ -z "$(apt-get indextargets 'Origin: Debian')" ] && [ ! -f "$build/build.ninja" ]; then
-	as_root apt-get update -qq # what is fetched below needs the archive's lists
-fi
+# shellcheck disable=SC2046 # one word for each section
+"$root/scripts/prerequisites.sh" $(echo "$sections" | sed 's/unpack//')
 
 if [ -f "$build/build.ninja" ]; then
 	meson setup --reconfigure "$@" "$build" "$root" >"$build/setup.log" || {
@@ -55,7 +30,8 @@ if wants unpack && [ ! -d "$build/unpacked" ]; then
 	mkdir -p "$build/unpacking"
 	(
 		cd "$build/unpacking"
-		packages_of unpack | xargs apt-get -qq -o "APT::Sandbox::User=$(id -un)" download
+		"$root/scripts/prerequisites.sh" --list unpack |
+			xargs apt-get -qq -o "APT::Sandbox::User=$(id -un)" download
 		find . -maxdepth 1 -name '*.deb' -exec dpkg-deb --extract {} . ';'
 	)
 	mv "$build/unpacking" "$build/unpacked"

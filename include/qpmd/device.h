@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file Finding and opening a NIC; its port, counters, clock and memory keys. */
+/**
+ * @file
+ * Finding and opening a NIC; its port, counters, clock and memory keys.
+ */
 #ifndef QPMD_DEVICE_H
 #define QPMD_DEVICE_H
 
@@ -77,8 +80,8 @@ int qpmd_open(const char *name, const struct qpmd_options *options, struct qpmd_
 void qpmd_close(struct qpmd_device *device);
 
 /**
- * In a secondary process: maps the doorbell, without which qpmd_tx_burst() must not be called.
- * `-ENOTSUP` under VFIO, and on Ethernet without DevX.
+ * Lets this process send. In a secondary process: maps the doorbell, without which qpmd_tx_burst()
+ * must not be called. `-ENOTSUP` under VFIO, and on Ethernet without DevX.
  */
 int qpmd_attach(struct qpmd_device *device);
 
@@ -127,17 +130,21 @@ struct qpmd_port {
 	uint32_t speed_mbps; /**< 0 if unknown. */
 };
 
+/** The port's address, MTU and link, as they are now. */
 int qpmd_query_port(struct qpmd_device *device, struct qpmd_port *port);
 
 /**
- * Refused if a running receive queue cannot hold such frames. Beside the kernel it changes the
- * netdev's MTU too. Without CAP_NET_ADMIN it only accepts what fits that MTU; a longer frame is
- * then still received if it fits the buffers. On InfiniBand the MTU is the partition's, and this
- * only sets how much receive queues must hold.
+ * Sets the port's MTU. Refused if a running receive queue cannot hold such frames. Beside the
+ * kernel it changes the netdev's MTU too. Without CAP_NET_ADMIN it only accepts what fits that MTU;
+ * a longer frame is then still received if it fits the buffers. On InfiniBand the MTU is the
+ * partition's, and this only sets how much receive queues must hold.
  */
 int qpmd_set_mtu(struct qpmd_device *device, uint16_t mtu);
 
-/** Beside the kernel a change needs CAP_NET_ADMIN, and sets the netdev up or down too. */
+/**
+ * Sets the link up or down. Beside the kernel a change needs CAP_NET_ADMIN, and sets the netdev up
+ * or down too.
+ */
 int qpmd_set_link(struct qpmd_device *device, bool up);
 
 /**
@@ -156,7 +163,10 @@ struct qpmd_port_drops {
 	uint64_t congested; /**< The NIC's own buffer was full. */
 };
 
-/** Slow: takes several firmware commands. Zeros on a virtual function, and on InfiniBand. */
+/**
+ * Reads those counters. Slow: takes several firmware commands. Zeros on a virtual function, and on
+ * InfiniBand.
+ */
 int qpmd_query_port_drops(struct qpmd_device *device, struct qpmd_port_drops *drops);
 
 /** The clock of receive timestamps, in ticks of qpmd_caps::clock_khz. */

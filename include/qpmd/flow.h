@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file Steering: which frames to take, and where to put them. The kernel keeps the rest. */
+/**
+ * @file
+ * Steering: which frames to take, and where to put them. The kernel keeps the rest.
+ */
 #ifndef QPMD_FLOW_H
 #define QPMD_FLOW_H
 
@@ -64,16 +67,18 @@ struct qpmd_target {
 int qpmd_check_match(struct qpmd_device *device, const struct qpmd_match *match);
 
 /**
- * `-EEXIST` if a flow has the same match and priority, except that up to QPMD_MAX_LISTENERS flows
- * for a multicast group may each lead to a queue, with no mark or count; all of them get a copy.
+ * Leads the frames that match to the target. `-EEXIST` if a flow has the same match and priority,
+ * except that up to QPMD_MAX_LISTENERS flows for a multicast group may each lead to a queue, with
+ * no mark or count; all of them get a copy.
  *
  * Without QPMD_CAP_DEVX a flow neither drops, marks nor counts, and matches no tag, fragment or TCP
  * flag. On InfiniBand it matches IP and above, cannot mark, and joins the group that it names.
  */
 int qpmd_create_flow(struct qpmd_device *device, const struct qpmd_match *match,
 		     const struct qpmd_target *target, struct qpmd_flow **flow);
+/** What a flow with qpmd_target::count has matched since it was created. */
 int qpmd_query_flow(struct qpmd_flow *flow, uint64_t *packets, uint64_t *bytes);
-/** Accepts NULL. */
+/** Removes the flow. Accepts NULL. */
 int qpmd_destroy_flow(struct qpmd_flow *flow);
 
 #define QPMD_MAX_FILTER_MACS  256

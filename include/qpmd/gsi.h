@@ -45,23 +45,28 @@ struct qpmd_gsi_completion {
 	struct qpmd_mad_peer peer;
 };
 
-/** It starts in RESET. `-EEXIST` if the device has one. */
+/** Creates the GSI QP. It starts in RESET. `-EEXIST` if the device has one. */
 int qpmd_create_gsi(struct qpmd_device *device, const struct qpmd_gsi_attr *attr,
 		    struct qpmd_gsi **gsi);
-/** Accepts NULL. */
+/** Destroys the GSI QP. Accepts NULL. */
 int qpmd_destroy_gsi(struct qpmd_gsi *gsi);
-/** The states are those of any QP. RESET forgets all work requests. */
+/** Changes its state. The states are those of any QP. RESET forgets all work requests. */
 int qpmd_modify_gsi(struct qpmd_gsi *gsi, enum qpmd_qp_state state);
+/** Its attributes and state. */
 int qpmd_query_gsi(struct qpmd_gsi *gsi, struct qpmd_gsi_info *info);
+/** Reads one entry of the port's P_Key table. */
 int qpmd_query_pkey(struct qpmd_device *device, uint16_t index, uint16_t *pkey);
 
 /**
- * In RTS. The MAD is copied. In a request, the high half of the transaction ID is the port's to
- * set. `-EINVAL` if the table has no P_Key at that index; `-ENOMEM` if the queue is full.
+ * Sends a MAD. In RTS. The MAD is copied. In a request, the high half of the transaction ID is the
+ * port's to set. `-EINVAL` if the table has no P_Key at that index; `-ENOMEM` if the queue is full.
  */
 int qpmd_gsi_post_send(struct qpmd_gsi *gsi, uint64_t id, const void *bytes,
 		       const struct qpmd_mad_peer *to);
-/** From INIT on. `mad` has QPMD_MAD_SIZE bytes, and is the QP's until its completion. */
+/**
+ * Posts a buffer. From INIT on. `mad` has QPMD_MAD_SIZE bytes, and is the QP's until its
+ * completion.
+ */
 int qpmd_gsi_post_recv(struct qpmd_gsi *gsi, uint64_t id, void *mad);
 /** Returns the number of completions. Those of each direction come in posting order. */
 int qpmd_gsi_poll(struct qpmd_gsi *gsi, struct qpmd_gsi_completion *completions, unsigned int room);

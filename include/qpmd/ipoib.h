@@ -71,7 +71,10 @@ struct qpmd_ipoib_info {
 	struct qpmd_ipoib_drops drops;
 };
 
-/** `-ENOTSUP` on Ethernet. Works in a secondary process too. */
+/**
+ * The port's mode, addresses and counters. `-ENOTSUP` on Ethernet. Works in a secondary process
+ * too.
+ */
 int qpmd_query_ipoib(struct qpmd_device *device, struct qpmd_ipoib_info *info);
 
 struct qpmd_path {

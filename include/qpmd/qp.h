@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file Queue pairs: a receive and a send queue, with the states and attributes of verbs. */
+/**
+ * @file
+ * Queue pairs: a receive and a send queue, with the states and attributes of verbs.
+ */
 #ifndef QPMD_QP_H
 #define QPMD_QP_H
 
@@ -69,6 +72,7 @@ struct qpmd_qp_attr {
 	struct qpmd_rca rca;
 };
 
+/** Creates a QP in RESET. */
 int qpmd_create_qp(struct qpmd_device *device, const struct qpmd_qp_init *init,
 		   struct qpmd_qp **qp);
 
@@ -81,16 +85,18 @@ int qpmd_create_qp_range(struct qpmd_device *device, const struct qpmd_qp_init *
 
 /** Applies the attributes that `mask` (enum qpmd_qp_attr_mask) names. */
 int qpmd_modify_qp(struct qpmd_qp *qp, const struct qpmd_qp_attr *attr, uint32_t mask);
+/** Its state, numbers and RCA range. */
 void qpmd_query_qp(const struct qpmd_qp *qp, struct qpmd_qp_attr *attr);
 
-/** The halves, for bursts and queries; NULL if left out. They belong to the QP. */
+/** Its receive half, for bursts and queries; NULL if left out. It belongs to the QP. */
 struct qpmd_rxq *qpmd_qp_rxq(const struct qpmd_qp *qp);
+/** Its send half, likewise. */
 struct qpmd_txq *qpmd_qp_txq(const struct qpmd_qp *qp);
 
 /** The target for flows to this QP: its receive queue or, from INIT on, its RCA spreader. */
 struct qpmd_target qpmd_qp_target(const struct qpmd_qp *qp);
 
-/** `-EBUSY` while a flow or an RCA QP leads to it. Accepts NULL. */
+/** Destroys the QP and its halves. `-EBUSY` while a flow or an RCA QP leads to it. Accepts NULL. */
 int qpmd_destroy_qp(struct qpmd_qp *qp);
 
 #ifdef __cplusplus

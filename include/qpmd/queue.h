@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file Receive and send queues, and their bursts. */
+/**
+ * @file
+ * Receive and send queues, and their bursts.
+ */
 #ifndef QPMD_QUEUE_H
 #define QPMD_QUEUE_H
 
@@ -60,13 +63,15 @@ struct qpmd_queue_info {
  */
 int qpmd_create_rxq(struct qpmd_device *device, const struct qpmd_rxq_attr *attr,
 		    struct qpmd_rxq **result);
-/** `-EBUSY` while a flow or a spreader leads to it. Accepts NULL. */
+/** Destroys the queue. `-EBUSY` while a flow or a spreader leads to it. Accepts NULL. */
 int qpmd_destroy_rxq(struct qpmd_rxq *rxq);
 /** Takes buffers from the pool and posts them. */
 int qpmd_start_rxq(struct qpmd_rxq *rxq);
 /** Returns every buffer to the pool; packets not yet read are lost. */
 int qpmd_stop_rxq(struct qpmd_rxq *rxq);
+/** Its mode and counters. Safe while another thread polls it. */
 void qpmd_query_rxq(const struct qpmd_rxq *rxq, struct qpmd_queue_info *info);
+/** Changes qpmd_rxq_attr::vlan_strip, on a stopped or a running queue. */
 int qpmd_set_vlan_strip(struct qpmd_rxq *rxq, bool on);
 
 /** Its descriptors, as rounded up. */
@@ -86,11 +91,13 @@ int qpmd_disarm_rxq(struct qpmd_rxq *rxq);
 /** Creates a stopped queue. */
 int qpmd_create_txq(struct qpmd_device *device, const struct qpmd_txq_attr *attr,
 		    struct qpmd_txq **result);
-/** Accepts NULL. */
+/** Destroys the queue. Accepts NULL. */
 int qpmd_destroy_txq(struct qpmd_txq *txq);
+/** Lets qpmd_tx_burst() send. */
 int qpmd_start_txq(struct qpmd_txq *txq);
 /** Gives packets in flight up to 100 ms to leave, then frees them all. */
 int qpmd_stop_txq(struct qpmd_txq *txq);
+/** Its mode and counters. Safe while another thread sends on it. */
 void qpmd_query_txq(const struct qpmd_txq *txq, struct qpmd_queue_info *info);
 
 /** Its descriptors, as rounded up. */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/** @file Spreaders, which share packets among receive queues by a Toeplitz hash. */
+/**
+ * @file
+ * Spreaders, which share packets among receive queues by a Toeplitz hash.
+ */
 #ifndef QPMD_RSS_H
 #define QPMD_RSS_H
 
@@ -50,15 +53,20 @@ void qpmd_init_rss_attr(struct qpmd_rss_attr *attr, struct qpmd_rxq *const *queu
 			unsigned int count);
 
 /**
- * Without QPMD_CAP_DEVX software spreads. The spreader then posts buffers of its own, as many as
- * the default queue and from its pool, and a queue belongs to at most one spreader.
+ * Creates a spreader. Without QPMD_CAP_DEVX software spreads. The spreader then posts buffers of
+ * its own, as many as the default queue and from its pool, and a queue belongs to at most one
+ * spreader.
  */
 int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr,
 		    struct qpmd_rss **result);
 /** Changes anything, under traffic, and loses no packet. */
 int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr);
+/** The attributes in force. */
 void qpmd_query_rss(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr);
-/** `-EBUSY` while a flow leads to it. Destroying a software one counts as using its queues. */
+/**
+ * Destroys the spreader. `-EBUSY` while a flow leads to it. Destroying a software one counts as
+ * using its queues.
+ */
 int qpmd_destroy_rss(struct qpmd_rss *rss);
 
 #ifdef __cplusplus
