@@ -51,9 +51,11 @@ sources = files(
   'datapath/rx_ipoib.c',
   'datapath/rx_kinds.c',
   'datapath/spread.c',
+  'datapath/tx_checksums.c',
+  'datapath/tx_free.c',
   'datapath/tx_ipoib.c',
+  'datapath/tx_range.c',
   'datapath/tx_reports.c',
-  'datapath/tx_single.c',
 
   'ib/claim_text.c',
   'ib/claims.c',
@@ -73,19 +75,25 @@ sources = files(
 # The bursts read EAL's lcore number, which otherwise costs a call into the dynamic linker.
 lib_args = dpdk_driver_args + ['-ftls-model=initial-exec', '-fno-semantic-interposition',
                                '-fno-strict-aliasing']
+if host_machine.cpu_family() == 'x86_64'
+  lib_args += '-DRTE_FORCE_INTRINSICS' # or byte swaps are assembly, which nothing merges or hoists
+endif
 lib_includes = [public_headers, dpdk_compat, include_directories('.')]
 
 # One source, built for each number of 16-byte vector lanes.
+burst_sources = files('datapath/rx_burst.c', 'datapath/tx_burst.c', 'datapath/tx_inline.c',
+  'datapath/tx_ipoib_run.c', 'datapath/tx_single.c', 'datapath/tx_small.c')
 instruction_sets = {'0': [], '1': []}
 if host_machine.cpu_family() == 'x86_64'
-  instruction_sets += {'2': ['-mavx2', '-mbmi', '-mbmi2', '-mmovbe', '-mtune=skylake']}
+  instruction_sets += {'2': ['-mavx2', '-mbmi', '-mbmi2', '-mmovbe', '-mtune=skylake',
+    cc.get_supported_arguments('-mmove-max=256', '-mstore-max=256')]}
 endif
 # Their loops are short and unrolled by hand: peeling them, or calling memcpy, only adds to a burst.
 burst_options = get_option('optimization') == '3' ? ['optimization=2'] : []
 no_loop_calls = cc.get_supported_arguments('-fno-tree-loop-distribute-patterns')
 bursts = []
 foreach lanes, flags : instruction_sets
-  bursts += static_library('bursts' + lanes, 'datapath/rx_burst.c', 'datapath/tx_burst.c',
+  bursts += static_library('bursts' + lanes, burst_sources,
     c_args: lib_args + flags + ['-DLANES=' + lanes, '-fno-tree-vectorize'] + no_loop_calls,
     override_options: burst_options,
     include_directories: lib_includes, dependencies: dpdk)

@@ -21,6 +21,7 @@ struct qpmd_txq;
 #define QPMD_MAX_RX_SEGMENTS 32
 #define QPMD_MAX_TX_SEGMENTS 40
 #define QPMD_MAX_TSO_HEADER  192
+#define QPMD_MAX_INLINE      908
 
 struct qpmd_rxq_attr {
 	struct rte_mempool *pool;
@@ -39,6 +40,12 @@ struct qpmd_txq_attr {
 	bool tso;             /**< Obey RTE_MBUF_F_TX_TCP_SEG. */
 	bool vlan_insert;     /**< Obey RTE_MBUF_F_TX_VLAN. */
 	bool fast_free;       /**< The caller promises direct, unshared mbufs of one pool. */
+	/**
+	 * Frames up to this long, at most QPMD_MAX_INLINE, are copied into the queue. That costs
+	 * cycles, and saves the NIC a read over PCIe. It has an effect only with
+	 * QPMD_CAP_MULTI_PACKET.
+	 */
+	uint32_t max_inline;
 };
 
 /** Since the queue was created. */

@@ -139,9 +139,8 @@ static int prepare_ring(struct qpmd_rxq *rxq)
 	ring->headroom = RTE_PKTMBUF_HEADROOM;
 	if (device->ib != NULL)
 		prepare_ipoib(rxq);
-	if (ring->range.length != 0 && ring->log_segments == 0)
-		ring->data_offset = sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(attr->pool) +
-				    ring->headroom;
+	if (ring->range.length != 0)
+		ring->buffer_offset = sizeof(struct rte_mbuf) + rte_pktmbuf_priv_size(attr->pool);
 	ring->extras = (attr->vlan_strip ? RX_VLAN : 0) | (attr->timestamp ? RX_TIMESTAMP : 0) |
 		       (ring->log_segments != 0 ? RX_CHAIN : 0) |
 		       (device->marking_flows != 0 ? RX_MARK : 0) |

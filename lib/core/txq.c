@@ -61,6 +61,7 @@ static void prepare_ring(struct qpmd_txq *txq, const struct qpmd_txq_attr *attr)
 	ring->port_max_frame = &device->max_frame;
 	ring->multi_packet = device->caps.flags & QPMD_CAP_MULTI_PACKET;
 	ring->min_inline = device->caps.min_inline;
+	ring->max_inline = ring->multi_packet ? attr->max_inline : 0;
 	ring->vlan_in_wqe = device->nic->limits.vlan_in_wqe;
 	ring->max_tso = device->nic->limits.max_tso;
 	ring->offloads = offload_flags(attr);
@@ -87,6 +88,9 @@ int txq_create(struct qpmd_device *device, const struct endpoint *endpoint,
 	if (needs & ~device->caps.flags)
 		return FAIL(ENOTSUP,
 			    "the device lacks checksums or TSO: ask only for what qpmd-info lists");
+	if (attr->max_inline > QPMD_MAX_INLINE)
+		return FAIL(EINVAL, "frames of %u bytes cannot go inline: ask for at most %d",
+			    attr->max_inline, QPMD_MAX_INLINE);
 	if (device->ib != NULL && attr->vlan_insert)
 		return FAIL(ENOTSUP, "InfiniBand has no VLANs: use a P_Key child instead");
 	shape.log_size += device->ib != NULL; /* a datagram takes two blocks */
@@ -217,5 +221,7 @@ void qpmd_query_txq(const struct qpmd_txq *txq, struct qpmd_queue_info *info)
 	snprintf(info->mode, sizeof(info->mode), "%s%s%s",
 		 ring->multi_packet ? bursts_in_use->name : "Scalar",
 		 ring->multi_packet ? ", multi-packet WQEs" : "",
-		 ring->min_inline != 0 ? ", inline headers" : "");
+		 ring->min_inline != 0   ? ", inline headers"
+		 : ring->max_inline != 0 ? ", inline frames"
+					 : "");
 }

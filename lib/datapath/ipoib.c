@@ -3,6 +3,40 @@
 
 #include <netinet/icmp6.h>
 
+const struct route *ipoib_find_route(struct ipoib_link *link, uint64_t address)
+{
+	const struct route *route = route_slot(link, address);
+
+	if (route->address != address)
+		route = route_slot(link, address = link_address(0, address));
+	return __atomic_load_n(&route->address, __ATOMIC_ACQUIRE) == address ? route : NULL;
+}
+
+bool ipoib_set_route(struct ipoib_link *link, uint64_t address, uint64_t target,
+		     const struct qpmd_gid *gid)
+{
+	struct route *route = route_slot(link, address);
+	const bool fresh = route->address == 0;
+
+	route->gid = *gid;
+	__atomic_store_n(&route->target, target, __ATOMIC_RELAXED);
+	__atomic_store_n(&route->address, address, __ATOMIC_RELEASE);
+	/* QP 0 is nobody's, so such a shortcut only says that there is something to search for. */
+	if ((uint16_t)address < UNICAST_LIDS)
+		__atomic_store_n(&link->shortcuts[(uint16_t)address],
+				 target_has_qpn_of(target, address) ? target : target_of(0, 0),
+				 __ATOMIC_RELEASE);
+	return fresh;
+}
+
+void ipoib_clear_routes(struct ipoib_link *link)
+{
+	for (size_t lid = 0; lid < UNICAST_LIDS; lid++)
+		__atomic_store_n(&link->shortcuts[lid], 0, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < ROUTE_SLOTS; i++)
+		__atomic_store_n(&link->routes[i].address, 0, __ATOMIC_RELAXED);
+}
+
 struct qpmd_gid ipoib_group(const struct ipoib_link *link, uint8_t ip_version, const uint8_t *ip)
 {
 	struct qpmd_gid gid = {{0xff, link->scope, ip_version == 4 ? 0x40 : 0x60, 0x1b,

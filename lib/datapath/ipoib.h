@@ -17,7 +17,8 @@ enum {
 	IPOIB_PREFIX = GRH_SIZE + IPOIB_HEADER,
 	IPOIB_HEADROOM = RTE_PKTMBUF_HEADROOM / 2, /* so that usual mbufs hold an MTU of 2044 */
 	PSEUDO_MAC_TAG = 0x02,
-	ROUTE_SLOTS = 32768, /* two for each neighbour, and a quarter free */
+	UNICAST_LIDS = 0xc000, /* with 0, which is none */
+	ROUTE_SLOTS = 32768,   /* two for each neighbour, and a quarter free */
 };
 
 /* A link address as a number: a pseudo-MAC's last five bytes. No real one has QP number 0. */
@@ -26,19 +27,24 @@ static inline uint64_t link_address(uint32_t qpn, uint16_t lid)
 	return (uint64_t)qpn << 16 | lid;
 }
 
-/* In the low six bytes, in the order of the wire. */
-static inline uint64_t pseudo_mac_bytes(uint64_t address)
-{
-	return rte_cpu_to_be_64(((uint64_t)PSEUDO_MAC_TAG << 40 | address) << 16);
-}
-
 static inline struct rte_ether_addr pseudo_mac(uint64_t address)
 {
-	const uint64_t bytes = pseudo_mac_bytes(address);
+	const rte_be64_t bytes = rte_cpu_to_be_64(((uint64_t)PSEUDO_MAC_TAG << 40 | address) << 16);
 	struct rte_ether_addr mac;
 
 	memcpy(&mac, &bytes, sizeof(mac));
 	return mac;
+}
+
+/* The 8 bytes of an address vector from its QP number to its LID, in the CPU's byte order. */
+static inline uint64_t target_of(uint64_t address, uint8_t rate_sl)
+{
+	return (AV_EXTENDED | address >> 16) << 32 | (uint32_t)rate_sl << 24 | (uint16_t)address;
+}
+
+static inline bool target_has_qpn_of(uint64_t target, uint64_t address)
+{
+	return target >> 32 == (AV_EXTENDED | address >> 16);
 }
 
 /*
@@ -47,9 +53,7 @@ static inline struct rte_ether_addr pseudo_mac(uint64_t address)
  */
 struct route {
 	uint64_t address; /* 0 if the slot is free; written last */
-	uint32_t qpn;
-	uint16_t lid;
-	uint8_t rate_sl;
+	uint64_t target;
 	struct qpmd_gid gid;
 };
 
@@ -101,6 +105,11 @@ struct ipoib_link {
 	} senders[QPMD_MAX_QUEUES];
 
 	struct group_routes groups;
+	/*
+	 * By LID, the target of the route that was set last for it, which answers for its own QP
+	 * number without a search. 0 if the LID has no route.
+	 */
+	uint64_t shortcuts[UNICAST_LIDS];
 	struct route routes[ROUTE_SLOTS];
 };
 
@@ -123,6 +132,12 @@ static inline void ipoib_count(uint64_t *drops)
 
 /* ipoib.c */
 
+/* Its own route, or else that of its LID; or NULL. */
+const struct route *ipoib_find_route(struct ipoib_link *link, uint64_t address);
+/* Returns whether the address had none. */
+bool ipoib_set_route(struct ipoib_link *link, uint64_t address, uint64_t target,
+		     const struct qpmd_gid *gid);
+void ipoib_clear_routes(struct ipoib_link *link);
 /* The group of an IP address, as RFC 4391 maps it. */
 struct qpmd_gid ipoib_group(const struct ipoib_link *link, uint8_t ip_version, const uint8_t *ip);
 /* Ethernet's. */

@@ -93,12 +93,25 @@ static __rte_always_inline bool pool_access_holds(const struct pool_access *acce
 	return access->pool == pool && access->lcore == rte_lcore_id() && access->cache != NULL;
 }
 
-static inline void pool_access_renew(struct pool_access *access, struct rte_mempool *pool)
+/* To another pool, on the same lcore. */
+static inline void pool_access_turn(struct pool_access *access, struct rte_mempool *pool)
 {
-	*access = (struct pool_access){pool, NULL, rte_lcore_id()};
+	access->pool = pool;
 #if !defined(RTE_LIBRTE_MEMPOOL_DEBUG) && !defined(RTE_LIBRTE_MEMPOOL_STATS)
 	access->cache = rte_mempool_default_cache(pool, access->lcore);
 #endif
+}
+
+static inline void pool_access_renew(struct pool_access *access, struct rte_mempool *pool)
+{
+	access->lcore = rte_lcore_id();
+	pool_access_turn(access, pool);
+}
+
+/* The most that rte_mempool_put_bulk() would leave in it. */
+static inline uint32_t pool_cache_limit(const struct rte_mempool_cache *cache)
+{
+	return cache->flushthresh;
 }
 
 /* The bursts, built once for each instruction set. */

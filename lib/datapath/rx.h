@@ -29,7 +29,9 @@ struct rx_kind {
 /* A burst reads its first two cache lines, and the third only to post buffers. */
 struct rx_ring {
 	uint32_t mode; /* enum ring_mode */
-	uint32_t size, log_size;
+	uint32_t size;
+	uint16_t log_size;
+	uint16_t longest; /* what a WQE's buffers hold: no CQE is believed beyond it */
 	/* Free-running CQ indexes, in rising order. `mbufs` goes by them too. */
 	uint32_t next;         /* the next packet to deliver */
 	uint32_t filled;       /* the next CQE to read; a compressed session is filled in whole */
@@ -51,7 +53,8 @@ struct rx_ring {
 	struct wqe_data *wq;
 	volatile rte_be32_t *wq_record;
 	struct rte_mempool *pool;
-	uint64_t data_offset;    /* from an mbuf to its data; 0 if that or the key varies */
+	uint64_t data_offset; /* from an mbuf to its data; 0 without `buffer_offset`, or with spares
+			       */
 	uint64_t length_and_key; /* then the first half of every WQE */
 
 	uint64_t errors, no_mbufs, failures;
@@ -59,6 +62,7 @@ struct rx_ring {
 	struct key_range range; /* the last one used */
 	uint32_t log_segments;  /* buffers in a WQE */
 	uint32_t buffer_size;
+	uint32_t buffer_offset;   /* from an mbuf to its buffer; 0 if that or the key varies */
 	uint32_t headroom;        /* in a packet's first buffer */
 	struct rte_mbuf **spares; /* by WQE, its buffers after the first; NULL once used */
 	int timestamp_offset;
@@ -86,27 +90,61 @@ static inline struct cqe *rx_cqe(const struct rx_ring *ring, uint32_t index)
 	return &ring->cq[index & (ring->size - 1)];
 }
 
+/* The WQE that the packet at a CQ index takes. */
+static inline size_t rx_wqe_index(const struct rx_ring *ring, uint32_t index)
+{
+	return (index - ring->origin) & (ring->size - 1);
+}
+
+static inline uint32_t rx_spares_per_wqe(const struct rx_ring *ring)
+{
+	return (1u << ring->log_segments) - 1;
+}
+
 static inline void rx_publish(struct rx_ring *ring)
 {
 	rte_io_wmb();
 	ring->wq_record[RECORD_RQ] = rte_cpu_to_be_32((uint16_t)(ring->posted - ring->origin));
 }
 
-/* Both lengths are 16 bits wide, as in the vector code. Returns the length. */
-static __rte_always_inline uint32_t rx_fill(const struct rx_ring *ring, struct rte_mbuf *mbuf,
-					    const struct rx_kind *kind, rte_be32_t length,
-					    rte_be32_t hash)
-{
-	const uint16_t size = rte_be_to_cpu_32(length);
+/* What a received mbuf has before its length and hash. */
+struct rx_start {
+	struct rx_template template;
+	uint32_t packet_type;
+};
 
-	memcpy(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, rearm_data)), &ring->template.rearm,
-	       sizeof(ring->template.rearm));
-	mbuf->ol_flags = ring->template.flags | kind->flags;
-	mbuf->packet_type = kind->packet_type;
-	mbuf->pkt_len = mbuf->data_len = size;
-	mbuf->vlan_tci = 0;
+static __rte_always_inline struct rx_start rx_start_of(struct rx_template template,
+						       const struct rx_kind *kind)
+{
+	return (struct rx_start){{template.rearm, template.flags | kind->flags}, kind->packet_type};
+}
+
+/* Both lengths are 16 bits wide, as in the vector code, and at most `longest`. Returns the length.
+ */
+static __rte_always_inline uint32_t rx_fill(struct rte_mbuf *mbuf, struct rx_start start,
+					    uint32_t longest, rte_be32_t length, rte_be32_t hash)
+{
+	const uint32_t size = RTE_MIN(rte_be_to_cpu_32(length) & UINT16_MAX, longest);
+	const struct {
+		uint16_t data_len, vlan_tci;
+	} shorts = {size, 0};
+
+	memcpy(RTE_PTR_ADD(mbuf, offsetof(struct rte_mbuf, rearm_data)), &start.template.rearm,
+	       sizeof(start.template.rearm));
+	mbuf->ol_flags = start.template.flags;
+	mbuf->packet_type = start.packet_type;
+	mbuf->pkt_len = size;
+	memcpy(&mbuf->data_len, &shorts, sizeof(shorts));
 	mbuf->hash.rss = rte_be_to_cpu_32(hash);
 	return size;
+}
+
+static __rte_always_inline uint32_t rx_fill_plain(struct rte_mbuf *mbuf,
+						  struct rx_template template, uint32_t longest,
+						  const struct cqe *cqe)
+{
+	return rx_fill(mbuf, rx_start_of(template, rx_kind_of(cqe)), longest, cqe->length,
+		       cqe->hash);
 }
 
 /* The slot, counted from the title, that holds a session's mini-CQE number `mini`. */
@@ -115,12 +153,30 @@ static __rte_always_inline uint32_t mini_slot(uint32_t mini)
 	return mini < MINI_CQES_PER_SLOT ? 1 : RTE_ALIGN_FLOOR(mini, MINI_CQES_PER_SLOT);
 }
 
+static __rte_always_inline const struct mini_cqe *mini_at(const struct cqe *slot, uint32_t mini)
+{
+	return (const struct mini_cqe *)slot + mini % MINI_CQES_PER_SLOT;
+}
+
 /* rx_buffers.c */
 
 /* Prepares an empty ring whose sizes, pointers and pool are set. */
 void rx_init(struct rx_ring *ring, uint16_t port_id, uint16_t data_off);
 /* Takes raw mbufs from the pool: all, or none. */
 bool rx_allocate(struct rx_ring *ring, struct rte_mbuf **mbufs, uint32_t count);
+
+/* The same. Returns where they are, in `room` or still in the lcore's cache; or NULL. */
+static __rte_always_inline struct rte_mbuf **rx_take(struct rx_ring *ring, struct rte_mbuf **room,
+						     uint32_t count)
+{
+	struct rte_mempool_cache *cache = ring->access.cache;
+
+	if (unlikely(!pool_access_holds(&ring->access, ring->pool)) || unlikely(cache->len < count))
+		return rx_allocate(ring, room, count) ? room : NULL;
+	cache->len -= count;
+	return (struct rte_mbuf **)&cache->objs[cache->len];
+}
+
 /* Posts as many buffers as fit and the pool has. Serves every kind of ring and pool. */
 void rx_refill(struct rx_ring *ring);
 /* Once the RQ is reset or destroyed. */

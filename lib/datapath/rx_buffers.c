@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A receive ring's buffers outside the fast path: posting any kind, errors, and reclaiming. */
+#include <qpmd/queue.h>
+
 #include "datapath/rx.h"
 
 enum {
@@ -24,6 +26,11 @@ void rx_init(struct rx_ring *ring, uint16_t port_id, uint16_t data_off)
 		ring->wq[i].key = rte_cpu_to_be_32(ring->range.key);
 	}
 	memcpy(&ring->length_and_key, ring->wq, sizeof(ring->length_and_key));
+	ring->longest =
+		RTE_MIN(ring->buffer_size * segments - ring->headroom, (uint32_t)UINT16_MAX);
+	ring->data_offset = ring->buffer_offset != 0 && segments == 1
+				    ? ring->buffer_offset + ring->headroom
+				    : 0;
 	ring->session_kind = rx_kinds[0];
 	for (uint32_t i = 0; i < ring->size; i++)
 		ring->cq[i].status = CQE_INVALID | CQE_OWNER;
@@ -36,52 +43,63 @@ bool rx_allocate(struct rx_ring *ring, struct rte_mbuf **mbufs, uint32_t count)
 }
 
 /* Every buffer of the pool got a key when the queue was made. */
-static void point_at(struct rx_ring *ring, struct wqe_data *segment, const struct rte_mbuf *mbuf,
-		     uint32_t headroom)
+static __rte_always_inline void point_at(struct rx_ring *ring, struct wqe_data *segment,
+					 const struct rte_mbuf *mbuf, uint32_t headroom)
 {
-	uintptr_t address = (uintptr_t)mbuf->buf_addr;
+	uintptr_t address = (uintptr_t)mbuf + ring->buffer_offset;
 
-	if (unlikely(!key_covers(&ring->range, address, ring->buffer_size)))
-		key_find(ring->keys, address, ring->buffer_size, &ring->range);
-	segment->key = rte_cpu_to_be_32(ring->range.key);
+	if (ring->buffer_offset == 0) {
+		address = (uintptr_t)mbuf->buf_addr;
+		if (unlikely(!key_covers(&ring->range, address, ring->buffer_size)))
+			key_find(ring->keys, address, ring->buffer_size, &ring->range);
+		segment->key = rte_cpu_to_be_32(ring->range.key);
+	}
 	segment->address = rte_cpu_to_be_64(address + headroom);
 }
 
-/* Replaces the spare buffers of a WQE that a long frame used: always the first ones. */
-static bool replace_spares(struct rx_ring *ring, uint32_t wqe)
+/* Returns the WQE, of which this fills the first segment. */
+static __rte_always_inline struct wqe_data *post_next(struct rx_ring *ring, struct rte_mbuf *mbuf)
 {
-	uint32_t per_wqe = (1u << ring->log_segments) - 1, used = 0;
-	struct rte_mbuf **spares = &ring->spares[wqe * per_wqe];
-	struct rte_mbuf *fresh[32];
+	struct wqe_data *wqe = &ring->wq[rx_wqe_index(ring, ring->posted) << ring->log_segments];
+
+	point_at(ring, wqe, mbuf, ring->headroom);
+	ring->mbufs[ring->posted++ & (ring->size - 1)] = mbuf;
+	return wqe;
+}
+
+/* Also replaces the spare buffers of the WQE that a long frame used: always the first ones. */
+static __rte_always_inline bool post_with_spares(struct rx_ring *ring)
+{
+	const size_t per_wqe = rx_spares_per_wqe(ring);
+	struct rte_mbuf **spares = &ring->spares[rx_wqe_index(ring, ring->posted) * per_wqe];
+	struct rte_mbuf *room[QPMD_MAX_RX_SEGMENTS], **fresh;
+	struct wqe_data *wqe;
+	size_t used = 0;
 
 	while (used < per_wqe && spares[used] == NULL)
 		used++;
-	if (used != 0 && !rx_allocate(ring, fresh, used))
+	fresh = rx_take(ring, room, used + 1);
+	if (fresh == NULL)
 		return false;
-	for (uint32_t i = 0; i < used; i++) {
-		spares[i] = fresh[i];
-		point_at(ring, &ring->wq[(wqe << ring->log_segments) + 1 + i], fresh[i], 0);
-	}
+	wqe = post_next(ring, fresh[used]);
+	for (size_t i = 0; i < used; i++)
+		point_at(ring, &wqe[1 + i], spares[i] = fresh[i], 0);
 	return true;
 }
 
 static bool post(struct rx_ring *ring, uint32_t count)
 {
-	struct rte_mbuf *fresh[REFILL_BATCH];
+	struct rte_mbuf *room[REFILL_BATCH], **fresh;
 
-	if (!rx_allocate(ring, fresh, count))
-		return false;
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t wqe = (ring->posted - ring->origin) & (ring->size - 1);
-
-		if (ring->spares != NULL && !replace_spares(ring, wqe)) {
-			rte_mempool_put_bulk(ring->pool, (void **)&fresh[i], count - i);
-			return false;
-		}
-		point_at(ring, &ring->wq[wqe << ring->log_segments], fresh[i], ring->headroom);
-		ring->mbufs[ring->posted++ & (ring->size - 1)] = fresh[i];
+	if (ring->spares != NULL) {
+		while (count != 0 && post_with_spares(ring))
+			count--;
+		return count == 0;
 	}
-	return true;
+	fresh = rx_take(ring, room, count);
+	for (size_t i = 0; fresh != NULL && i < count; i++)
+		post_next(ring, fresh[i]);
+	return fresh != NULL;
 }
 
 void rx_refill(struct rx_ring *ring)
@@ -130,7 +148,7 @@ static void free_posted(struct rx_ring *ring, uint32_t index)
 
 void rx_free_buffers(struct rx_ring *ring)
 {
-	uint32_t spares = ring->size * ((1u << ring->log_segments) - 1);
+	uint32_t spares = ring->size * rx_spares_per_wqe(ring);
 
 	for (uint32_t i = ring->next; i != ring->posted; i++)
 		free_posted(ring, i);
@@ -173,12 +191,11 @@ static void take_wrapped_session(struct rx_ring *ring, const struct cqe *title, 
 	const uint32_t first = ring->filled;
 
 	for (uint32_t i = 0; i < length; i++, ring->filled++) {
-		const struct mini_cqe *minis =
-			(const struct mini_cqe *)rx_cqe(ring, first + mini_slot(i));
-		const struct mini_cqe *mini = &minis[i % MINI_CQES_PER_SLOT];
+		const struct mini_cqe *mini = mini_at(rx_cqe(ring, first + mini_slot(i)), i);
 		struct rte_mbuf **mbuf = &ring->mbufs[ring->filled & (ring->size - 1)];
 
-		ring->bytes += rx_fill(ring, *mbuf, rx_kind_of(title), mini->length, mini->hash);
+		ring->bytes += rx_fill(*mbuf, rx_start_of(ring->template, rx_kind_of(title)),
+				       ring->longest, mini->length, mini->hash);
 		rx_extras(ring, mbuf, 1, title, 0);
 	}
 	invalidate(ring, first, ring->filled);

@@ -36,63 +36,65 @@ static __rte_always_inline void take_plain(struct rx_ring *ring, struct rte_mbuf
 	rte_io_rmb();
 	count = last - cqes;
 	for (size_t i = vector_fill_plain(ring, mbufs, cqes, count, &bytes); i < count; i++)
-		bytes +=
-			rx_fill(ring, mbufs[i], rx_kind_of(&cqes[i]), cqes[i].length, cqes[i].hash);
+		bytes += rx_fill_plain(mbufs[i], ring->template, ring->longest, &cqes[i]);
 	finish_run(ring, mbufs, count, bytes, cqes, 1);
 }
 
-/* Fills a session's packets from number `first` on. Returns their bytes. */
-static __rte_always_inline uint32_t fill_minis(const struct rx_ring *ring, struct rte_mbuf **mbufs,
-					       struct cqe *title, const struct rx_kind *kind,
-					       size_t first, size_t count)
+/* Fills packets from one slot of mini-CQEs, and invalidates as many `slots`. */
+static __rte_always_inline uint32_t fill_minis(struct rte_mbuf **mbufs, struct rx_start start,
+					       uint32_t longest, const struct mini_cqe *minis,
+					       struct cqe *slots, size_t count)
 {
 	uint32_t bytes = 0;
 
-	for (size_t i = first; i < count; i++) {
-		const struct mini_cqe *mini =
-			(const struct mini_cqe *)&title[mini_slot(i)] + i % MINI_CQES_PER_SLOT;
-
-		bytes += rx_fill(ring, mbufs[i], kind, mini->length, mini->hash);
+	/* Backwards, since the eighth mini ends in a status that this overwrites. */
+	for (size_t i = count; i-- > 0;) {
+		bytes += rx_fill(mbufs[i], start, longest, minis[i].length, minis[i].hash);
+		slots[i].status = CQE_INVALID;
 	}
-	for (size_t i = first; i < count; i++)
-		title[i].status = CQE_INVALID;
 	return bytes;
 }
 
 /*
  * Mixed traffic breaks into runs too short for vectors. This takes plain CQEs and short sessions,
- * in one loop, until it has `wanted` packets.
+ * in one loop, until it has `wanted` packets. Returns whether there were any.
  */
-static __rte_noinline void take_mixture(struct rx_ring *ring, uint32_t slot, size_t wanted,
+static __rte_noinline bool take_mixture(struct rx_ring *ring, uint32_t slot, size_t wanted,
 					size_t limit)
 {
 	const uint8_t plain = CQE_RECEIVED | (ring->filled >> ring->log_size & CQE_OWNER);
-	struct rte_mbuf **mbufs = &ring->mbufs[slot];
-	struct cqe *cqes = &ring->cq[slot];
+	const struct rx_template template = ring->template;
+	const uint32_t longest = ring->longest;
+	struct rte_mbuf **const first = &ring->mbufs[slot], **mbufs = first;
+	struct cqe *cqe = &ring->cq[slot];
+	const struct cqe *enough = cqe + wanted, *end = cqe + limit;
 	uint32_t bytes = 0;
-	size_t at = 0;
 
-	while (at < wanted) {
-		const uint8_t status = *(volatile uint8_t *)&cqes[at].status;
+	/* Where a CQE lies depends on the one before, so the CPU would fetch them one by one. */
+	for (const struct cqe *ahead = cqe + 2; ahead < enough; ahead++)
+		rte_prefetch0(ahead);
+	while (cqe < enough) {
+		const uint8_t status = *(volatile uint8_t *)&cqe->status;
 		size_t count;
 
 		rte_io_rmb();
 		if (status == plain) {
-			bytes += rx_fill(ring, mbufs[at], rx_kind_of(&cqes[at]), cqes[at].length,
-					 cqes[at].hash);
-			at++;
+			bytes += rx_fill_plain(*mbufs++, template, longest, cqe++);
 			continue;
 		}
-		count = rte_be_to_cpu_32(cqes[at].length);
-		if (status != (plain | CQE_COMPRESSED) ||
-		    count - 1 >= RTE_MIN(limit - at, (size_t)MINI_CQES_PER_SLOT - 1))
+		count = rte_be_to_cpu_32(cqe->length);
+		if (status != (plain | CQE_COMPRESSED) || count - 1 >= MINI_CQES_PER_SLOT - 1 ||
+		    cqe + count > end)
 			break;
-		bytes += fill_minis(ring, mbufs + at, cqes + at, rx_kind_of(&cqes[at]), 0, count);
-		at += count;
+		bytes += fill_minis(mbufs, rx_start_of(template, rx_kind_of(cqe)), longest,
+				    mini_at(cqe + 1, 0), cqe, count);
+		mbufs += count;
+		cqe += count;
 	}
-	ring->packets += at;
+	ring->packets += mbufs - first;
 	ring->bytes += bytes;
-	ring->filled += at;
+	ring->filled += mbufs - first;
+	return mbufs != first;
 }
 
 /* The NIC leaves most of a session's slots unwritten; their old owner bits must not count later. */
@@ -100,15 +102,18 @@ static __rte_always_inline void take_session(struct rx_ring *ring, struct rte_mb
 					     struct cqe *title, size_t count)
 {
 	uint32_t bytes = 0;
-	size_t done;
 
 	if (unlikely(title->headers != ring->session_headers)) {
 		ring->session_headers = title->headers;
 		ring->session_kind = *rx_kind_of(title);
 		rte_compiler_barrier(); /* or the branch becomes a dependency again */
 	}
-	done = vector_fill_minis(ring, mbufs, title, count, &bytes);
-	bytes += fill_minis(ring, mbufs, title, &ring->session_kind, done, count);
+	for (size_t done = vector_fill_minis(ring, mbufs, title, count, &bytes); done < count;
+	     done += MINI_CQES_PER_SLOT)
+		bytes +=
+			fill_minis(mbufs + done, rx_start_of(ring->template, &ring->session_kind),
+				   ring->longest, mini_at(&title[mini_slot(done)], done),
+				   &title[done], RTE_MIN(count - done, (size_t)MINI_CQES_PER_SLOT));
 	finish_run(ring, mbufs, count, bytes, title, 0);
 }
 
@@ -123,11 +128,10 @@ static __rte_always_inline bool harvest(struct rx_ring *ring, uint32_t wanted)
 	rte_io_rmb();
 	if (status == (CQE_RECEIVED | CQE_COMPRESSED) &&
 	    likely(rte_be_to_cpu_32(cqe->length) - 1 < limit)) {
-		const uint32_t count = rte_be_to_cpu_32(cqe->length), filled = ring->filled;
+		const uint32_t count = rte_be_to_cpu_32(cqe->length);
 
-		if (unlikely(count < MINI_CQES_PER_SLOT) && count < wanted && ring->extras == 0)
-			take_mixture(ring, slot, RTE_MIN(wanted, limit), limit);
-		if (ring->filled == filled)
+		if (likely(count >= MINI_CQES_PER_SLOT) || count >= wanted || ring->extras != 0 ||
+		    !take_mixture(ring, slot, RTE_MIN(wanted, limit), limit))
 			take_session(ring, &ring->mbufs[slot], cqe, count);
 	} else if (status == CQE_RECEIVED && likely(limit != 0)) {
 		take_plain(ring, &ring->mbufs[slot], cqe, RTE_MIN(wanted, limit));
@@ -137,22 +141,20 @@ static __rte_always_inline bool harvest(struct rx_ring *ring, uint32_t wanted)
 	return true;
 }
 
-/* Posts a batch straight from the lcore's mempool cache, where buffers and cache allow. */
+/* Posts batches without reading their mbufs, where ring and pool allow. */
 static __rte_noinline uint16_t refill(struct rx_ring *ring, uint16_t result)
 {
 	do {
 		const uint32_t slot = ring->posted & (ring->size - 1),
-			       wqe = (ring->posted - ring->origin) & (ring->size - 1);
+			       wqe = rx_wqe_index(ring, ring->posted);
 		const uint32_t count = ring->size - RTE_MAX(RTE_MAX(slot, wqe), ring->refill_below);
-		struct rte_mempool_cache *cache = ring->access.cache;
-		struct rte_mbuf **kept = &ring->mbufs[slot], **fresh = kept;
+		struct rte_mbuf **kept = &ring->mbufs[slot],
+				**fresh = likely(ring->data_offset != 0)
+						  ? rx_take(ring, kept, count)
+						  : NULL;
 		struct wqe_data *wqes = &ring->wq[wqe];
 
-		if (likely(ring->data_offset != 0 && pool_access_holds(&ring->access, ring->pool) &&
-			   cache->len >= count)) {
-			cache->len -= count;
-			fresh = (struct rte_mbuf **)&cache->objs[cache->len];
-		} else if (ring->data_offset == 0 || !rx_allocate(ring, kept, count)) {
+		if (unlikely(fresh == NULL)) {
 			rx_refill(ring);
 			return result;
 		}

@@ -16,33 +16,45 @@ static void set_mark(struct rte_mbuf *packet, const struct cqe *cqe)
 	}
 }
 
-/* Hands a frame the spare buffers of its WQE that it ran into. */
-static void chain(struct rx_ring *ring, struct rte_mbuf *packet, uint32_t index)
+/* Hands a frame the spare buffers of its WQE that it ran into. Its length fits in them. */
+static __rte_always_inline void chain(struct rte_mbuf *packet, struct rte_mbuf **spares,
+				      uint32_t first_room, uint32_t room, uint64_t flags)
 {
-	uint32_t per_wqe = (1u << ring->log_segments) - 1;
-	struct rte_mbuf **spare =
-		&ring->spares[((index - ring->origin) & (ring->size - 1)) * per_wqe];
+	uint32_t left = packet->pkt_len - first_room;
 	struct rte_mbuf *last = packet;
-	uint32_t left;
+	size_t used = 0;
 
-	packet->data_len = ring->buffer_size - ring->headroom;
-	for (left = packet->pkt_len - packet->data_len; left != 0 && packet->nb_segs <= per_wqe;
-	     left -= last->data_len) {
-		last = last->next = *spare;
-		*spare++ = NULL;
+	packet->data_len = first_room;
+	for (; left != 0; used++) {
+		const uint32_t length = RTE_MIN(left, room);
+
+		last = last->next = spares[used];
+		spares[used] = NULL;
 		last->data_off = 0;
-		last->data_len = RTE_MIN(left, ring->buffer_size);
-		last->ol_flags = ring->template.flags & RTE_MBUF_F_EXTERNAL;
-		packet->nb_segs++;
+		last->data_len = length;
+		last->ol_flags = flags;
+		left -= length;
 	}
-	packet->pkt_len -= left;
+	packet->nb_segs = 1 + used;
+}
+
+static __rte_noinline void chain_all(struct rx_ring *ring, struct rte_mbuf **packets, size_t count)
+{
+	const uint32_t room = ring->buffer_size, first_room = room - ring->headroom;
+	const uint64_t flags = ring->template.flags & RTE_MBUF_F_EXTERNAL;
+	const size_t per_wqe = rx_spares_per_wqe(ring);
+
+	for (size_t i = 0; i < count; i++)
+		if (packets[i]->pkt_len > first_room)
+			chain(packets[i],
+			      &ring->spares[rx_wqe_index(ring, ring->filled + i) * per_wqe],
+			      first_room, room, flags);
 }
 
 struct rx_tally rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 			  const struct cqe *cqe, uint32_t step)
 {
 	const uint32_t extras = __atomic_load_n(&ring->extras, __ATOMIC_RELAXED);
-	const uint32_t first_room = ring->buffer_size - ring->headroom;
 	const int timestamp_offset = ring->timestamp_offset;
 
 	if (extras & RX_VLAN)
@@ -56,8 +68,6 @@ struct rx_tally rx_extras(struct rx_ring *ring, struct rte_mbuf **packets, uint3
 			*RTE_MBUF_DYNFIELD(packets[i], timestamp_offset, rte_mbuf_timestamp_t *) =
 				rte_be_to_cpu_64(cqe[i * step].timestamp);
 	if (extras & RX_CHAIN)
-		for (uint32_t i = 0; i < count; i++)
-			if (packets[i]->pkt_len > first_room)
-				chain(ring, packets[i], ring->filled + i);
+		chain_all(ring, packets, count);
 	return extras & RX_IPOIB ? rx_ipoib(ring, packets, count, cqe) : (struct rx_tally){0};
 }

@@ -5,6 +5,10 @@
 #include "datapath/ipoib.h"
 #include "datapath/rx.h"
 
+enum {
+	SHORTEST = IPOIB_PREFIX + sizeof(struct rte_ipv4_hdr)
+};
+
 static bool is_own(const struct rx_ring *ring, uint32_t source_qpn)
 {
 	const struct ipoib_link *link = ring->link;
@@ -40,7 +44,7 @@ static __rte_noinline bool inspect(struct rx_ring *ring, struct rte_mbuf *packet
 	struct ipoib_link *link = ring->link;
 	uint16_t type;
 
-	if (packet->data_len < IPOIB_PREFIX + sizeof(struct rte_ipv4_hdr)) {
+	if (packet->data_len < SHORTEST) {
 		ring->errors++;
 		return false;
 	}
@@ -70,15 +74,24 @@ static __rte_always_inline bool is_plain(const struct rte_mbuf *packet, const st
 {
 	const uint32_t l4 = packet->packet_type & RTE_PTYPE_L4_MASK;
 
-	return (l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP) &&
-	       !(cqe->source_qpn & RTE_BE32(CQE_HAS_GRH));
+	return likely(l4 == RTE_PTYPE_L4_TCP || l4 == RTE_PTYPE_L4_UDP) &&
+	       likely(!(cqe->source_qpn & RTE_BE32(CQE_HAS_GRH))) &&
+	       likely(packet->data_len >= SHORTEST);
 }
 
-/* The source's QP number and LID as a pseudo-MAC, in the low six bytes. */
+/* The source's QP number and LID as a pseudo-MAC, in the first six bytes. */
 static __rte_always_inline uint64_t source_of(const struct cqe *cqe)
 {
-	return pseudo_mac_bytes(link_address(rte_be_to_cpu_32(cqe->source_qpn) & QPN_MASK,
-					     rte_be_to_cpu_16(cqe->source_lid)));
+	const union {
+		struct {
+			rte_be32_t tag_and_qpn;
+			rte_be16_t lid, zero;
+		};
+		uint64_t bytes;
+	} mac = {{(cqe->source_qpn & RTE_BE32(QPN_MASK)) | RTE_BE32(PSEUDO_MAC_TAG << 24),
+		  cqe->source_lid, 0}};
+
+	return mac.bytes;
 }
 
 static __rte_always_inline struct rx_tally convert(struct rx_ring *ring, struct rte_mbuf **packets,

@@ -15,6 +15,7 @@
 
 typedef uint64_t lane __attribute__((vector_size(16), may_alias, aligned(1)));
 typedef uint8_t lane_bytes __attribute__((vector_size(16)));
+typedef uint16_t lane_shorts __attribute__((vector_size(16)));
 typedef uint64_t vec __attribute__((vector_size(16 * LANES), may_alias, aligned(1)));
 typedef int64_t signed_vec __attribute__((vector_size(16 * LANES)));
 
@@ -40,6 +41,12 @@ VEC_FN vec vec_repeat(lane l)
 	return (vec)_mm256_broadcastsi128_si256((__m128i)l);
 }
 
+VEC_FN lane vec_lane(vec v, int i)
+{
+	return (lane)(i == 0 ? _mm256_castsi256_si128((__m256i)v)
+			     : _mm256_extracti128_si256((__m256i)v, 1));
+}
+
 /* Word 1 of each lane comes from that lane's pointer; the rest from `v`. */
 VEC_FN vec vec_set_word1(vec v, const void *const words[LANES])
 {
@@ -57,10 +64,10 @@ VEC_FN vec vec_shuffle(vec v, lane_bytes order)
 	return (vec)_mm256_shuffle_epi8((__m256i)v, (__m256i)vec_repeat((lane)order));
 }
 
-/* Reads two 32-bit words a lane, into words 0 and 2. */
-VEC_FN vec vec_widen(const void *words)
+/* The lesser of each unsigned 16 bits. */
+VEC_FN vec vec_min16(vec a, vec b)
 {
-	return (vec)_mm256_cvtepu32_epi64(_mm_loadu_si128(words));
+	return (vec)_mm256_min_epu16((__m256i)a, (__m256i)b);
 }
 
 VEC_FN bool vec_any(vec v)
@@ -100,6 +107,11 @@ VEC_FN vec vec_repeat(lane l)
 	return l;
 }
 
+VEC_FN lane vec_lane(vec v, int i __rte_unused)
+{
+	return v;
+}
+
 VEC_FN vec vec_set_word1(vec v, const void *const words[LANES])
 {
 	lane_words result = (lane_words)v;
@@ -121,11 +133,13 @@ VEC_FN vec vec_shuffle(vec v, lane_bytes order)
 #endif
 }
 
-VEC_FN vec vec_widen(const void *words)
+VEC_FN vec vec_min16(vec a, vec b)
 {
-	lane_words pair = (lane_words)(lane){*(const unaligned_uint64_t *)words, 0};
-
-	return (vec)__builtin_shufflevector(pair, (lane_words){0}, 0, 4, 1, 5);
+#ifdef RTE_ARCH_ARM64
+	return (vec)vminq_u16((uint16x8_t)a, (uint16x8_t)b);
+#else
+	return (vec)_mm_min_epu16((__m128i)a, (__m128i)b);
+#endif
 }
 
 VEC_FN bool vec_any(vec v)
@@ -147,14 +161,25 @@ VEC_FN void vec_store_pairs(void *to, uint64_t same, vec v)
 
 #endif
 
+/* Writes each lane `stride` bytes after the one before. */
+VEC_FN void vec_store_apart(void *to, const size_t stride, vec v)
+{
+	if (stride == sizeof(lane)) {
+		*(vec *)to = v;
+		return;
+	}
+	for (int i = 0; i < LANES; i++)
+		*(lane *)RTE_PTR_ADD(to, i * stride) = vec_lane(v, i);
+}
+
 /* The sum over all lanes of their 64-bit element `half`. */
 VEC_FN uint64_t vec_sum(vec v, int half)
 {
-	uint64_t sum = 0;
+	lane sum = {0};
 
 	for (int i = 0; i < LANES; i++)
-		sum += v[2 * i + half];
-	return sum;
+		sum += vec_lane(v, i);
+	return sum[half];
 }
 
 #endif

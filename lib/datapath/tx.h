@@ -3,17 +3,29 @@
 #ifndef QPMD_DATAPATH_TX_H
 #define QPMD_DATAPATH_TX_H
 
+#include <rte_ether.h>
+
 #include "datapath/ring.h"
 
 enum {
 	TX_MIN_SIZE = 64,
-	TX_BATCH = 32,        /* packets in a multi-packet WQE, and between reports */
+	TX_BATCH = 32,        /* packets in a multi-packet WQE, and at least between reports */
+	TX_MAX_UNASKED = 64,  /* at most between reports */
 	TX_SIZE_PER_CQE = 16, /* room for twice the regular reports: some for tx_ask(), one error */
 	TX_MAX_DEVICES = 64,
+	L2_SIZE = RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN, /* inline, it fills its segments exactly */
 };
 
 /* The flags that the Ethernet segment's checksum bits stand for. */
 #define TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_IPV6 | RTE_MBUF_F_TX_L4_MASK)
+
+#define TX_CHECKSUM_SPAN                                                        \
+	(TX_CHECKSUM_FLAGS | RTE_MBUF_F_TX_IPV4) /* all bits from first to last \
+						  */
+#define TX_CHECKSUM_SHIFT __builtin_ctzll(TX_CHECKSUM_SPAN)
+
+/* Those bits, by those flags. */
+extern uint8_t tx_checksums[(TX_CHECKSUM_SPAN >> TX_CHECKSUM_SHIFT) + 1];
 
 /* A place in the ring, by free-running indexes. */
 struct tx_mark {
@@ -29,6 +41,15 @@ struct tx_bounds {
 	uint64_t key[2]; /* {0, (key - 1) << 32}: adding the number of segments gives the key */
 };
 
+/* What the packets have in common whose data segments are written together. */
+struct likeness {
+	uint64_t tested, flags; /* some of the mbuf's flags, and their values */
+	uint32_t skip;          /* first bytes that the segment leaves out */
+	uint32_t stride;        /* from one packet's segment to the next's */
+	bool shared; /* in one WQE, which lets in other flags that ask for the same checksums */
+	bool search; /* they may lie in another range of memory than the last */
+};
+
 /* A burst reads its first four cache lines. */
 struct tx_ring {
 	uint32_t mode; /* enum ring_mode */
@@ -37,16 +58,16 @@ struct tx_ring {
 	struct tx_mark due;                  /* what the next CQE sets free */
 	const volatile uint8_t *next_status; /* in that CQE */
 	uint8_t lap;                         /* its owner bit */
-	bool multi_packet;
+	bool usual;                          /* multi-packet WQEs of pointers, and no offloads */
 	bool fast_free;
 	bool write_combining;
-	uint32_t generation;     /* of `keys`, when `range` and `bounds` were made */
+	uint32_t generation;     /* of `keys`, when the range and `bounds` were made */
 	struct rte_mbuf **mbufs; /* has TX_BATCH spare slots at its end, like `wq` */
-	uint8_t *wq;             /* has WQE_MAX_SIZE spare bytes at its end, see tx_commit() */
+	uint8_t *wq;             /* has WQE_MAX_SIZE spare bytes at its end, see tx_wrap() */
 
 	uint32_t cq_next, cq_asked; /* free-running */
-	uint32_t cq_log_size;
-	uint32_t asked; /* head.packets at the last report asked for */
+	uint16_t cq_log_size, report_every;
+	struct tx_mark asked; /* the head at the last report asked for */
 	struct cqe *cq;
 	struct tx_mark *marks; /* by CQ slot: where the head was when its report was asked for */
 	volatile rte_be32_t *cq_record;
@@ -61,14 +82,18 @@ struct tx_ring {
 	uint32_t device;    /* index into tx_doorbell_shift */
 	uint32_t sqn;
 	uint64_t packets, bytes;
-	struct key_range range; /* the last one used */
+	uintptr_t lowest, highest; /* the ends of the range of memory that was used last */
 
-	uint32_t max_frame;             /* on InfiniBand, the longest IP packet */
-	struct ipoib_link *link;        /* NULL on Ethernet */
-	uint32_t link_key;              /* of its memory */
+	rte_be32_t key;             /* of that range */
+	uint32_t max_frame;         /* on InfiniBand, the longest IP packet */
+	uint32_t shortest, longest; /* the lengths that suit every kind of run, and `bounds` */
+	struct wqe_header *last;    /* the last WQE written in this burst, or NULL */
+	struct ipoib_link *link;    /* NULL on Ethernet */
+	uint32_t link_key;          /* of its memory */
+	uint32_t min_inline, max_inline, max_tso;
+	bool multi_packet;
+	bool vlan_in_wqe;               /* the NIC can insert a tag by itself */
 	const uint32_t *port_max_frame; /* changes only with the generation */
-	uint32_t min_inline, max_tso;
-	bool vlan_in_wqe; /* the NIC can insert a tag by itself */
 	uint64_t errors, failures;
 } __rte_cache_aligned;
 
@@ -80,19 +105,32 @@ static inline uint32_t wqe_blocks(uint32_t segments)
 	return (segments * WQE_SEGMENT + WQE_BLOCK - 1) / WQE_BLOCK;
 }
 
-/* IPv6 has no header checksum, so it asks for one as Linux does, and can share a WQE with IPv4. */
+static inline uint32_t wqe_segments(uint32_t bytes)
+{
+	return (bytes + WQE_SEGMENT - 1) / WQE_SEGMENT;
+}
+
+static inline uint32_t wqe_inline_segments(uint32_t length)
+{
+	return wqe_segments(sizeof(rte_be32_t) + length);
+}
+
 static inline uint8_t wqe_checksums(uint64_t flags)
 {
-	if (!(flags & RTE_MBUF_F_TX_L4_MASK))
-		return flags & RTE_MBUF_F_TX_IP_CKSUM ? WQE_CHECKSUM_L3 : 0;
-	return flags & (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_IPV6)
-		       ? WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4
-		       : WQE_CHECKSUM_L4;
+	if (__builtin_constant_p(flags) && flags == 0)
+		return 0;
+	return tx_checksums[(flags & TX_CHECKSUM_SPAN) >> TX_CHECKSUM_SHIFT];
 }
 
 static inline struct wqe_header *tx_wqe(const struct tx_ring *ring, uint32_t block)
 {
 	return (struct wqe_header *)&ring->wq[(size_t)(block & (ring->size - 1)) * WQE_BLOCK];
+}
+
+/* A card that cannot insert a tag by itself needs it inline. */
+static inline bool tx_inlines_l2(const struct tx_ring *ring)
+{
+	return ring->min_inline != 0 || (!ring->vlan_in_wqe && ring->offloads & RTE_MBUF_F_TX_VLAN);
 }
 
 /* One block is kept back for tx_ask(), which may make this -1. */
@@ -130,23 +168,31 @@ static inline void tx_open(struct wqe_header *wqe, uint8_t checksums)
 }
 
 /* WQEs are written in one piece; what ran past the ring's end is moved to its start here. */
+static __rte_always_inline void tx_wrap(struct tx_ring *ring, const void *end)
+{
+	const size_t size = (size_t)ring->size * WQE_BLOCK;
+
+	for (uint8_t *block = &ring->wq[size]; unlikely((const void *)block < end);
+	     block += WQE_BLOCK)
+		memcpy(block - size, block, WQE_BLOCK);
+}
+
+/* Makes the WQE at the head part of the ring. */
 static __rte_always_inline void tx_commit(struct tx_ring *ring, struct wqe_header *wqe,
 					  uint32_t opcode, uint32_t segments)
 {
-	uint32_t blocks = wqe_blocks(segments);
-	uint32_t end = (ring->head.blocks & (ring->size - 1)) + blocks;
+	const size_t blocks = wqe_blocks(segments);
 
 	wqe->control = wqe_control(ring->head.blocks, opcode, ring->sqn, segments);
 	ring->head.blocks += blocks;
-	for (size_t block = ring->size; unlikely(block < end); block++)
-		memcpy(&ring->wq[(block - ring->size) * WQE_BLOCK], &ring->wq[block * WQE_BLOCK],
-		       WQE_BLOCK);
+
+	tx_wrap(ring, RTE_PTR_ADD(wqe, blocks * WQE_BLOCK));
 }
 
 static inline void tx_request_report(struct tx_ring *ring, struct wqe_header *last)
 {
 	last->report = WQE_REPORT_ALWAYS;
-	ring->asked = ring->head.packets;
+	ring->asked = ring->head;
 	if (ring->cq_asked == ring->cq_next)
 		ring->due = ring->head;
 	ring->marks[ring->cq_asked++ & ((1u << ring->cq_log_size) - 1)] = ring->head;
@@ -160,22 +206,29 @@ static __rte_always_inline void tx_ring_doorbell(struct tx_ring *ring,
 			 ring->write_combining);
 }
 
-/* tx_single.c */
+/* tx_range.c */
 
 /* Makes the range that covers the bytes the ring's current one. False if there is none. */
-bool tx_find_range(struct tx_ring *ring, uintptr_t address, uint32_t length);
+__rte_cold bool tx_find_range(struct tx_ring *ring, uintptr_t address, uint32_t length);
 /* Forgets the current range, and rereads the port's frame size. */
 void tx_refresh(struct tx_ring *ring);
-/*
- * Gives the first packet a WQE of its own or drops it, and so those like it that follow. Returns
- * how many it took, and leaves the last WQE written, if any, in `last`.
- */
-uint32_t tx_singles(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
-		    struct wqe_header **last);
 
-/* tx_ipoib.c: the same on InfiniBand, for a run of usual packets or for one other. */
-uint32_t tx_datagrams(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
-		      struct wqe_header **last);
+/* Writes a data segment. Only with `search` may the bytes lie outside the current range. */
+static __rte_always_inline bool tx_point(struct tx_ring *ring, struct wqe_data *data,
+					 uintptr_t address, uint32_t length, const bool search)
+{
+	if ((unlikely(address < ring->lowest) || unlikely(address + length > ring->highest)) &&
+	    !(search && tx_find_range(ring, address, length)))
+		return false;
+	*data = (struct wqe_data){rte_cpu_to_be_32(length), ring->key, rte_cpu_to_be_64(address)};
+	return true;
+}
+
+/* tx_ipoib.c: takes any one packet. Returns 1, or 0 if it has no room. */
+uint32_t tx_ipoib(struct tx_ring *ring, struct rte_mbuf *packet);
+
+/* tx_free.c: for mbufs of any kind. It may overwrite `packets`. */
+void tx_free(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count);
 
 /* tx_reports.c */
 

@@ -3,10 +3,9 @@
  * The send burst. Built for each instruction set. The usual burst, one report to collect and one
  * multi-packet WQE to write, calls nothing; all else leaves for the general functions.
  */
-#include <rte_ether.h>
 
-#include "datapath/bursts.h"
-#include "datapath/vector.h"
+#include "datapath/tx_describe.h"
+#include "datapath/tx_run.h"
 
 static __rte_always_inline bool all_reusable(struct rte_mbuf *const *mbufs, size_t count,
 					     const struct rte_mempool *pool)
@@ -33,38 +32,13 @@ static __rte_always_inline bool reap_into_cache(struct tx_ring *ring)
 		     !pool_access_holds(&ring->access, mbufs[0]->pool)))
 		return false;
 	cached = cache->len;
-	if (unlikely(cached + count > cache->size) ||
+	if (unlikely(cached + count > pool_cache_limit(cache)) ||
 	    (!ring->fast_free && unlikely(!all_reusable(mbufs, count, ring->access.pool))))
 		return false;
 	cache->len = cached + count;
 	copy_pointers((struct rte_mbuf **)&cache->objs[cached], mbufs, count);
 	ring->tail = ring->due;
 	tx_await(ring, ring->cq_next + 1);
-	return true;
-}
-
-/*
- * Writes the data segment of a packet that can share a WQE asking for `checksums`. Only with
- * `search` may it lie in another range of memory than the last.
- */
-static __rte_always_inline bool describe(struct tx_ring *ring, struct wqe_data *data,
-					 const struct rte_mbuf *packet, uint64_t offloads,
-					 uint8_t checksums, const bool search)
-{
-	const uintptr_t address = rte_pktmbuf_mtod(packet, uintptr_t);
-	const uint64_t flags = packet->ol_flags & offloads;
-	const uint32_t length = packet->data_len;
-
-	if (packet->nb_segs != 1 || flags & ~TX_CHECKSUM_FLAGS ||
-	    wqe_checksums(flags) != checksums || length < RTE_ETHER_HDR_LEN ||
-	    length > ring->max_frame)
-		return false;
-	if (unlikely(!key_covers(&ring->range, address, length)) &&
-	    !(search && tx_find_range(ring, address, length)))
-		return false;
-	data->length = rte_cpu_to_be_32(length);
-	data->key = rte_cpu_to_be_32(ring->range.send_key);
-	data->address = rte_cpu_to_be_64(address);
 	return true;
 }
 
@@ -83,28 +57,18 @@ struct draft {
 
 /* Takes as many of the leading packets as can share a WQE; maybe none. */
 static __rte_always_inline struct draft draft_wqe(struct tx_ring *ring, struct rte_mbuf **packets,
-						  size_t count, const bool with_offloads,
-						  const bool search)
+						  size_t count, const bool usual)
 {
-	const uint64_t offloads = with_offloads ? ring->offloads : 0,
-		       flags = packets[0]->ol_flags & offloads;
-	struct rte_mbuf **kept = &ring->mbufs[ring->head.packets & (ring->size - 1)];
-	struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks);
-	struct wqe_data *data = (struct wqe_data *)(wqe + 1);
-	uint32_t bytes = 0;
-	size_t taken;
+	const uint64_t offloads = usual ? 0 : ring->offloads;
+	const struct likeness like = {offloads, packets[0]->ol_flags & offloads, .stride = 1,
+				      .shared = true, .search = !usual};
+	struct draft draft = {tx_wqe(ring, ring->head.blocks)};
 
-	if (flags & ~TX_CHECKSUM_FLAGS)
-		return (struct draft){wqe};
-	tx_open(wqe, wqe_checksums(flags));
-	taken = vector_describe(ring, data, kept, packets, count, with_offloads, flags, &bytes);
-	for (; taken < count &&
-	       describe(ring, &data[taken], packets[taken], offloads, wqe_checksums(flags), search);
-	     taken++) {
-		kept[taken] = packets[taken];
-		bytes += packets[taken]->data_len;
-	}
-	return (struct draft){wqe, taken, bytes};
+	tx_open(draft.wqe, wqe_checksums(like.flags));
+	draft.packets = describe(ring, (struct wqe_data *)(draft.wqe + 1),
+				 &ring->mbufs[ring->head.packets & (ring->size - 1)], packets,
+				 count, &like, &draft.bytes);
+	return draft;
 }
 
 static __rte_always_inline void commit(struct tx_ring *ring, struct draft draft)
@@ -119,41 +83,63 @@ static __rte_always_inline void commit(struct tx_ring *ring, struct draft draft)
 	tx_commit(ring, draft.wqe, WQE_MULTI_PACKET, WQE_HEADER_SEGMENTS + draft.packets);
 }
 
-static __rte_always_inline void finish(struct tx_ring *ring, struct wqe_header *last)
+/* `bulky`: few packets have taken many blocks. */
+static __rte_always_inline void finish(struct tx_ring *ring, struct wqe_header *last, bool bulky)
 {
-	if (ring->head.packets - ring->asked >= TX_BATCH)
+	if (bulky || ring->head.packets - ring->asked.packets >= ring->report_every)
 		tx_request_report(ring, last);
 	tx_ring_doorbell(ring, last);
+}
+
+static __rte_noinline uint32_t send_shared(struct tx_ring *ring, struct rte_mbuf **packets,
+					   uint32_t count)
+{
+	const int32_t most = RTE_MIN(wqe_room(ring), (int32_t)count);
+	const struct draft draft =
+		most > 0 ? draft_wqe(ring, packets, most, false) : (struct draft){0};
+
+	if (draft.packets != 0) {
+		commit(ring, draft);
+		ring->last = draft.wqe;
+	}
+	return draft.packets;
+}
+
+/* Takes some leading packets, the quickest way that suits the first. None if the ring is full. */
+static __rte_always_inline uint32_t send_some(struct tx_ring *ring, struct rte_mbuf **packets,
+					      uint32_t count)
+{
+	const uint64_t flags = packets[0]->ol_flags & ring->offloads;
+	uint32_t taken = 0;
+
+	if (ring->link != NULL) {
+		taken = BURST_NAME(tx_ipoib_run)(ring, packets, count);
+		return taken != 0 ? taken : tx_ipoib(ring, packets[0]);
+	}
+	if (packets[0]->nb_segs == 1 && !(flags & RTE_MBUF_F_TX_TCP_SEG)) {
+		if (!ring->multi_packet || flags & RTE_MBUF_F_TX_VLAN)
+			taken = BURST_NAME(tx_small)(ring, packets, count);
+		else if (ring->max_inline != 0)
+			taken = BURST_NAME(tx_inline)(ring, packets, count);
+		else
+			taken = send_shared(ring, packets, count);
+	}
+	return taken != 0 ? taken : BURST_NAME(tx_single)(ring, packets, count);
 }
 
 static __rte_noinline uint16_t send_any(struct tx_ring *ring, struct rte_mbuf **packets,
 					uint32_t count)
 {
-	struct wqe_header *last = NULL;
-	uint32_t sent = 0;
+	uint32_t sent = 0, taken;
 
 	if (unlikely(rte_seqcount_read_retry(&ring->keys->generation, ring->generation)))
 		tx_refresh(ring);
-	while (sent < count) {
-		const int32_t most =
-			ring->multi_packet ? RTE_MIN(wqe_room(ring), (int32_t)(count - sent)) : 0;
-		struct draft draft = {0};
-
-		if (most > 0)
-			draft = draft_wqe(ring, packets + sent, most, true, true);
-		if (draft.packets != 0) {
-			commit(ring, draft);
-			last = draft.wqe;
-		} else {
-			draft.packets = (ring->link != NULL ? tx_datagrams : tx_singles)(
-				ring, packets + sent, count - sent, &last);
-			if (draft.packets == 0)
-				break;
-		}
-		sent += draft.packets;
-	}
-	if (last != NULL)
-		finish(ring, last);
+	ring->last = NULL;
+	do
+		sent += taken = send_some(ring, packets + sent, count - sent);
+	while (sent < count && taken != 0);
+	if (ring->last != NULL)
+		finish(ring, ring->last, ring->head.blocks - ring->asked.blocks >= ring->size / 2);
 	else if (sent < count && ring->cq_next == ring->cq_asked)
 		tx_ask(ring); /* full of large WQEs, too few to have asked for a report */
 	return sent;
@@ -164,22 +150,39 @@ static __rte_noinline uint16_t send_usual(struct tx_ring *ring, struct rte_mbuf 
 {
 	struct draft draft;
 
-	if (unlikely(!ring->multi_packet || ring->offloads != 0 ||
-		     (int32_t)count > wqe_room(ring) ||
-		     rte_seqcount_read_retry(&ring->keys->generation, ring->generation)))
+	if (unlikely((int32_t)count > wqe_room(ring)) ||
+	    unlikely(rte_seqcount_read_retry(&ring->keys->generation, ring->generation)))
 		return send_any(ring, packets, count);
-	draft = draft_wqe(ring, packets, count, false, false);
+	draft = draft_wqe(ring, packets, count, true);
 	if (unlikely(draft.packets != count))
 		return send_any(ring, packets, count);
 	commit(ring, draft);
-	finish(ring, draft.wqe);
+	finish(ring, draft.wqe, false);
 	return count;
+}
+
+static __rte_always_inline uint16_t send_all(struct tx_ring *ring, struct rte_mbuf **packets,
+					     uint32_t count)
+{
+	if (count == 0)
+		return 0;
+	return ring->usual ? send_usual(ring, packets, count) : send_any(ring, packets, count);
 }
 
 static __rte_noinline uint16_t reap_any_and_send(struct tx_ring *ring, struct rte_mbuf **packets,
 						 uint32_t count)
 {
-	return tx_reap(ring) && count != 0 ? send_usual(ring, packets, count) : 0;
+	return tx_reap(ring) ? send_all(ring, packets, count) : 0;
+}
+
+static __rte_noinline uint16_t reap_and_send(struct tx_ring *ring, struct rte_mbuf **packets,
+					     uint32_t count)
+{
+	do
+		if (unlikely(!reap_into_cache(ring)))
+			return reap_any_and_send(ring, packets, count);
+	while (cqe_is_new(tx_next_status(ring)));
+	return send_all(ring, packets, count);
 }
 
 uint16_t BURST_NAME(tx_burst)(void *queue, struct rte_mbuf **packets, uint16_t count)
@@ -188,8 +191,6 @@ uint16_t BURST_NAME(tx_burst)(void *queue, struct rte_mbuf **packets, uint16_t c
 
 	if (unlikely(ring_mode(&ring->mode) != RING_RUNNING))
 		return tx_not_running(ring);
-	while (cqe_is_new(tx_next_status(ring)))
-		if (unlikely(!reap_into_cache(ring)))
-			return reap_any_and_send(ring, packets, count);
-	return count != 0 ? send_usual(ring, packets, count) : 0;
+	return cqe_is_new(tx_next_status(ring)) ? reap_and_send(ring, packets, count)
+						: send_all(ring, packets, count);
 }

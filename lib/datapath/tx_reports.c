@@ -8,6 +8,10 @@ void tx_init(struct tx_ring *ring)
 {
 	for (uint32_t i = 0; i < 1u << ring->cq_log_size; i++)
 		ring->cq[i].status = CQE_INVALID | CQE_OWNER;
+	ring->report_every = RTE_MAX(
+		RTE_MIN(ring->size / (ring->link != NULL ? 16 : 8), (uint32_t)TX_MAX_UNASKED),
+		(uint32_t)TX_BATCH);
+	ring->usual = ring->multi_packet && ring->offloads == 0 && ring->max_inline == 0;
 	tx_await(ring, 0);
 	tx_refresh(ring);
 }
@@ -17,7 +21,7 @@ bool tx_ask(struct tx_ring *ring)
 	struct wqe_header *nop = tx_wqe(ring, ring->head.blocks);
 
 	/* Past a quarter of the CQ the regular reports would no longer be sure to fit. */
-	if (ring->asked == ring->head.packets ||
+	if (ring->asked.packets == ring->head.packets ||
 	    ring->cq_asked - ring->cq_next >= (1u << ring->cq_log_size) / 4)
 		return false;
 	tx_open(nop, 0);
@@ -31,8 +35,7 @@ void tx_free_packets(struct tx_ring *ring)
 {
 	for (uint32_t i = ring->tail.packets; i != ring->head.packets; i++)
 		rte_pktmbuf_free(ring->mbufs[i & (ring->size - 1)]);
-	ring->head = ring->tail = (struct tx_mark){0};
-	ring->asked = 0;
+	ring->head = ring->tail = ring->asked = (struct tx_mark){0};
 }
 
 void tx_reclaim(struct tx_ring *ring)
@@ -50,6 +53,22 @@ uint16_t tx_not_running(struct tx_ring *ring)
 	return 0;
 }
 
+static uint32_t packets_in(const struct wqe_header *wqe)
+{
+	const struct wqe_data *all = (const struct wqe_data *)wqe;
+	uint32_t packets = 0;
+
+	if (wqe->opcode != WQE_MULTI_PACKET)
+		return wqe->opcode != WQE_NOP;
+	/* What tx_wrap() moved is still here too. */
+	for (uint32_t at = WQE_HEADER_SEGMENTS; at < wqe->segments; packets++) {
+		const uint32_t length = rte_be_to_cpu_32(all[at].length);
+
+		at += length & WQE_DATA_INLINE ? wqe_inline_segments(length & ~WQE_DATA_INLINE) : 1;
+	}
+	return packets;
+}
+
 /* The packets in the WQEs from `block` on. */
 static uint32_t packets_from(const struct tx_ring *ring, uint16_t block)
 {
@@ -60,10 +79,8 @@ static uint32_t packets_from(const struct tx_ring *ring, uint16_t block)
 		const struct wqe_header *wqe = tx_wqe(ring, at);
 
 		reached |= (uint16_t)at == block;
-		if (reached && wqe->opcode == WQE_MULTI_PACKET)
-			packets += wqe->segments - WQE_HEADER_SEGMENTS;
-		else if (reached && wqe->opcode != WQE_NOP)
-			packets++;
+		if (reached)
+			packets += packets_in(wqe);
 		at += wqe_blocks(wqe->segments);
 	}
 	return packets;
@@ -79,16 +96,6 @@ static void fail(struct tx_ring *ring)
 	ring_change_mode(&ring->mode, RING_RUNNING, RING_FAILED);
 }
 
-/* The slow way, for mbufs of any kind and in any place. */
-static void release(struct tx_ring *ring, struct rte_mbuf **mbufs, uint32_t count)
-{
-	pool_access_renew(&ring->access, mbufs[0]->pool);
-	if (ring->fast_free)
-		rte_mempool_put_bulk(mbufs[0]->pool, (void **)mbufs, count);
-	else
-		rte_pktmbuf_free_bulk(mbufs, count);
-}
-
 bool tx_reap(struct tx_ring *ring)
 {
 	while (tx_next_status(ring) == CQE_SENT && ring->cq_next != ring->cq_asked) {
@@ -96,7 +103,7 @@ bool tx_reap(struct tx_ring *ring)
 		     at += count) {
 			count = RTE_MIN(ring->due.packets - at,
 					ring->size - (at & (ring->size - 1)));
-			release(ring, &ring->mbufs[at & (ring->size - 1)], count);
+			tx_free(ring, &ring->mbufs[at & (ring->size - 1)], count);
 		}
 		ring->tail = ring->due;
 		tx_await(ring, ring->cq_next + 1);

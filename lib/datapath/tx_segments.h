@@ -1,66 +1,44 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Walking a packet's chain to write the WQE of that one packet, on Ethernet and on InfiniBand. */
+/* The parts of a WQE for one packet, on Ethernet and on InfiniBand, and the walk along its chain.
+ */
 #ifndef QPMD_DATAPATH_TX_SEGMENTS_H
 #define QPMD_DATAPATH_TX_SEGMENTS_H
 
 #include "datapath/tx.h"
 
 enum {
-	MAX_TSO_HEADER = 192
+	MAX_TSO_HEADER = 192,
+	MACS_SIZE = 2 * RTE_ETHER_ADDR_LEN
 };
 
-enum outcome {
-	QUEUED,
-	CONSUMED,
-	DROPPED,
-	NO_ROOM
-};
-
-/*
- * The free part of a ring up to its ends, for WQEs of one size and packets of one mbuf. It is
- * worked out once, so that the loop which fills it keeps all in registers.
- */
-struct run {
-	void *wqes;
-	struct rte_mbuf **kept;
-	size_t most;
-	uintptr_t lowest, span; /* where a packet of any length may start */
-	rte_be32_t key;
-};
-
-static __rte_always_inline struct run run_open(const struct tx_ring *ring, uint32_t count,
-					       uint32_t blocks_each)
+/* The segments up to the end of so many inline bytes. */
+static __rte_always_inline uint32_t header_segments(uint32_t inline_size)
 {
-	const uint32_t slot = ring->head.packets & (ring->size - 1),
-		       block = ring->head.blocks & (ring->size - 1);
-	const uint32_t blocks =
-		RTE_MIN((uint32_t)RTE_MAX(tx_free_blocks(ring), 0), ring->size - block);
-	const uint32_t slots = RTE_MIN(tx_free_slots(ring), ring->size - slot);
-
-	return (struct run){tx_wqe(ring, block),
-			    &ring->mbufs[slot],
-			    RTE_MIN(RTE_MIN(count, slots), blocks / blocks_each),
-			    ring->range.start,
-			    ring->range.length -
-				    RTE_MIN(ring->range.length, (uint64_t)ring->max_frame),
-			    rte_cpu_to_be_32(ring->range.send_key)};
+	return wqe_segments(offsetof(struct wqe_header, inline_start) + inline_size);
 }
 
-static __rte_always_inline uint32_t run_close(struct tx_ring *ring, uint32_t packets,
-					      uint32_t blocks_each, uint64_t bytes,
-					      struct wqe_header **last)
+/* Announces so many inline bytes, and returns where they go. */
+static __rte_always_inline uint8_t *inline_bytes(struct wqe_header *wqe, uint32_t size)
 {
-	ring->head = (struct tx_mark){ring->head.packets + packets,
-				      ring->head.blocks + packets * blocks_each};
-	ring->packets += packets;
-	ring->bytes += bytes;
-	if (packets != 0)
-		*last = tx_wqe(ring, ring->head.blocks - blocks_each);
-	return packets;
+	wqe->inline_size = rte_cpu_to_be_16(size);
+	return RTE_PTR_ADD(wqe, offsetof(struct wqe_header, inline_start));
+}
+
+static __rte_always_inline void write_tag(uint8_t *to, uint16_t vlan_tci)
+{
+	const rte_be32_t tag = rte_cpu_to_be_32((uint32_t)RTE_ETHER_TYPE_VLAN << 16 | vlan_tci);
+
+	memcpy(to, &tag, sizeof(tag));
+}
+
+static __rte_always_inline void ask_for_tag(struct wqe_header *wqe, uint16_t vlan_tci)
+{
+	wqe->inline_size = RTE_BE16(WQE_INSERT_VLAN);
+	wqe->vlan_tci = rte_cpu_to_be_16(vlan_tci);
 }
 
 /* The bytes in its mbufs; 0 if it has fewer of them than it says. */
-static __rte_always_inline uint32_t chain_length(const struct rte_mbuf *packet)
+static inline uint32_t chain_length(const struct rte_mbuf *packet)
 {
 	uint32_t length = packet->data_len;
 
@@ -77,47 +55,47 @@ static __rte_always_inline uint32_t chain_length(const struct rte_mbuf *packet)
  * The frames that TSO cuts a packet into, each `extra` bytes longer than its headers and payload; 0
  * if it cannot be done.
  */
-static inline uint32_t tso_frames(const struct tx_ring *ring, const struct rte_mbuf *packet,
-				  uint32_t length, uint32_t header, uint32_t extra)
+static __rte_always_inline uint32_t tso_frames(const struct tx_ring *ring,
+					       const struct rte_mbuf *packet, uint32_t length,
+					       uint32_t header, uint32_t extra)
 {
 	const uint32_t mss = packet->tso_segsz;
 
-	if (mss == 0 || packet->l4_len == 0 || header > MAX_TSO_HEADER || length <= header ||
-	    length > ring->max_tso ||
-	    header + extra + RTE_MIN(mss, length - header) > ring->max_frame ||
-	    packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK)
+	if (unlikely(mss == 0) || unlikely(packet->l4_len == 0) ||
+	    unlikely(header > MAX_TSO_HEADER) || unlikely(length <= header) ||
+	    unlikely(length > ring->max_tso) ||
+	    unlikely(header + extra + RTE_MIN(mss, length - header) > ring->max_frame) ||
+	    unlikely(packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK))
 		return 0;
-	return (length - header + mss - 1) / mss;
-}
-
-static __rte_always_inline bool has_room(const struct tx_ring *ring, uint32_t segments)
-{
-	return tx_free_slots(ring) != 0 && tx_free_blocks(ring) >= (int32_t)wqe_blocks(segments);
-}
-
-static __rte_always_inline void keep_packet(struct tx_ring *ring, struct rte_mbuf *packet,
-					    uint32_t frames, uint32_t bytes)
-{
-	ring->mbufs[ring->head.packets++ & (ring->size - 1)] = packet;
-	if (packet->nb_segs != 1)
-		ring->fast_free = false;
-	ring->packets += frames;
-	ring->bytes += bytes;
+	return (length - header - 1) / mss + 1;
 }
 
 /* Where in its chain the rest of a packet starts. */
 struct cursor {
 	const struct rte_mbuf *mbuf;
 	uint32_t offset;
+	uint32_t more; /* mbufs after this one; more than any WQE holds if nb_segs is 0 */
 };
 
-static __rte_always_inline void copy_out(struct cursor *from, uint8_t *to, uint32_t count)
+static __rte_always_inline struct cursor cursor_at(const struct rte_mbuf *packet, uint32_t offset)
 {
-	while (unlikely(count > from->mbuf->data_len - from->offset)) {
+	return (struct cursor){packet, offset, (uint16_t)(packet->nb_segs - 1)};
+}
+
+static __rte_always_inline struct cursor cursor_next(const struct cursor *from)
+{
+	return (struct cursor){from->mbuf->next, 0, from->more - 1};
+}
+
+/* The chain must hold that many, and unless they are `spanning`, this mbuf. */
+static __rte_always_inline void copy_out(struct cursor *from, uint8_t *to, uint32_t count,
+					 const bool spanning)
+{
+	while (spanning && unlikely(count > from->mbuf->data_len - from->offset)) {
 		uint32_t part = from->mbuf->data_len - from->offset;
 
 		memcpy(to, rte_pktmbuf_mtod_offset(from->mbuf, void *, from->offset), part);
-		*from = (struct cursor){from->mbuf->next, 0};
+		*from = cursor_next(from);
 		to += part;
 		count -= part;
 	}
@@ -125,40 +103,54 @@ static __rte_always_inline void copy_out(struct cursor *from, uint8_t *to, uint3
 	from->offset += count;
 }
 
-/* Returns the end of the data segments, or NULL if a buffer has no key. */
-static __rte_always_inline struct wqe_data *write_data(struct tx_ring *ring, struct wqe_data *data,
-						       struct cursor from, uint32_t left)
-{
-	for (; left != 0; from = (struct cursor){from.mbuf->next, 0}) {
-		uintptr_t address = rte_pktmbuf_mtod_offset(from.mbuf, uintptr_t, from.offset);
-		uint32_t length = from.mbuf->data_len - from.offset;
+#define WHOLE_CHAIN UINT32_MAX
 
-		if (length == 0)
-			continue;
-		if (unlikely(!key_covers(&ring->range, address, length)) &&
-		    !tx_find_range(ring, address, length))
+/*
+ * Describes the rest of a packet, and adds it to `length` until that is `limit`. Returns the end of
+ * the data segments, or NULL if tx_point() fails or the chain is shorter than it says.
+ */
+static __rte_always_inline struct wqe_data *write_data(struct tx_ring *ring, struct wqe_data *data,
+						       struct cursor from, const uint32_t limit,
+						       uint32_t *length, const bool search)
+{
+	do {
+		const uintptr_t address =
+			rte_pktmbuf_mtod_offset(from.mbuf, uintptr_t, from.offset);
+		uint32_t size = from.mbuf->data_len - from.offset;
+
+		if (limit != WHOLE_CHAIN)
+			size = RTE_MIN(size, limit - *length);
+		if (likely(size != 0) && !tx_point(ring, data++, address, size, search))
 			return NULL;
-		*data++ = (struct wqe_data){rte_cpu_to_be_32(length),
-					    rte_cpu_to_be_32(ring->range.send_key),
-					    rte_cpu_to_be_64(address)};
-		left -= length;
-		if (left == 0)
-			break; /* without touching the mbuf's second cache line */
-	}
-	return data;
+		*length += size;
+		if (from.more == 0)
+			return data; /* without touching the mbuf's second cache line */
+		from = cursor_next(&from);
+	} while (likely(from.mbuf != NULL));
+	return NULL;
 }
 
-/* Finishes with a packet that was offered to `wqe`. False if it was not taken. */
-static __rte_always_inline bool settle(struct tx_ring *ring, struct rte_mbuf *packet,
-				       struct wqe_header *wqe, enum outcome outcome,
-				       struct wqe_header **last)
+/* Fast free is for single mbufs. A queue that is given a chain does without. */
+static __rte_always_inline void tx_note_chain(struct tx_ring *ring, const struct rte_mbuf *packet)
 {
-	if (outcome == QUEUED) {
-		*last = wqe;
-	} else if (outcome != NO_ROOM) {
-		ring->errors += outcome == DROPPED;
+	if (packet->nb_segs != 1)
+		ring->fast_free = false;
+}
+
+enum outcome {
+	QUEUED,
+	CONSUMED,
+	DROPPED,
+	NO_ROOM
+};
+
+/* Finishes with a packet that was offered a WQE. Returns 1, or 0 if it was not taken. */
+static inline uint32_t tx_settle(struct tx_ring *ring, struct rte_mbuf *packet,
+				 enum outcome outcome)
+{
+	ring->errors += outcome == DROPPED;
+	if (outcome == DROPPED || outcome == CONSUMED)
 		rte_pktmbuf_free(packet);
-	}
 	return outcome != NO_ROOM;
 }
 

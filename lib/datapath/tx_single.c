@@ -1,253 +1,166 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The send WQE of one packet, for what a multi-packet WQE cannot carry: chains, inline headers,
- * VLAN insertion and TSO. Also the memory range that both kinds of WQE work from.
+ * The send WQE of any one Ethernet packet: chains, TSO, inline headers of any length. It also finds
+ * the packets that cannot be sent. Built for each instruction set.
  */
-#include <rte_ether.h>
-
+#include "datapath/tx_run.h"
 #include "datapath/tx_segments.h"
 
-enum {
-	MACS_SIZE = 2 * RTE_ETHER_ADDR_LEN,
-	L2_SIZE = RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN /* inline, it fills its segments exactly */
+/* What the packets of a run have in common. Where these are constants, the compiler leaves out
+ * much. */
+struct shape {
+	bool inlined, tso, tagged;
+	bool careful; /* inline bytes may span mbufs, and buffers may lie in any range of memory */
 };
 
-static void set_bounds(struct tx_ring *ring)
-{
-	const uint64_t sign = 1ull << 63, key = (uint64_t)ring->range.send_key << 32;
-	bool usable = ring->range.length >= ring->max_frame;
-
-	/* A buffer in the range's last max_frame bytes fails here, and is checked exactly instead.
-	 */
-	ring->bounds = (struct tx_bounds){
-		.bias = {sign - (usable ? ring->range.start : UINTPTR_MAX),
-			 sign - (key | RTE_ETHER_HDR_LEN)},
-		.limit = {sign + (usable ? ring->range.length - ring->max_frame : 0),
-			  sign + ring->max_frame - RTE_ETHER_HDR_LEN},
-		.key = {0, key - (1ull << 32)},
-	};
-}
-
-bool tx_find_range(struct tx_ring *ring, uintptr_t address, uint32_t length)
-{
-	if (!key_find(ring->keys, address, length, &ring->range))
-		return false;
-	set_bounds(ring);
-	return true;
-}
-
-void tx_refresh(struct tx_ring *ring)
-{
-	ring->generation = rte_seqcount_read_begin(&ring->keys->generation);
-	ring->max_frame = __atomic_load_n(ring->port_max_frame, __ATOMIC_RELAXED);
-	ring->range = (struct key_range){0};
-	set_bounds(ring);
-}
-
-/* How a packet is to be sent. */
-struct plan {
-	uint32_t length;  /* of the mbufs' data */
-	uint32_t copied;  /* its first bytes, which go inline */
-	uint32_t tag;     /* bytes of VLAN tag that the frame gains */
-	uint32_t frames;  /* more than one with TSO */
-	uint32_t buffers; /* at most this many data segments */
-	bool tso, tag_inline;
+/* What a packet's WQE came to. */
+struct written {
+	enum outcome outcome;
+	uint32_t frames, bytes;
+	size_t segments;
 };
 
-static __rte_always_inline bool make_plan(const struct tx_ring *ring, const struct rte_mbuf *packet,
-					  uint64_t flags, uint32_t min_inline, struct plan *plan)
+/* How many of a packet's first bytes go inline. */
+static __rte_always_inline uint32_t bytes_to_copy(const struct tx_ring *ring,
+						  const struct rte_mbuf *packet, uint32_t tag,
+						  const struct shape shape)
 {
-	*plan = (struct plan){
-		.length = chain_length(packet),
-		.tag = flags & RTE_MBUF_F_TX_VLAN ? RTE_VLAN_HLEN : 0,
-		.frames = 1,
-		.buffers = RTE_MAX(packet->nb_segs, 1),
-		.tso = flags & RTE_MBUF_F_TX_TCP_SEG,
-	};
-	plan->tag_inline = plan->tag != 0 && (plan->tso || !ring->vlan_in_wqe);
-	if (plan->tso) {
-		plan->copied = packet->l2_len + packet->l3_len + packet->l4_len;
-		plan->frames = tso_frames(ring, packet, plan->length, plan->copied, plan->tag);
-		return plan->frames != 0 && packet->l2_len >= RTE_ETHER_HDR_LEN;
-	}
-	plan->copied = min_inline;
-	if (plan->tag_inline)
-		plan->copied = RTE_MAX(plan->copied, (uint32_t)L2_SIZE) - plan->tag;
-	plan->copied = RTE_MIN(plan->copied, plan->length);
-	return plan->length >= RTE_ETHER_HDR_LEN && plan->length + plan->tag <= ring->max_frame;
+	const uint32_t wanted = shape.tso
+					? (uint32_t)packet->l2_len + packet->l3_len + packet->l4_len
+					: RTE_MAX(ring->min_inline, (uint32_t)L2_SIZE) - tag;
+
+	if (likely(wanted <= packet->data_len))
+		return wanted;
+	return shape.careful ? RTE_MIN(wanted, chain_length(packet)) : 0;
 }
 
-/* The segments up to the end of the inline bytes. */
-static __rte_always_inline uint32_t header_segments(const struct plan *plan)
+static __rte_always_inline void write_inline(struct wqe_header *wqe, struct cursor *from,
+					     uint32_t copied, uint32_t tag, uint16_t vlan_tci,
+					     const bool spanning)
 {
-	uint32_t size = offsetof(struct wqe_header, inline_start) + plan->copied +
-			(plan->tag_inline ? plan->tag : 0);
+	uint8_t *to;
 
-	return (size + WQE_SEGMENT - 1) / WQE_SEGMENT;
-}
-
-static __rte_always_inline void write_tag(uint8_t *to, uint16_t vlan_tci)
-{
-	const rte_be32_t tag = rte_cpu_to_be_32((uint32_t)RTE_ETHER_TYPE_VLAN << 16 | vlan_tci);
-
-	memcpy(to, &tag, sizeof(tag));
-}
-
-static __rte_always_inline void write_l2(struct wqe_header *wqe, const uint8_t *frame, uint32_t tag,
-					 uint16_t vlan_tci)
-{
-	uint8_t *to = RTE_PTR_ADD(wqe, offsetof(struct wqe_header, inline_start));
-
-	wqe->inline_size = RTE_BE16(L2_SIZE);
-	memcpy(to, frame, L2_SIZE);
+	/* The padding must not show what the ring held before. */
+	memset((struct wqe_data *)wqe + header_segments(copied + tag) - 1, 0, WQE_SEGMENT);
+	to = inline_bytes(wqe, copied + tag);
 	if (tag != 0) {
-		write_tag(to + MACS_SIZE, vlan_tci);
-		memcpy(to + MACS_SIZE + RTE_VLAN_HLEN, frame + MACS_SIZE, RTE_ETHER_TYPE_LEN);
-	}
-}
-
-static __rte_always_inline void write_inline(struct wqe_header *wqe, const struct plan *plan,
-					     struct cursor *from, uint16_t vlan_tci)
-{
-	uint8_t *to = RTE_PTR_ADD(wqe, offsetof(struct wqe_header, inline_start));
-	uint32_t left = plan->copied;
-
-	/* The padding after the inline bytes must not show what the ring held before. */
-	memset(RTE_PTR_ADD(wqe, (header_segments(plan) - 1) * WQE_SEGMENT), 0, WQE_SEGMENT);
-	wqe->inline_size = rte_cpu_to_be_16(left + (plan->tag_inline ? plan->tag : 0));
-	if (plan->tag_inline) {
-		copy_out(from, to, MACS_SIZE);
+		copy_out(from, to, MACS_SIZE, spanning);
 		write_tag(to + MACS_SIZE, vlan_tci);
 		to += MACS_SIZE + RTE_VLAN_HLEN;
-		left -= MACS_SIZE;
+		copied -= MACS_SIZE;
 	}
-	copy_out(from, to, left);
+	copy_out(from, to, copied, spanning);
 }
 
-static __rte_always_inline void ask_for_tag(struct wqe_header *wqe, uint16_t vlan_tci)
+static __rte_always_inline struct written write_wqe(struct tx_ring *ring, struct wqe_header *wqe,
+						    const struct wqe_data *full,
+						    const struct rte_mbuf *packet, uint64_t flags,
+						    const struct shape shape)
 {
-	wqe->inline_size = RTE_BE16(WQE_INSERT_VLAN);
-	wqe->vlan_tci = rte_cpu_to_be_16(vlan_tci);
-}
+	const uint32_t tag = shape.tagged ? RTE_VLAN_HLEN : 0,
+		       copied = shape.inlined ? bytes_to_copy(ring, packet, tag, shape) : 0,
+		       ahead = header_segments(shape.inlined ? copied + tag : 0);
+	struct wqe_data *const first = (struct wqe_data *)wqe, *end;
+	struct cursor from = cursor_at(packet, 0);
+	uint32_t length = copied, frames = 1;
 
-static __rte_always_inline enum outcome send_one(struct tx_ring *ring, struct rte_mbuf *packet,
-						 struct wqe_header *wqe, uint64_t flags,
-						 uint32_t min_inline)
-{
-	struct cursor from = {packet, 0};
-	struct wqe_data *end;
-	struct plan plan;
-
-	if (!make_plan(ring, packet, flags, min_inline, &plan) ||
-	    header_segments(&plan) + plan.buffers > WQE_MAX_SEGMENTS)
-		return DROPPED;
-	if (!has_room(ring, header_segments(&plan) + plan.buffers))
-		return NO_ROOM;
-
-	tx_open(wqe, plan.tso ? WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4 : wqe_checksums(flags));
-	if (plan.copied != 0)
-		write_inline(wqe, &plan, &from, packet->vlan_tci);
-	else if (plan.tag != 0)
+	if (unlikely(ahead + from.more >= WQE_MAX_SEGMENTS) ||
+	    (shape.inlined && unlikely(copied < RTE_ETHER_HDR_LEN)) ||
+	    (shape.tso && unlikely(packet->l2_len < RTE_ETHER_HDR_LEN)))
+		return (struct written){DROPPED};
+	if (unlikely(first + (ahead + from.more) >= full))
+		return (struct written){NO_ROOM};
+	tx_open(wqe, shape.tso ? WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4 : wqe_checksums(flags));
+	if (shape.inlined)
+		write_inline(wqe, &from, copied, tag, packet->vlan_tci, shape.careful);
+	else if (shape.tagged)
 		ask_for_tag(wqe, packet->vlan_tci);
-	if (plan.tso)
+	end = write_data(ring, first + ahead, from, WHOLE_CHAIN, &length, shape.careful);
+	if (unlikely(end == NULL))
+		return (struct written){DROPPED};
+	if (shape.tso) {
+		frames = tso_frames(ring, packet, length, copied, tag);
 		wqe->mss = rte_cpu_to_be_16(packet->tso_segsz);
-	end = write_data(ring, (struct wqe_data *)wqe + header_segments(&plan), from,
-			 plan.length - plan.copied);
-	if (end == NULL)
-		return DROPPED;
-
-	tx_commit(ring, wqe, plan.tso ? WQE_LSO : WQE_SEND, end - (struct wqe_data *)wqe);
-	keep_packet(ring, packet, plan.frames,
-		    plan.length + plan.tag + (plan.frames - 1) * (plan.copied + plan.tag));
-	return QUEUED;
+	}
+	if (unlikely(shape.tso ? frames == 0
+			       : length < RTE_ETHER_HDR_LEN || length + tag > ring->max_frame))
+		return (struct written){DROPPED};
+	return (struct written){QUEUED, frames, length - copied + frames * (copied + tag),
+				end - first};
 }
 
 /*
- * Takes the leading packets whose WQE is one block: one mbuf, no TSO, and with `inlined` the L2
- * header inline. It leaves those that suit a multi-packet WQE.
+ * Takes the leading packets of that shape: without TSO only chains, since others have quicker ways.
+ * A careful run also takes its first packet whatever it is, if only to drop it.
  */
-static __rte_always_inline uint32_t send_small(struct tx_ring *ring, struct rte_mbuf **packets,
-					       uint32_t count, struct wqe_header **last,
-					       const bool inlined)
+static __rte_always_inline uint32_t send_alike(struct tx_ring *ring, struct rte_mbuf **packets,
+					       uint32_t count, const struct shape shape)
 {
-
-	const uint32_t segments = WQE_HEADER_SEGMENTS + inlined + 1, max_frame = ring->max_frame;
-	const rte_be64_t control = wqe_control(0, WQE_SEND, ring->sqn, segments);
 	const uint64_t offloads = ring->offloads,
-		       needed = ring->multi_packet ? RTE_MBUF_F_TX_VLAN : 0;
-	const struct run run = run_open(ring, count, 1);
-	struct wqe_header *wqe = run.wqes;
-	uint32_t index = ring->head.blocks;
+		       tested = RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_VLAN,
+		       wanted = (shape.tso ? RTE_MBUF_F_TX_TCP_SEG : 0) |
+				(shape.tagged ? RTE_MBUF_F_TX_VLAN : 0);
+	struct run run = run_open(ring, count, shape.tso ? WQE_LSO : WQE_SEND, 1);
+	const void *wrap = &ring->wq[(size_t)ring->size * WQE_BLOCK],
+		   *full = RTE_PTR_ADD(run.first, (intptr_t)tx_free_blocks(ring) * WQE_BLOCK);
+	struct written written = {NO_ROOM};
 	uint64_t bytes = 0;
-	size_t taken;
+	size_t taken = 0;
 
-	for (taken = 0; taken < run.most; taken++, wqe = RTE_PTR_ADD(wqe, WQE_BLOCK), index++) {
+	for (; taken < run.most && likely(run.next < wrap); taken++) {
 		struct rte_mbuf *packet = packets[taken];
 		const uint64_t flags = packet->ol_flags & offloads;
-		const uint32_t length = packet->data_len,
-			       tag = flags & RTE_MBUF_F_TX_VLAN ? RTE_VLAN_HLEN : 0;
-		const uintptr_t address = rte_pktmbuf_mtod(packet, uintptr_t);
-		const uint32_t copied = inlined ? L2_SIZE - tag : 0;
 
-		if (unlikely(packet->nb_segs != 1 ||
-			     (flags & (needed | RTE_MBUF_F_TX_TCP_SEG)) != needed ||
-			     length <= L2_SIZE || length + tag > max_frame ||
-			     address - run.lowest >= run.span))
+		if (unlikely((flags & tested) != wanted) ||
+		    (!shape.tso && unlikely(packet->nb_segs == 1) &&
+		     !(shape.careful && taken == 0)))
 			break;
-		tx_open(wqe, wqe_checksums(flags));
-		wqe->control = control | wqe_control(index, 0, 0, 0);
-		if (inlined)
-			write_l2(wqe, (const uint8_t *)address, tag, packet->vlan_tci);
-		else if (tag != 0)
-			ask_for_tag(wqe, packet->vlan_tci);
-		((struct wqe_data *)wqe)[segments - 1] =
-			(struct wqe_data){rte_cpu_to_be_32(length - copied), run.key,
-					  rte_cpu_to_be_64(address + copied)};
+		written = write_wqe(ring, run.next, full, packet, flags, shape);
+		if (unlikely(written.outcome != QUEUED))
+			break;
 		run.kept[taken] = packet;
-		bytes += length + tag;
+		tx_note_chain(ring, packet);
+		if (shape.tso)
+			ring->packets += written.frames - 1;
+		bytes += written.bytes;
+		ring->last = run.next;
+		run_advance(&run, written.segments);
 	}
-	return run_close(ring, taken, 1, bytes, last);
+	if (taken == 0)
+		return shape.careful ? tx_settle(ring, packets[0], written.outcome) : 0;
+	tx_wrap(ring, run.next);
+	return run_close(ring, &run, ring->last, taken, bytes);
 }
 
-static __rte_noinline uint32_t send_run(struct tx_ring *ring, struct rte_mbuf **packets,
-					uint32_t count, struct wqe_header **last)
+static __rte_noinline uint32_t send_carefully(struct tx_ring *ring, struct rte_mbuf **packets,
+					      uint32_t count, uint64_t flags)
 {
-	if (ring->min_inline == L2_SIZE)
-		return send_small(ring, packets, count, last, true);
-	return ring->min_inline == 0 && ring->vlan_in_wqe
-		       ? send_small(ring, packets, count, last, false)
-		       : 0;
+	const bool tso = flags & RTE_MBUF_F_TX_TCP_SEG;
+
+	return send_alike(
+		ring, packets, count,
+		(struct shape){tso || tx_inlines_l2(ring), tso, flags & RTE_MBUF_F_TX_VLAN, true});
 }
 
-/* The first call is the second with nothing inline, which lets the compiler leave out much. */
-static __rte_always_inline enum outcome send_general(struct tx_ring *ring, struct rte_mbuf *packet,
-						     struct wqe_header *wqe)
+static __rte_noinline uint32_t send_tso(struct tx_ring *ring, struct rte_mbuf **packets,
+					uint32_t count)
 {
-	const uint64_t flags = packet->ol_flags & ring->offloads;
-
-	if (!(flags & ~TX_CHECKSUM_FLAGS) && ring->min_inline == 0)
-		return send_one(ring, packet, wqe, flags & TX_CHECKSUM_FLAGS, 0);
-	return send_one(ring, packet, wqe, flags, ring->min_inline);
+	return send_alike(ring, packets, count, (struct shape){.inlined = true, .tso = true});
 }
 
-static bool needs_more(const struct tx_ring *ring, const struct rte_mbuf *packet)
+static __rte_noinline uint32_t send_chains(struct tx_ring *ring, struct rte_mbuf **packets,
+					   uint32_t count)
 {
-	return packet->nb_segs != 1 || packet->ol_flags & ring->offloads & RTE_MBUF_F_TX_TCP_SEG;
+	return ring->min_inline != 0
+		       ? send_alike(ring, packets, count, (struct shape){.inlined = true})
+		       : send_alike(ring, packets, count, (struct shape){0});
 }
 
-uint32_t tx_singles(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
-		    struct wqe_header **last)
+uint32_t BURST_NAME(tx_single)(struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count)
 {
-	uint32_t taken = needs_more(ring, packets[0]) ? 0 : send_run(ring, packets, count, last);
+	const uint64_t flags = packets[0]->ol_flags & ring->offloads;
+	const uint32_t taken =
+		(flags & RTE_MBUF_F_TX_TCP_SEG ? send_tso : send_chains)(ring, packets, count);
 
-	if (taken != 0)
-		return taken;
-	do {
-		struct wqe_header *wqe = tx_wqe(ring, ring->head.blocks);
-
-		if (!settle(ring, packets[taken], wqe, send_general(ring, packets[taken], wqe),
-			    last))
-			break;
-	} while (++taken < count && needs_more(ring, packets[taken]));
-	return taken;
+	return taken != 0 ? taken : send_carefully(ring, packets, count, flags);
 }

@@ -58,18 +58,20 @@ VEC_FN vec cqe_lanes(const struct cqe *cqes, size_t offset)
 	return vec_of(lanes);
 }
 
-VEC_FN void mbuf_fill(struct rte_mbuf *const *mbufs, vec rearm, vec fields)
+/* The lanes are those of every `step`th mbuf. */
+VEC_FN void mbuf_fill(struct rte_mbuf *const *mbufs, size_t step, vec rearm, vec fields)
 {
 	void *to[LANES];
 
-	UNROLLED for (int i = 0; i < LANES; i++) to[i] = RTE_PTR_ADD(mbufs[i], MBUF_REARM);
+	UNROLLED for (size_t i = 0; i < LANES; i++) to[i] =
+		RTE_PTR_ADD(mbufs[i * step], MBUF_REARM);
 	vec_scatter(to, rearm, fields);
 }
 
-/* The lengths in a sum of MBUF_FIELDS lanes. Packet types are too small to carry into them. */
-VEC_FN uint32_t summed_lengths(vec sum)
+/* What vec_min16() needs to cut the ring's `longest` off where `others` has zeros. */
+VEC_FN vec length_limit(const struct rx_ring *ring, lane others)
 {
-	return vec_sum(sum, 0) >> 32;
+	return vec_repeat((lane)((lane_shorts)others | ring->longest));
 }
 
 VEC_FN void copy_block(struct rte_mbuf **to, struct rte_mbuf *const *from, const size_t count)
@@ -95,7 +97,8 @@ VEC_FN size_t vector_copy(struct rte_mbuf **to, struct rte_mbuf *const *from, si
 	return count >= narrow ? count : 0;
 }
 
-VEC_FN vec fill_plain_step(struct rte_mbuf *const *mbufs, const struct cqe *cqes, vec template)
+VEC_FN vec fill_plain_step(struct rte_mbuf *const *mbufs, const struct cqe *cqes, vec template,
+			   vec most)
 {
 	/* From {hash, struct rx_kind, unused, length}. */
 	const lane_bytes to_rearm = {ZERO, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO,
@@ -109,57 +112,85 @@ VEC_FN vec fill_plain_step(struct rte_mbuf *const *mbufs, const struct cqe *cqes
 
 	UNROLLED for (int i = 0; i < LANES; i++) kinds[i] = rx_kind_of(&cqes[i]);
 	all = vec_set_word1(all, kinds);
-	fields = vec_shuffle(all, to_fields);
-	mbuf_fill(mbufs, template | vec_shuffle(all, to_rearm), fields);
+	fields = vec_min16(vec_shuffle(all, to_fields), most);
+	mbuf_fill(mbufs, 1, template | vec_shuffle(all, to_rearm), fields);
 	return fields;
 }
 
 VEC_FN size_t vector_fill_plain(const struct rx_ring *ring, struct rte_mbuf *const *mbufs,
 				const struct cqe *cqes, size_t count, uint32_t *bytes)
 {
-	const vec template = vec_repeat(lane_at(&ring->template, 0));
+	const vec template = vec_repeat(lane_at(&ring->template, 0)),
+		  most = length_limit(ring, (lane){UINT32_MAX, ~(uint64_t)UINT16_MAX});
 	vec sum = {0};
 	size_t i = 0;
 
 	for (; i + GROUP <= count; i += GROUP)
 		UNROLLED for (size_t j = 0; j < GROUP; j += LANES) sum +=
-			fill_plain_step(mbufs + i + j, cqes + i + j, template);
+			fill_plain_step(mbufs + i + j, cqes + i + j, template, most);
 	for (; i + LANES <= count; i += LANES)
-		sum += fill_plain_step(mbufs + i, cqes + i, template);
-	*bytes += summed_lengths(sum);
+		sum += fill_plain_step(mbufs + i, cqes + i, template, most);
+	*bytes += vec_sum(sum, 0) >> 32; /* packet types are too small to carry into the lengths */
 	return i;
 }
 
-/* Fills packets from whole slots of a session's mini-CQEs, and invalidates the slots they took. */
+/* What fill_minis_step() needs, made once a session. */
+struct session {
+	vec rearm, type, most;
+};
+
+/* Two packets a lane. Returns their lengths, in the low half of each 64 bits. */
+VEC_FN vec fill_minis_step(const struct session *with, struct rte_mbuf *const *mbufs,
+			   const struct mini_cqe *minis)
+{
+	/* To two of {length, room for the packet type, hash}, and from each of those. */
+	const lane_bytes swap = {7, 6, ZERO, ZERO, 3, 2, 1, 0, 15, 14, ZERO, ZERO, 11, 10, 9, 8};
+	const lane_bytes first = {2, 3, ZERO, ZERO, 0, 1, ZERO, ZERO, 0, 1, ZERO, ZERO, 4, 5, 6, 7};
+	const lane_bytes second = first + 8;
+	const vec own = vec_min16(vec_shuffle(*(const vec *)minis, swap), with->most);
+
+	mbuf_fill(mbufs, 2, with->rearm, vec_shuffle(own | with->type, first));
+	mbuf_fill(mbufs + 1, 2, with->rearm, vec_shuffle(own | with->type, second));
+	return own;
+}
+
+VEC_FN vec fill_minis_group(const struct session *with, struct rte_mbuf *const *mbufs,
+			    const struct mini_cqe *minis, struct cqe *slots, const size_t count)
+{
+	vec sum = {0};
+
+	UNROLLED for (size_t i = 0; i < count; i += 2 * LANES) sum +=
+		fill_minis_step(with, mbufs + i, minis + i);
+	UNROLLED for (size_t i = 0; i < count; i++) slots[i].status = CQE_INVALID;
+	return sum;
+}
+
+/* Fills packets from whole and half slots of a session's mini-CQEs, and invalidates theirs. */
 VEC_FN size_t vector_fill_minis(const struct rx_ring *ring, struct rte_mbuf *const *mbufs,
 				struct cqe *title, size_t count, uint32_t *bytes)
 {
-	/* From {hash, unused, length, unused}. */
-	const lane_bytes to_fields = {ZERO, ZERO, ZERO, ZERO, 11, 10, ZERO, ZERO,
-				      11,   10,   ZERO, ZERO, 3,  2,  1,    0};
-	const struct rx_kind *kind = &ring->session_kind;
-	const vec rearm = vec_repeat(lane_at(&ring->template, 0) | (lane){0, kind->flags});
-	const vec type = vec_repeat((lane){kind->packet_type, 0});
+	const size_t whole = MINI_CQES_PER_SLOT, half = whole / 2;
+	const uint64_t type = (uint64_t)ring->session_kind.packet_type << 16,
+		       not_length = ~(uint64_t)UINT16_MAX;
+	const struct session with = {
+		vec_repeat(lane_at(&ring->template, 0) | (lane){0, ring->session_kind.flags}),
+		vec_repeat((lane){type, type}),
+		length_limit(ring, (lane){not_length, not_length}),
+	};
 	const struct mini_cqe *minis = (const void *)(title + 1);
 	struct cqe *slots = title;
 	vec sum = {0};
 
-	for (size_t left = count / MINI_CQES_PER_SLOT; left != 0; left--) {
-		UNROLLED for (size_t j = 0; j < MINI_CQES_PER_SLOT; j += LANES)
-		{
-			vec fields = vec_shuffle(vec_widen(&minis[j]), to_fields);
-
-			sum += fields;
-			mbuf_fill(mbufs + j, rearm, fields | type);
-		}
-		UNROLLED for (size_t j = 0; j < MINI_CQES_PER_SLOT; j++) slots[j].status =
-			CQE_INVALID;
-		mbufs += MINI_CQES_PER_SLOT;
-		slots += MINI_CQES_PER_SLOT;
+	for (size_t left = count / whole; left != 0; left--) {
+		sum += fill_minis_group(&with, mbufs, minis, slots, whole);
+		mbufs += whole;
+		slots += whole;
 		minis = (const void *)slots;
 	}
-	*bytes += summed_lengths(sum);
-	return RTE_ALIGN_FLOOR(count, MINI_CQES_PER_SLOT);
+	if (count & half)
+		sum += fill_minis_group(&with, mbufs, minis, slots, half);
+	*bytes += (uint32_t)(vec_sum(sum, 0) + vec_sum(sum, 1));
+	return RTE_ALIGN_FLOOR(count, half);
 }
 
 /* Keeps fresh mbufs and points WQEs at them, without reading the mbufs. */
@@ -182,55 +213,48 @@ VEC_FN size_t vector_post(const struct rx_ring *ring, struct rte_mbuf **kept, st
 	return i;
 }
 
-/* What describe_step() needs, made once a WQE. */
+/* What describe_step() needs, made once a WQE or run. */
 struct describer {
 	vec bias, limit, key, care;
+	const struct likeness *like;
+	bool tests_flags;
 };
 
 /* Writes data segments. Adds to `sum` lanes that hold the length, and to `bad` any misfit. */
 VEC_FN void describe_step(const struct describer *with, struct wqe_data *data,
-			  struct rte_mbuf *const *packets, const bool offloads, vec *sum, vec *bad)
+			  struct rte_mbuf *const *packets, vec *sum, vec *bad)
 {
 	/* To {data_off, 0, data_len, nb_segs and the top 16 flags}. */
-	const lane_bytes pick = {0,
-				 1,
-				 ZERO,
-				 ZERO,
-				 ZERO,
-				 ZERO,
-				 ZERO,
-				 ZERO,
-				 8,
-				 9,
-				 ZERO,
-				 ZERO,
-				 4,
-				 5,
-				 offloads ? 14 : ZERO,
-				 offloads ? 15 : ZERO};
+	const lane_bytes with_flags = {0, 1, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO,
+				       8, 9, ZERO, ZERO, 4,    5,    14,   15};
+	const lane_bytes without = {0, 1, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO,
+				    8, 9, ZERO, ZERO, 4,    5,    ZERO, ZERO};
 	const lane_bytes to_segment = {11, 10, 9, 8, 15, 14, 13, 12, 7, 6, 5, 4, 3, 2, 1, 0};
+	const uint64_t skip = with->like->skip;
 	vec own = vec_shuffle(
 		vec_blend(mbuf_lanes(packets, MBUF_REARM), mbuf_lanes(packets, MBUF_FIELDS), 0x4),
-		pick);
+		with->tests_flags ? with_flags : without);
 	vec segment;
 
-	if (offloads)
+	if (with->tests_flags)
 		own &= with->care;
 	/* A chain, or other flags than expected, spoil the key and so fail the bounds. */
 	segment = own + vec_blend(mbuf_lanes(packets, MBUF_ADDRESS), with->key, 0xc);
 	*bad |= (vec)((signed_vec)(segment + with->bias) > (signed_vec)with->limit);
 	*sum += own;
-	*(vec *)data = vec_shuffle(segment, to_segment);
+	if (skip != 0)
+		segment += vec_repeat((lane){skip, -skip});
+	vec_store_apart(data, with->like->stride * sizeof(*data), vec_shuffle(segment, to_segment));
 }
 
 VEC_FN bool describe_group(const struct describer *with, struct wqe_data *data,
 			   struct rte_mbuf **kept, struct rte_mbuf *const *packets,
-			   const size_t count, const bool offloads, vec *sum)
+			   const size_t count, vec *sum)
 {
 	vec own = {0}, bad = {0};
 
 	UNROLLED for (size_t i = 0; i < count; i += LANES)
-		describe_step(with, data + i, packets + i, offloads, &own, &bad);
+		describe_step(with, data + i * with->like->stride, packets + i, &own, &bad);
 	copy_block(kept, packets, count);
 	if (unlikely(vec_any(bad)))
 		return false;
@@ -240,27 +264,30 @@ VEC_FN bool describe_group(const struct describer *with, struct wqe_data *data,
 
 /*
  * Describes packets and keeps their pointers. Stops at the first group with one outside the ring's
- * bounds, or without exactly `flags`.
+ * bounds, or without exactly the flags.
  */
 VEC_FN size_t vector_describe(const struct tx_ring *ring, struct wqe_data *data,
 			      struct rte_mbuf **kept, struct rte_mbuf *const *packets, size_t count,
-			      const bool offloads, uint64_t flags, uint32_t *bytes)
+			      const struct likeness *like, uint32_t *bytes)
 {
 	const uint64_t flag_bits = UINT64_MAX << 48;
 	const struct describer with = {
 		.bias = vec_repeat(lane_at(ring->bounds.bias, 0)),
 		.limit = vec_repeat(lane_at(ring->bounds.limit, 0)),
-		.key = vec_repeat(lane_at(ring->bounds.key, 0) - (lane){0, flags}),
-		.care = vec_repeat((lane){UINT64_MAX, ring->offloads | ~flag_bits}),
+		.key = vec_repeat(lane_at(ring->bounds.key, 0) - (lane){0, like->flags}),
+		.care = vec_repeat((lane){UINT64_MAX, like->tested | ~flag_bits}),
+		.like = like,
+		.tests_flags = !__builtin_constant_p(like->tested) || like->tested != 0,
 	};
+	const size_t stride = like->stride;
 	vec sum = {0};
 	size_t i = 0;
 
 	while (i + GROUP <= count &&
-	       describe_group(&with, data + i, kept + i, packets + i, GROUP, offloads, &sum))
+	       describe_group(&with, data + i * stride, kept + i, packets + i, GROUP, &sum))
 		i += GROUP;
 	while (i + 2 * LANES <= count &&
-	       describe_group(&with, data + i, kept + i, packets + i, 2 * LANES, offloads, &sum))
+	       describe_group(&with, data + i * stride, kept + i, packets + i, 2 * LANES, &sum))
 		i += 2 * LANES;
 	*bytes += (uint32_t)vec_sum(sum, 1);
 	return i;

@@ -19,8 +19,7 @@ static int compare(const void *a, const void *b)
 
 static void clear_routes(struct ib *ib)
 {
-	for (size_t i = 0; i < ROUTE_SLOTS; i++)
-		__atomic_store_n(&ib->link->routes[i].address, 0, __ATOMIC_RELAXED);
+	ipoib_clear_routes(ib->link);
 	ib->route_count = 0;
 }
 
@@ -64,22 +63,17 @@ void neighbour_forget(struct ib *ib, const struct ip_address *ip)
 	ib->neighbour_count--;
 }
 
-static void set_route(struct ib *ib, uint64_t address, const struct neighbour *to)
-{
-	struct route *route = route_slot(ib->link, address);
-
-	ib->route_count += route->address == 0;
-	route->qpn = to->peer.qpn;
-	route->lid = to->path.lid;
-	route->rate_sl = av_rate_sl(to->path.rate, to->path.sl);
-	route->gid = to->peer.gid;
-	__atomic_store_n(&route->address, address, __ATOMIC_RELEASE);
-}
-
 static uint64_t address_of(const struct neighbour *neighbour)
 {
 	return neighbour->path.lid != 0 ? link_address(neighbour->peer.qpn, neighbour->path.lid)
 					: 0;
+}
+
+static void set_route(struct ib *ib, uint64_t address, const struct neighbour *to)
+{
+	const uint64_t target = target_of(address_of(to), av_rate_sl(to->path.rate, to->path.sl));
+
+	ib->route_count += ipoib_set_route(ib->link, address, target, &to->peer.gid);
 }
 
 void neighbour_announce(struct ib *ib, const struct neighbour *neighbour)
@@ -113,8 +107,8 @@ static int find_path(struct ib *ib, struct neighbour *neighbour, const struct li
 	/* The program may go on using the old MAC address, unless that is another's by now. */
 	if (old != 0 && memcmp(&route_slot(ib->link, old)->gid, &peer->gid, sizeof(peer->gid)) == 0)
 		set_route(ib, old, neighbour);
-	set_route(ib, address_of(neighbour), neighbour);
 	set_route(ib, link_address(0, neighbour->path.lid), neighbour);
+	set_route(ib, address_of(neighbour), neighbour);
 	if (address_of(neighbour) != old)
 		neighbour_announce(ib, neighbour);
 	return err;

@@ -97,6 +97,10 @@ struct wqe_data {
 	rte_be64_t address;
 };
 
+/* In the length of a multi-packet WQE's segment: the bytes follow it, in place of key and address.
+ */
+#define WQE_DATA_INLINE (1u << 31)
+
 /* The control and Ethernet segments that open a send WQE. */
 struct wqe_header {
 	union {
@@ -132,6 +136,8 @@ enum {
 	WQE_MAX_SEGMENTS = 60,
 	WQE_MAX_SIZE = WQE_MAX_SEGMENTS * WQE_SEGMENT,
 
+	WQE_INDEX_SHIFT = 40, /* in the control word */
+
 	WQE_NOP = 0x00,
 	WQE_SEND = 0x0a,
 	WQE_LSO = 0x0e,
@@ -147,8 +153,8 @@ enum {
 static inline rte_be64_t wqe_control(uint16_t index, uint32_t opcode, uint32_t sqn,
 				     uint32_t segments)
 {
-	return rte_cpu_to_be_64((uint64_t)((uint32_t)index << 8 | opcode) << 32 | sqn << 8 |
-				segments);
+	return rte_cpu_to_be_64((uint64_t)index << WQE_INDEX_SHIFT | (uint64_t)opcode << 32 |
+				sqn << 8 | segments);
 }
 
 /* Where a datagram goes. */

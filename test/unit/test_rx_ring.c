@@ -3,6 +3,7 @@
  * The receive bursts of every instruction set against seeded CQEs, with no device. It covers what
  * the model never does, such as a compressed session across the end of the CQ.
  */
+#include <rte_ether.h>
 #include <rte_random.h>
 
 #include "check.h"
@@ -35,6 +36,7 @@ static struct bench {
 } bench;
 
 static struct rte_mempool *pool;
+static uint32_t shortest; /* of the lengths that the NIC reports */
 
 static void start(uint32_t first_index, uint32_t extras)
 {
@@ -43,6 +45,7 @@ static void start(uint32_t first_index, uint32_t extras)
 	if (pool == NULL)
 		pool = pool_create("packets", 1024, RTE_MBUF_DEFAULT_BUF_SIZE);
 	memset(&bench, 0, sizeof(bench));
+	shortest = RTE_ETHER_HDR_LEN;
 	*ring = (struct rx_ring){
 		.size = SIZE,
 		.log_size = LOG_SIZE,
@@ -58,7 +61,7 @@ static void start(uint32_t first_index, uint32_t extras)
 		.origin = first_index,
 		.buffer_size = RTE_MBUF_DEFAULT_BUF_SIZE,
 		.range = {0, UINT64_MAX, KEY},
-		.data_offset = sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM,
+		.buffer_offset = sizeof(struct rte_mbuf),
 		.extras = extras,
 		.headroom = RTE_PKTMBUF_HEADROOM,
 	};
@@ -87,7 +90,7 @@ static struct cqe random_cqe(uint8_t status)
 
 	for (size_t i = 0; i < sizeof(cqe); i++)
 		((uint8_t *)&cqe)[i] = rte_rand();
-	cqe.length = rte_cpu_to_be_32(14 + rte_rand_max(2000));
+	cqe.length = rte_cpu_to_be_32(shortest + rte_rand_max(2000));
 	cqe.status = status | (cqe.status & CQE_SOLICITED & rte_rand()) |
 		     (bench.written >> LOG_SIZE & 1);
 	return cqe;
@@ -123,7 +126,7 @@ static void write_session(uint32_t length)
 			(struct mini_cqe *)&bench.cq[(first + (i < 8 ? 1 : i / 8 * 8)) % SIZE];
 
 		title.hash = rte_rand();
-		title.length = rte_cpu_to_be_32(14 + rte_rand_max(2000));
+		title.length = rte_cpu_to_be_32(shortest + rte_rand_max(2000));
 		slot[i % 8] = (struct mini_cqe){title.hash, title.length};
 		expect(&title);
 	}
@@ -253,6 +256,32 @@ TEST(a_session_longer_than_the_ring_fails_the_queue)
 	assert_pool_whole(pool);
 }
 
+TEST(no_length_is_believed_beyond_the_buffer)
+{
+	burst_fn *const bursts[] = {rx_burst_0, rx_burst_1, (bursts_choose(), bursts_in_use->rx)};
+	struct rte_mbuf *packets[MAX_BURST];
+
+	for (size_t i = 0; i < RTE_DIM(bursts); i++) {
+		start(0, 0);
+		shortest = RTE_MBUF_DEFAULT_DATAROOM + 1;
+		write_session(15);
+		write_session(3);
+		for (int plain = 0; plain < 11; plain++)
+			write_plain(CQE_RECEIVED);
+		write_session(9);
+		for (int plain = 0; plain < 11; plain++)
+			write_plain(CQE_RECEIVED);
+		assert_int_equal(bursts[i](&bench.ring, packets, 20), 20);
+		assert_int_equal(bursts[i](&bench.ring, packets + 20, 29), 29);
+		for (size_t j = 0; j < 49; j++) {
+			assert_int_equal(packets[j]->data_len, RTE_MBUF_DEFAULT_DATAROOM);
+			assert_int_equal(packets[j]->pkt_len, RTE_MBUF_DEFAULT_DATAROOM);
+		}
+		rte_pktmbuf_free_bulk(packets, 49);
+		rx_reclaim(&bench.ring);
+	}
+}
+
 TEST(header_bits_mean_what_dpdk_documents)
 {
 	const uint32_t v4 = RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
@@ -287,6 +316,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(random_cqes_one_lane),
 		cmocka_unit_test(random_cqes_widest),
 		cmocka_unit_test(a_session_longer_than_the_ring_fails_the_queue),
+		cmocka_unit_test(no_length_is_believed_beyond_the_buffer),
 		cmocka_unit_test(header_bits_mean_what_dpdk_documents),
 	};
 

@@ -102,6 +102,19 @@ static int parse_pkey(const char *port, const char *value, uint16_t *pkey)
 	return -EINVAL;
 }
 
+static int parse_inline(const char *port, const char *value, uint32_t *length)
+{
+	char *end;
+	const unsigned long number = strtoul(value, &end, 10);
+
+	*length = number;
+	if (isdigit((unsigned char)value[0]) && *end == '\0' && number <= QPMD_MAX_INLINE)
+		return 0;
+	LOG(ERR, port, "tx_inline cannot be \"%s\": give a length in bytes, from 0 to %d", value,
+	    QPMD_MAX_INLINE);
+	return -EINVAL;
+}
+
 static int parse_other(const char *port, const char *key, const char *value)
 {
 	for (size_t i = 0; i < RTE_DIM(needless); i++)
@@ -119,7 +132,7 @@ static int parse_other(const char *port, const char *key, const char *value)
 		}
 	LOG(ERR, port,
 	    "unknown argument \"%s\": use dev, devx, rxq_cqe_comp_en, txq_mpw_en, trace, "
-	    "scatter, claim, ipoib_mode, ipoib_native or pkey",
+	    "scatter, tx_inline, claim, ipoib_mode, ipoib_native or pkey",
 	    key);
 	return -EINVAL;
 }
@@ -143,6 +156,8 @@ static int parse_one(const char *port, const char *key, const char *value, struc
 		return parse_pkey(port, value, &args->options.pkey);
 	if (strcmp(key, "scatter") == 0)
 		return parse_switch(port, key, value, '1', &args->scatter);
+	if (strcmp(key, "tx_inline") == 0)
+		return parse_inline(port, value, &args->tx_inline);
 	if (strcmp(key, "devx") == 0)
 		return parse_switch(port, key, value, '0', &args->options.no_devx);
 	if (strcmp(key, "txq_mpw_en") == 0)

@@ -67,6 +67,7 @@ struct port {
 	struct qpmd_options options;
 	bool running, removed, link_set_down;
 	bool scatter; /* on every queue, whatever the program asks for */
+	uint32_t tx_inline;
 
 	struct queue_slots rx, tx;
 	struct addresses addresses;
@@ -125,6 +126,7 @@ struct devargs {
 	struct qpmd_options options;
 	struct claims claims;
 	bool scatter;
+	uint32_t tx_inline;
 };
 int devargs_parse(const char *port_name, const char *text, struct devargs *args);
 

@@ -105,6 +105,7 @@ int txq_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 		.tso = offloads & RTE_ETH_TX_OFFLOAD_TCP_TSO,
 		.vlan_insert = offloads & RTE_ETH_TX_OFFLOAD_VLAN_INSERT,
 		.fast_free = offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE,
+		.max_inline = port_of(dev)->tx_inline,
 	};
 
 	slot->offloads = offloads;
