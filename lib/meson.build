@@ -9,6 +9,7 @@ sources = files(
   'backend/kernel_netdev.c',
   'backend/kernel_rules.c',
   'backend/kernel_subnet.c',
+  'backend/matcher.c',
   'backend/names.c',
   'backend/nic.c',
   'backend/rule.c',

@@ -3,36 +3,32 @@
 #include <netinet/icmp6.h>
 
 #include "backend/kernel.h"
+#include "backend/matcher.h"
 #include "backend/subnet.h"
 #include "backend/table.h"
 
-union parameters {
-	uint8_t with_buffer[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_LONG_SIZE];
-	struct mlx5dv_flow_match_parameters match;
-};
-
 struct raw_rule {
-	union parameters mask, value;
-	unsigned int criteria, priority;
+	struct matcher_key key;
+	union match_parameters value;
 	struct mlx5dv_flow_action_attr actions[3];
 	size_t action_count;
 };
 
 static void raw_match(const struct nic *nic, const struct qpmd_match *match, struct raw_rule *raw)
 {
-	*raw = (struct raw_rule){.priority = match->priority};
-	raw->mask.match.match_sz = raw->value.match.match_sz =
+	*raw = (struct raw_rule){.key.priority = match->priority};
+	raw->key.mask.match.match_sz = raw->value.match.match_sz =
 		nic->subnet != NULL ? MATCH_LONG_SIZE : MATCH_SIZE;
-	raw->criteria = rule_encode(nic, match, (uint8_t *)raw->mask.match.match_buf,
-				    (uint8_t *)raw->value.match.match_buf);
+	raw->key.criteria = rule_encode(nic, match, (uint8_t *)raw->key.mask.match.match_buf,
+					(uint8_t *)raw->value.match.match_buf);
 }
 
 static void raw_also_match(struct raw_rule *raw, unsigned int criteria, unsigned int field,
 			   uint32_t value, uint32_t mask)
 {
-	raw->criteria |= criteria;
+	raw->key.criteria |= criteria;
 	prm_set((uint8_t *)raw->value.match.match_buf, field, value);
-	prm_set((uint8_t *)raw->mask.match.match_buf, field, mask);
+	prm_set((uint8_t *)raw->key.mask.match.match_buf, field, mask);
 }
 
 static void raw_act(struct raw_rule *raw, struct mlx5dv_flow_action_attr action)
@@ -42,13 +38,9 @@ static void raw_act(struct raw_rule *raw, struct mlx5dv_flow_action_attr action)
 
 static int raw_install(struct nic *nic, struct raw_rule *raw, struct nic_entry *entry)
 {
-	entry->matcher = mlx5dv_create_flow_matcher(
-		nic->context,
-		&(struct mlx5dv_flow_matcher_attr){.priority = raw->priority,
-						   .match_criteria_enable = raw->criteria,
-						   .match_mask = &raw->mask.match});
+	entry->matcher = matcher_get(nic, &raw->key);
 	if (entry->matcher != NULL)
-		entry->flow = mlx5dv_create_flow(entry->matcher, &raw->value.match,
+		entry->flow = mlx5dv_create_flow(entry->matcher->handle, &raw->value.match,
 						 raw->action_count, raw->actions);
 	return entry->flow != NULL ? 0 : error_from_system(errno, "create a flow rule");
 }
@@ -91,7 +83,7 @@ static int add_raw_rule(struct nic *nic, const struct nic_rule *rule, struct nic
 	raw_match(nic, rule->match, &raw);
 	/* On InfiniBand there is no filter, and the first priority is that of leave_nd_to_kernel().
 	 */
-	raw.priority += nic->subnet != NULL;
+	raw.key.priority += nic->subnet != NULL;
 	/*
 	 * ASSUMED: a multicast packet is matched by its own QP number, so a rule for a group cannot
 	 * name the underlay, and takes that group from every partition. To confirm, claim a group

@@ -115,6 +115,7 @@ struct nic {
 	uint32_t eqn;
 	struct object missed_counter;
 	struct table *rules; /* made when first needed, see nic_rule_table() */
+	void *matchers;      /* a tree of tsearch(); see matcher.h */
 	/* Without. */
 	struct ibv_pd *ring_pd;
 	struct ibv_td *ring_td;

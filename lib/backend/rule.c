@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 
 #include "backend/command.h"
+#include "backend/matcher.h"
 #include "backend/table.h"
 
 enum {
@@ -94,8 +95,7 @@ int nic_rule_table(struct nic *nic, struct table **table)
 void nic_remove_rule(struct nic *nic, struct nic_entry *entry)
 {
 	command_destroy_flow(nic, entry->flow);
-	if (entry->matcher != NULL)
-		mlx5dv_destroy_flow_matcher(entry->matcher);
+	matcher_put(nic, entry->matcher);
 	table_remove(nic, entry);
 	*entry = (struct nic_entry){0};
 }

@@ -30,7 +30,7 @@ struct nic_entry {
 	uint32_t index;
 	struct object object;
 
-	struct mlx5dv_flow_matcher *matcher;
+	struct matcher *matcher;
 	struct ibv_flow *flow;
 };
 

@@ -93,6 +93,29 @@ static int install(struct qpmd_flow *flow, struct qpmd_flow *first)
 		       : nic->ops->add_rule(nic, &rule, &flow->entry);
 }
 
+static bool only_queues(const struct qpmd_target *target)
+{
+	return target->queue != NULL && !target->count && target->marking == QPMD_MARK_NONE;
+}
+
+/* `twin` is the first flow that has this one's match. */
+static int check_twins(const struct qpmd_flow *flow, const struct qpmd_flow *twin)
+{
+	unsigned int listeners = 1;
+
+	for (; twin != NULL; twin = twin->twin, listeners++)
+		if (!match_is_group(flow->device->nic, &flow->match) ||
+		    !only_queues(&flow->target) || !only_queues(&twin->target) ||
+		    twin->target.queue == flow->target.queue)
+			return FAIL(EEXIST,
+				    "a flow has this match and priority already: destroy it, or "
+				    "use another priority");
+	return listeners > QPMD_MAX_LISTENERS
+		       ? FAIL(ENOSPC, "a group has %d listeners already: use fewer",
+			      QPMD_MAX_LISTENERS)
+		       : 0;
+}
+
 int flow_add(struct qpmd_device *device, const struct qpmd_match *match,
 	     const struct qpmd_target *target, struct qpmd_flow **result)
 {
@@ -108,9 +131,13 @@ int flow_add(struct qpmd_device *device, const struct qpmd_match *match,
 		*flow = (struct qpmd_flow){*match, *target, .device = device};
 		first = tsearch(flow, &device->flow_index, compare);
 	}
-	if (first == NULL) {
+	if (first == NULL)
+		err = error_from_system(ENOMEM, "create a flow");
+	else
+		err = *first != flow ? check_twins(flow, *first) : 0;
+	if (first == NULL || err != 0) {
 		free(flow);
-		return error_from_system(ENOMEM, "create a flow");
+		return err;
 	}
 	for (end = first; *end != NULL && *end != flow;)
 		end = &(*end)->twin;
@@ -158,29 +185,6 @@ void flow_release(struct qpmd_flow *flow)
 	free(flow);
 }
 
-static bool only_queues(const struct qpmd_target *target)
-{
-	return target->queue != NULL && !target->count && target->marking == QPMD_MARK_NONE;
-}
-
-static int check_twins(const struct qpmd_device *device, const struct qpmd_match *match,
-		       const struct qpmd_target *target)
-{
-	unsigned int listeners = 1;
-
-	for (const struct qpmd_flow *twin = flow_find(device, match); twin != NULL;
-	     twin = twin->twin, listeners++)
-		if (!match_is_group(device->nic, match) || !only_queues(target) ||
-		    !only_queues(&twin->target) || twin->target.queue == target->queue)
-			return FAIL(EEXIST,
-				    "a flow has this match and priority already: destroy it, or "
-				    "use another priority");
-	return listeners > QPMD_MAX_LISTENERS
-		       ? FAIL(ENOSPC, "a group has %d listeners already: use fewer",
-			      QPMD_MAX_LISTENERS)
-		       : 0;
-}
-
 static int check_target(const struct qpmd_device *device, const struct qpmd_target *target)
 {
 	const bool marks = target->marking != QPMD_MARK_NONE;
@@ -213,8 +217,7 @@ int qpmd_create_flow(struct qpmd_device *device, const struct qpmd_match *match,
 
 	if (err == 0)
 		err = check_target(device, target);
-	if (err == 0)
-		err = check_twins(device, &normal, target);
+
 	return err != 0 ? err : flow_add(device, &normal, target, flow);
 }
 

@@ -79,7 +79,7 @@ static int read_rule(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 	if (err != 0)
 		return err;
 	match->priority += attr->priority * LAYERS;
-	return pass_on(error, qpmd_check_match(port_of(dev)->device, match));
+	return 0;
 }
 
 static int validate(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
@@ -88,8 +88,9 @@ static int validate(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 {
 	struct qpmd_match match;
 	struct fate fate;
+	const int err = read_rule(dev, attr, items, actions, &match, &fate, error);
 
-	return read_rule(dev, attr, items, actions, &match, &fate, error);
+	return err != 0 ? err : pass_on(error, qpmd_check_match(port_of(dev)->device, &match));
 }
 
 static bool spreads_alike(const struct spreading *a, const struct spreading *b)
