@@ -86,8 +86,10 @@ def in_the_guest(command):
 @pytest.mark.long
 def test_the_commands_for_an_ethernet_card_work(tmp_path):
     with installed(tmp_path, attach="vfio") as guest:
-        guest.run(f"dpdk-devbind.py -b mlx5_core {PCI[0]}")
+        guest.run(f"echo >/sys/bus/pci/devices/{PCI[0]}/driver_override && "
+                  f"dpdk-devbind.py -b mlx5_core {PCI[0]}")
         for command in for_a_card(infiniband=False):
+            guest.run("rm -f /dev/hugepages/*")  # pages that a program left cannot be set up anew
             # A function that returns to the kernel gets a new netdev.
             for name, pci in zip(("eth2", "eth3"), PCI):
                 guest.run(f"for old in $(ls /sys/bus/pci/devices/{pci}/net 2>/dev/null); do "

@@ -20,7 +20,7 @@ rm -rf qpmd
 sudo rm -r /srv/qpmd.git /etc/sudoers.d/user
 cpus=$(sed -n 's/^Cpus_allowed_list:\\s*//p' /proc/self/status)
 eal="--lcores (0,1)@($cpus) --no-huge -m 256 --no-pci"
-qpmd-sim -- qpmd-info
+qpmd-sim -- qpmd-info --selftest eth0
 qpmd-sim --generate -- ./reflect $eal -- mlx5_0 1
 { echo start; sleep 3; echo stop; echo quit; } | qpmd-sim --generate -- \\
     dpdk-testpmd $eal --vdev net_qpmd0,dev=mlx5_0 -- -i --total-num-mbufs 16384
