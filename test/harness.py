@@ -1,5 +1,6 @@
 """Runs programs beside modelled NICs, the same way through every attachment."""
 
+import contextlib
 import functools
 import itertools
 import json
@@ -111,9 +112,17 @@ class Machine:
                 assert status == 0, f"qpmd-sim ended with {status}:\n{self.log[-4000:]}"
         finally:
             if self.process.poll() is None:
-                os.killpg(self.process.pid, signal.SIGKILL)
-                self.process.wait()
+                self.kill()
                 print(self.log[-8000:])
+
+    def kill(self):
+        """Gives qpmd-sim a moment to reap its children, which a container's init may not."""
+        self.process.send_signal(signal.SIGHUP)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
     def finish(self):
         """Ends the shell and returns qpmd-sim's exit status."""

@@ -56,9 +56,10 @@ companions_from_bindir = run_command('realpath', '--canonicalize-missing', '--no
   '--relative-to', prefix / get_option('bindir'), prefix / companion_dir, check: true).stdout().strip()
 
 qpmd_sim = executable('qpmd-sim',
-  'launcher/control.c', 'launcher/ctl.c', 'launcher/fault.c', 'launcher/main.c',
-  'launcher/options.c', 'launcher/ports.c', 'launcher/process.c', 'launcher/report.c',
-  'launcher/verbs.c', 'vm/agent.c', 'vm/channel.c', 'vm/console.c', 'vm/iommu.c', 'vm/machine.c',
+  'launcher/control.c', 'launcher/ctl.c', 'launcher/fault.c', 'launcher/folder.c',
+  'launcher/main.c', 'launcher/options.c', 'launcher/ports.c', 'launcher/process.c',
+  'launcher/report.c', 'launcher/verbs.c',
+  'vm/agent.c', 'vm/channel.c', 'vm/console.c', 'vm/iommu.c', 'vm/machine.c',
   'vm/proxy.c', 'vm/qemu.c', 'vm/ibsim.c', 'vm/subnet.c',
   c_args: '-DCOMPANIONS_FROM_BINDIR="@0@"'.format(companions_from_bindir),
   dependencies: [sim_headers, dependency('jansson'), dependency('libpcap', include_type: 'system')],

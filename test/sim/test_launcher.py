@@ -13,7 +13,7 @@ from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Dot1Q, Ether
 
 import frames
-from harness import ENV, PATIENCE, SIM, Machine
+from harness import ENV, PATIENCE, SIM, Machine, until
 from simtools import CLIENT, KERNEL_CONTRACT, counters, sim, stock
 
 PCAP_HEADER = struct.pack("IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1)
@@ -43,6 +43,9 @@ def assert_refused(result, words):
     ("--no-payload --loopback", "--no-payload leaves no frames"),
     ("--fault gremlin", "unknown fault"),
     ("--fault fail-command", "fail-command=N"),
+    ("--fault tx-error=4@0", "use SYNDROME@N"),
+    ("--fault pkey=128:1", "use pkey=INDEX:PKEY"),
+    ("--fault pkey=1:0x8001", "use ctl, with --link ib"),
     ("--fault hang", "use --attach vm"),
     ("--rx-pcap /nonexistent", "No such file"),
     ("--tx-pcap /nonexistent/out", "cannot create"),
@@ -91,6 +94,15 @@ def test_a_signal_reaches_the_command():
         launcher.stdout.readline()
         launcher.terminate()
         assert launcher.wait(PATIENCE) == 128 + signal.SIGTERM
+
+
+def test_a_killed_run_leaves_no_folder(tmp_path):
+    with subprocess.Popen([SIM, "--", "sh", "-c", "echo; exec sleep 100"], stdout=subprocess.PIPE,
+                          env={**ENV, "TMPDIR": str(tmp_path)}, start_new_session=True) as launcher:
+        launcher.stdout.readline()
+        assert list(tmp_path.iterdir())
+        os.killpg(launcher.pid, signal.SIGKILL)
+    until(lambda: not list(tmp_path.iterdir()), "the folder to go")
 
 
 def test_one_run_can_lie_inside_another():

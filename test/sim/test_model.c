@@ -215,7 +215,7 @@ static void a_failed_sq_flushes_until_it_is_reset(void **state)
 	/* As a real card wrote it, from its vendor syndrome to its WQE opcode. */
 	static const uint8_t seen[] = {0x53, 0x04, 0x0a};
 
-	f.faults.tx_error = SYNDROME_LOCAL_PROTECTION;
+	f.faults.tx_error.syndrome = SYNDROME_LOCAL_PROTECTION;
 	post_send();
 	ring_doorbell(post_send());
 	assert_memory_equal(f.tx_cq.ring[0] + 54, seen, sizeof(seen));

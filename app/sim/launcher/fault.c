@@ -11,13 +11,34 @@ static bool read_number(const char *text, uint64_t least, uint64_t most, uint64_
 						  hexadecimal ? 16 : 10, least, most, value, NULL);
 }
 
-static char *set_syndrome(_Atomic uint8_t *fault, const char *text)
+static char *set_syndrome(struct queue_fault *fault, const char *text)
 {
-	uint64_t syndrome = SYNDROME_LOCAL_PROTECTION;
+	g_auto(GStrv) parts = text ? g_strsplit(text, "@", 2) : NULL;
+	uint64_t syndrome = SYNDROME_LOCAL_PROTECTION, place = 1;
 
-	if (text && !read_number(text, 1, UINT8_MAX, &syndrome))
+	if (text && !read_number(parts[0], 1, UINT8_MAX, &syndrome))
 		return g_strdup_printf("'%s' is not a syndrome; use 1 to 0xff", text);
-	*fault = syndrome;
+	if (text && parts[1] && !read_number(parts[1], 1, UINT32_MAX, &place))
+		return g_strdup_printf("'%s' is not a count; use SYNDROME@N, from 1", parts[1]);
+	fault->passes = place - 1;
+	fault->syndrome = syndrome;
+	return NULL;
+}
+
+static char *set_pkey(struct rig *rig, const char *text, bool at_launch)
+{
+	g_auto(GStrv) parts = g_strsplit(text ? text : "", ":", 2);
+	uint64_t index, pkey;
+
+	if (!read_number(parts[0], 0, PKEYS - 1, &index) ||
+	    !read_number(parts[1], 0, UINT16_MAX, &pkey))
+		return g_strdup_printf(
+			"pkey needs an index below %d and 16 bits; use pkey=INDEX:PKEY", PKEYS);
+	if (at_launch || !rig->settings.infiniband || rig->settings.attachment == ATTACH_VERBS)
+		return g_strdup(
+			"only a running guest's P_Keys can change; use ctl, with --link ib");
+	rig->ports[0].subnet.pkeys[index] = pkey;
+	rig->ports[0].subnet.revision++;
 	return NULL;
 }
 
@@ -26,8 +47,8 @@ static void clear_all(struct rig *rig)
 	struct nic_faults *faults = &rig->ports[0].faults;
 
 	faults->fail_command = 0;
-	faults->tx_error = 0;
-	faults->rx_error = 0;
+	faults->tx_error.syndrome = 0;
+	faults->rx_error.syndrome = 0;
 	faults->health = HEALTHY;
 	faults->refuse_overlay = REFUSE_NONE;
 	faults->quirk = QUIRK_NONE;
@@ -86,6 +107,8 @@ char *fault_inject(struct rig *rig, const char *spec, bool at_launch)
 			       : inject_in_system(rig, name, value);
 	if (!strcmp(name, "tx-error") || !strcmp(name, "rx-error"))
 		return set_syndrome(*name == 't' ? &faults->tx_error : &faults->rx_error, value);
+	if (!strcmp(name, "pkey"))
+		return set_pkey(rig, value, at_launch);
 	if (!strcmp(name, "fail-command")) {
 		if (!read_number(value, 0, UINT32_MAX, &count))
 			return g_strdup("fail-command needs a count; use fail-command=N");

@@ -35,6 +35,9 @@ const char *attachment_name(enum attachment attachment);
 /* fault.c; returns NULL, or why not */
 char *fault_inject(struct rig *rig, const char *spec, bool at_launch);
 
+/* folder.c */
+char *folder_make(const char *parent);
+
 /* ports.c; each dies on bad input */
 GByteArray *capture_read(const char *path, bool *infiniband);
 void capture_create(const char *path, bool infiniband);

@@ -1,33 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <errno.h>
-#include <ftw.h>
 #include <locale.h>
 #include <stdio.h>
 
 #include "launcher.h"
 #include "vm/vm.h"
 
-static char *folder;
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-	(void)status, (void)type, (void)walk;
-	remove(path);
-	return 0;
-}
-
-static void remove_folder(void)
-{
-	nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
 static struct rig *make_rig(const struct options *options)
 {
 	g_autofree char *base = g_canonicalize_filename(g_get_tmp_dir(), NULL);
-
-	folder = g_build_filename(base, "qpmd-sim-XXXXXX", NULL);
-	bool made = g_mkdtemp(folder) && !atexit(remove_folder);
-	struct rig *rig = made ? rig_map(folder, true) : NULL;
+	g_autofree char *folder = folder_make(base);
+	struct rig *rig = folder ? rig_map(folder, true) : NULL;
 
 	if (!rig)
 		die("cannot make a folder in %s: %s; set TMPDIR to one that can be written", base,

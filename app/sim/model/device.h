@@ -331,6 +331,7 @@ bool wq_may_change(struct command *cmd, const struct wq *wq, unsigned from, unsi
 void wq_enter(struct nic *nic, struct wq *wq, enum wq_state state);
 bool wq_read_record(struct nic *nic, struct wq *wq, unsigned offset);
 bool wq_fetch(struct nic *nic, const struct wq *wq, uint16_t index, void *to, size_t size);
+enum syndrome wq_injected(struct queue_fault *fault);
 uint8_t *wq_complete(struct nic *nic, const struct wq *wq);
 
 /* rq.c */
@@ -358,6 +359,7 @@ struct sq {
 	uint32_t uar;
 	uint32_t domain; /* of its TIS; zero if it has none */
 	uint32_t underlay;
+	uint32_t digest; /* if unkind: of the blocks rung, less those executed */
 };
 
 void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell);

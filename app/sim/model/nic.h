@@ -88,6 +88,7 @@ enum violation {
 	X(tx_bytes)         \
 	X(tx_wqes)          \
 	X(tx_empw_wqes)     \
+	X(tx_stale_wqes)    \
 	X(tx_dropped)       \
 	X(tx_oversize)      \
 	X(tx_errors)
@@ -139,10 +140,15 @@ struct ib_port {
 	uint16_t pkeys[PKEYS];
 };
 
+struct queue_fault {
+	_Atomic uint32_t passes; /* WQEs or frames that go through first */
+	_Atomic uint8_t syndrome;
+};
+
 /* Another process may change these at any time. */
 struct nic_faults {
-	_Atomic uint32_t fail_command;      /* counts down to the command that fails */
-	_Atomic uint8_t tx_error, rx_error; /* the syndrome for the next WQE or frame */
+	_Atomic uint32_t fail_command; /* counts down to the command that fails */
+	struct queue_fault tx_error, rx_error;
 	_Atomic enum health health;
 	_Atomic bool unplugged;
 	_Atomic bool no_devx, basic_ipoib;

@@ -193,12 +193,12 @@ static void fail(struct nic *nic, struct rq *rq, uint8_t *cqe, enum syndrome syn
 static void fill_buffer(struct nic *nic, const struct delivery *delivery, const uint8_t *frame,
 			uint8_t *cqe)
 {
-	struct nic_faults *faults = nic->config.faults;
 	size_t size;
 	const uint8_t *data = edit(nic, delivery, frame, &size);
-	enum syndrome syndrome = faults->rx_error ? atomic_exchange(&faults->rx_error, 0)
-						  : scatter(nic, &delivery->rq->wq, data, size);
+	enum syndrome syndrome = wq_injected(&nic->config.faults->rx_error);
 
+	if (!syndrome)
+		syndrome = scatter(nic, &delivery->rq->wq, data, size);
 	if (syndrome) {
 		fail(nic, delivery->rq, cqe, syndrome);
 		return;

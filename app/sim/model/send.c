@@ -71,6 +71,9 @@ static enum syndrome gather_inline(struct send *send, size_t offset, size_t size
 	memcpy(send->frame + send->size, send->wqe + offset, size);
 	send->size += size;
 	send->next = (offset + size + WQE_SEGMENT - 1) / WQE_SEGMENT * WQE_SEGMENT;
+	if (memcmp(send->wqe + offset + size, (uint8_t[WQE_SEGMENT]){0},
+		   send->next - offset - size) != 0)
+		COUNT(send->nic, tx_stale_wqes, 1);
 	return SYNDROME_NONE;
 }
 

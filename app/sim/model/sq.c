@@ -12,6 +12,31 @@ static void count_doorbell(struct nic *nic)
 	count_write(nic, DOORBELL_BYTES);
 }
 
+static uint32_t digest_of(const uint8_t *block)
+{
+	uint32_t digest = 0;
+
+	for (unsigned i = 0; i < WQE_BLOCK; i++)
+		digest = digest * 33 + block[i];
+	return digest;
+}
+
+/* A card may read a WQE at any time after its doorbell, so an unkind one looks at once as well. */
+static bool read_record(struct nic *nic, struct sq *sq)
+{
+	uint16_t index = sq->wq.producer;
+	uint8_t block[WQE_BLOCK];
+
+	if (!wq_read_record(nic, &sq->wq, RECORD_SEND))
+		return false;
+	if (index == sq->wq.consumer)
+		sq->digest = 0;
+	while (nic->config.unkind && index != sq->wq.producer &&
+	       wq_fetch(nic, &sq->wq, index++, block, WQE_BLOCK))
+		sq->digest += digest_of(block);
+	return true;
+}
+
 void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell)
 {
 	uint32_t sqn = GET(control_segment, doorbell, sqn);
@@ -25,7 +50,7 @@ void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell)
 	else if (sq->wq.state == WQ_RESET)
 		nic_violation(nic, VIOLATION_STATE, "SQ %#x was rung in RST", sqn);
 	else
-		wq_read_record(nic, &sq->wq, RECORD_SEND);
+		read_record(nic, sq);
 }
 
 /* Takes each moved doorbell record on this UAR for a doorbell that a later one overwrote. */
@@ -34,8 +59,7 @@ void sq_ring_all(struct nic *nic, uint32_t uar)
 	for (unsigned i = 0; i < nic->sqs->len; i++) {
 		struct sq *sq = nic->sqs->pdata[i];
 
-		if (sq->uar == uar && sq->wq.state != WQ_RESET &&
-		    wq_read_record(nic, &sq->wq, RECORD_SEND))
+		if (sq->uar == uar && sq->wq.state != WQ_RESET && read_record(nic, sq))
 			count_doorbell(nic);
 	}
 }
@@ -58,10 +82,17 @@ static const char *control_objection(const struct wq *wq, const uint8_t *wqe)
 	return NULL;
 }
 
+/* Known only once the queue has caught up. */
+static bool has_changed(struct sq *sq, const uint8_t *wqe)
+{
+	for (unsigned i = 0; i < blocks_of(wqe); i++)
+		sq->digest -= digest_of(wqe + i * WQE_BLOCK);
+	return (uint16_t)(sq->wq.consumer + blocks_of(wqe)) == sq->wq.producer && sq->digest;
+}
+
 static enum syndrome execute(struct nic *nic, struct sq *sq, uint8_t *wqe)
 {
 	struct wq *wq = &sq->wq;
-	struct nic_faults *faults = nic->config.faults;
 	const char *objection = control_objection(wq, wqe);
 
 	if (objection) {
@@ -71,8 +102,18 @@ static enum syndrome execute(struct nic *nic, struct sq *sq, uint8_t *wqe)
 	}
 	if (!wq_fetch(nic, wq, wq->consumer + 1, wqe + WQE_BLOCK, (blocks_of(wqe) - 1) * WQE_BLOCK))
 		return SYNDROME_LOCAL_PROTECTION;
-	if (faults->tx_error && GET(control_segment, wqe, opcode) != WQE_NOP)
-		return atomic_exchange(&faults->tx_error, 0);
+	if (nic->config.unkind && has_changed(sq, wqe)) {
+		nic_violation(nic, VIOLATION_WQE,
+			      "SQ %#x: WQE %u or an earlier one was written after its doorbell",
+			      wq->object.number, wq->consumer);
+		return SYNDROME_LOCAL_OPERATION;
+	}
+	enum syndrome injected = GET(control_segment, wqe, opcode) == WQE_NOP
+					 ? SYNDROME_NONE
+					 : wq_injected(&nic->config.faults->tx_error);
+
+	if (injected)
+		return injected;
 	COUNT(nic, tx_wqes, 1);
 	return send_wqe(nic, sq, wqe);
 }

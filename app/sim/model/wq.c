@@ -113,6 +113,17 @@ bool wq_fetch(struct nic *nic, const struct wq *wq, uint16_t index, void *to, si
 	       (first == size || area_read(nic, &wq->ring, 0, (uint8_t *)to + first, size - first));
 }
 
+/* The syndrome that this WQE is to fail with, if any. */
+enum syndrome wq_injected(struct queue_fault *fault)
+{
+	if (!fault->syndrome)
+		return SYNDROME_NONE;
+	if (!fault->passes)
+		return atomic_exchange(&fault->syndrome, 0);
+	fault->passes--;
+	return SYNDROME_NONE;
+}
+
 /* Starts the CQE of the WQE at the consumer index; NULL if the CQ has overrun. */
 uint8_t *wq_complete(struct nic *nic, const struct wq *wq)
 {

@@ -53,11 +53,17 @@ static char **guest_environment(void)
 	return g_environ_setenv(environment, RIG_VARIABLE, GUEST_FOLDER, true);
 }
 
+static void move_queue_fault(struct queue_fault *to, struct queue_fault *from)
+{
+	to->passes = from->passes;
+	to->syndrome = atomic_exchange(&from->syndrome, 0);
+}
+
 static void move_device_faults(struct nic_faults *to, struct nic_faults *from)
 {
 	to->fail_command = atomic_exchange(&from->fail_command, 0);
-	to->tx_error = atomic_exchange(&from->tx_error, 0);
-	to->rx_error = atomic_exchange(&from->rx_error, 0);
+	move_queue_fault(&to->tx_error, &from->tx_error);
+	move_queue_fault(&to->rx_error, &from->rx_error);
 	to->health = atomic_exchange(&from->health, HEALTHY);
 }
 

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # shellcheck shell=dash disable=SC2154
 # The guest's first process. It makes the host's files the root, brings the NICs up and starts the
-# agent. $qpmd_settings, from the kernel's command line, sets agent, kernel, temporary, attach,
-# link and ports. If anything fails the script ends, and with it the guest.
+# agent. $qpmd_settings, from the kernel's command line, sets agent, kernel, temporary, share,
+# attach, link and ports. If anything fails the script ends, and with it the guest.
 set -eu
 /bin/busybox --install -s /bin
 export PATH=/bin
@@ -44,6 +44,7 @@ mount_files() {
 	/tmp | /tmp/* | /var/tmp | /var/tmp/*) ;;
 	*) make_writable "$temporary" ;;
 	esac
+	[ -z "$share" ] || mount -t 9p -o trans=virtio,version=9p2000.L share "/cached$share"
 	mount -t proc proc /cached/proc
 	mount -t sysfs sysfs /cached/sys
 	mount -t tmpfs -o mode=755 tmpfs /cached/run

@@ -6,7 +6,8 @@
 
 #include "vm.h"
 
-#define MEMORY "2G"
+#define MEMORY         "2G"
+#define SHARE_VARIABLE "QPMD_SIM_SHARE"
 
 /* The ends of sockets that QEMU inherits. */
 static GArray *inherited;
@@ -54,16 +55,44 @@ static void assign(GString *script, const char *name, const char *value)
 	g_string_append_printf(script, "%s=%s\n", name, quoted);
 }
 
+/* The one folder of the host's that the guest may write to; empty for none. */
+static char *shared_folder(void)
+{
+	const char *name = g_getenv(SHARE_VARIABLE);
+
+	if (!name || !*name)
+		return g_strdup("");
+	if (!g_file_test(name, G_FILE_TEST_IS_DIR))
+		die("%s is not a folder; make it, or unset " SHARE_VARIABLE, name);
+	return realpath(name, NULL);
+}
+
+static void add_share(GPtrArray *arguments)
+{
+	g_autofree char *folder = shared_folder();
+	GString *option = g_string_new(folder);
+
+	g_string_replace(option, ",", ",,", 0);
+	g_string_prepend(option, "local,mount_tag=share,security_model=none,path=");
+	if (*folder) {
+		g_ptr_array_add(arguments, (char *)"-virtfs");
+		g_ptr_array_add(arguments, option->str);
+	}
+	g_string_free(option, !*folder);
+}
+
 /* Shell assignments, encoded to pass as one word of the kernel's command line. */
 static char *guest_settings(const struct rig *rig, const char *kernel)
 {
 	g_autoptr(GString) script = g_string_new(NULL);
 	g_autofree char *agent = own_path();
 	g_autofree char *temporary = g_path_get_dirname(rig->folder);
+	g_autofree char *share = shared_folder();
 
 	assign(script, "agent", agent);
 	assign(script, "kernel", kernel);
 	assign(script, "temporary", temporary);
+	assign(script, "share", share);
 	assign(script, "link", rig->settings.infiniband ? "ib" : "eth");
 	assign(script, "attach", attachment_name(rig->settings.attachment));
 	g_string_append_printf(script, "ports=%u\n", rig->settings.ports);
@@ -117,6 +146,7 @@ GPtrArray *qemu_arguments(const struct rig *rig)
 		  "-virtfs "
 		  "local,path=/,mount_tag=fresh,security_model=none,readonly=on,multidevs=remap "
 		  "-device virtio-serial-pci,max_ports=2 -device virtserialport,chardev=channel");
+	add_share(arguments);
 	add_kernel(arguments, rig, folder);
 	return arguments;
 }

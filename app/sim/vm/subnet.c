@@ -5,6 +5,7 @@
  */
 #include <signal.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "vm.h"
 
@@ -22,7 +23,7 @@ static struct {
 	char *name;
 	char **environment;
 	struct ibsim_port *ports[MAX_PORTS];
-	GPid manager; /* zero while there is none */
+	GPid fabric, manager; /* zero while there is none */
 	bool up, stopping;
 	unsigned lid_changes, extra_partitions;
 } subnet;
@@ -101,9 +102,9 @@ static GPid start(char **command, const char *package)
 static void note_manager_gone(GPid pid, int wait_status, void *unused)
 {
 	(void)pid, (void)wait_status, (void)unused;
+	subnet.manager = 0;
 	if (!subnet.stopping)
 		die("OpenSM has stopped; check that opensm and libumad2sim0 are installed");
-	subnet.manager = 0;
 	subnet.stopping = false;
 }
 
@@ -192,6 +193,16 @@ static void wait_a_little(uint64_t deadline)
 	g_main_context_iteration(NULL, true);
 }
 
+/* They would die with the launcher anyway, but a container's first process may reap no orphan. */
+static void end_daemons(void)
+{
+	const GPid daemons[] = {subnet.manager, subnet.fabric};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(daemons); i++)
+		if (daemons[i] && !kill(daemons[i], SIGKILL))
+			waitpid(daemons[i], NULL, 0);
+}
+
 /* Returns once every port is active. */
 void subnet_start(struct wire *wire)
 {
@@ -202,7 +213,9 @@ void subnet_start(struct wire *wire)
 	subnet.environment = daemon_environment();
 	g_autofree char *fabric = write_fabric();
 
-	start((char *[]){"/usr/bin/ibsim", "-s", "-n", fabric, NULL}, "ibsim-utils");
+	atexit(end_daemons);
+	subnet.fabric =
+		start((char *[]){"/usr/bin/ibsim", "-s", "-n", fabric, NULL}, "ibsim-utils");
 	for (unsigned i = 0; i < wire->rig->settings.ports; i++)
 		while (!(subnet.ports[i] = ibsim_attach(subnet.name, wire, i)) &&
 		       monotonic_time() < deadline)
