@@ -50,6 +50,7 @@ struct port {
 
 struct nic {
 	struct nic_config config;
+	bool lost_doorbells; /* while it was dead */
 	enum phase phase;
 	uint64_t now, clock; /* in nanoseconds, and in ticks of the device */
 	GRand *whim;         /* only when unkind */

@@ -96,6 +96,7 @@ uint64_t nic_clock(const struct nic *nic)
 
 void nic_uar_write(struct nic *nic, uint32_t uar, unsigned offset, const uint8_t *value)
 {
+	nic->lost_doorbells |= !nic_alive(nic);
 	if (!nic_alive(nic))
 		return;
 	if (!object_lookup(nic, KIND_UAR, uar))
@@ -112,9 +113,9 @@ void nic_uar_write(struct nic *nic, uint32_t uar, unsigned offset, const uint8_t
 
 void nic_uar_sample(struct nic *nic, uint32_t uar, unsigned offset, const uint8_t *value)
 {
+	nic_uar_write(nic, uar, offset, value);
 	if (!nic_alive(nic))
 		return;
-	nic_uar_write(nic, uar, offset, value);
 	if (offset == UAR_CQ_ARM)
 		cq_rearm_all(nic, uar);
 	else

@@ -181,7 +181,8 @@ void sq_finish(struct nic *nic, struct sq *sq)
 		return;
 	while (wq->state == WQ_READY && wq->consumer != wq->producer)
 		advance(nic, sq);
-	if (wq->state != WQ_READY || !record_peek(nic, &wq->record, RECORD_SEND, &record))
+	if (wq->state != WQ_READY || nic->lost_doorbells ||
+	    !record_peek(nic, &wq->record, RECORD_SEND, &record))
 		return;
 	/*
 	 * A record of zero is being readied for the next start. A process that is killed may have

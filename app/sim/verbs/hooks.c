@@ -121,6 +121,16 @@ HOOK(int, fstat, int fd, struct stat *status)
 	return port < 0 ? NEXT(fstat)(fd, status) : describe_device(port, status);
 }
 
+/* What fstat() was before glibc 2.33, and still is under TSan. */
+EXPORT int hook_fxstat(int version, int fd, struct stat *status) __asm__("__fxstat");
+int hook_fxstat(int version, int fd, struct stat *status)
+{
+	int port = port_behind(fd);
+
+	(void)version;
+	return port < 0 ? NEXT(fstat)(fd, status) : describe_device(port, status);
+}
+
 HOOK(void *, mmap, void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
 	void *mapped = NEXT(mmap)(address, size, protection, flags, fd, offset);
@@ -137,7 +147,8 @@ HOOK(void *, mmap, void *address, size_t size, int protection, int flags, int fd
 }
 
 /* With 64-bit pointers the large-file calls are the same calls. */
-__asm__(".globl open64, stat64, fstat64\n"
+__asm__(".globl open64, stat64, fstat64, __fxstat64\n"
+	".set __fxstat64, __fxstat\n"
 	".set open64, open\n"
 	".set stat64, stat\n"
 	".set fstat64, fstat\n");
