@@ -23,6 +23,7 @@ struct memory {
 		struct ibv_mr
 			*send_region; /* in the context of the send queues, if that is another */
 		const struct rte_mempool *pool; /* whose end ends the range; or NULL */
+		bool bridge;                    /* see add_grown_heap() */
 	} sources[KEY_TABLE_SIZE];
 };
 
@@ -32,7 +33,7 @@ static bool is_covered(const struct qpmd_device *device, uintptr_t start, uint64
 	for (uint32_t i = 0; i < device->keys.count; i++) {
 		const struct rte_mempool *owner = device->memory->sources[i].pool;
 
-		if ((owner == NULL || owner == pool) &&
+		if ((owner == NULL || owner == pool) && !device->memory->sources[i].bridge &&
 		    key_covers(&device->keys.ranges[i], start, length))
 			return true;
 	}
@@ -57,16 +58,38 @@ static void unregister(struct nic *nic, const struct source *source)
 	command_unregister(nic, source->region);
 }
 
-static int add_locked(struct qpmd_device *device, uintptr_t start, uint64_t length,
-		      const struct rte_mempool *pool)
+static void remove_entry(struct qpmd_device *device, uint32_t index)
 {
-	const uint32_t count = device->keys.count;
-	struct source source = {.pool = pool};
+	const uint32_t last = device->keys.count - 1;
+	struct source *sources = device->memory->sources;
+	const struct source source = sources[index];
+
+	publish(device, index, device->keys.ranges[last], sources[last], last);
+	for (uint32_t i = 0; i < last; i++)
+		if (sources[i].region == source.region)
+			return;
+	unregister(device->nic, &source);
+}
+
+/* Gives up a bridge if the table is full. Returns the number of entries. */
+static uint32_t make_room(struct qpmd_device *device)
+{
+	for (uint32_t i = 0; i < KEY_TABLE_SIZE && device->keys.count == KEY_TABLE_SIZE; i++)
+		if (device->memory->sources[i].bridge)
+			remove_entry(device, i);
+	return device->keys.count;
+}
+
+static int add_locked(struct qpmd_device *device, uintptr_t start, uint64_t length,
+		      struct source source)
+{
 	struct nic *nic = device->nic;
+	uint32_t count;
 	int err;
 
-	if (is_covered(device, start, length, pool))
+	if (is_covered(device, start, length, source.pool))
 		return 0;
+	count = make_room(device);
 	if (count == KEY_TABLE_SIZE)
 		return FAIL(
 			ENOSPC,
@@ -95,22 +118,9 @@ static int add(struct qpmd_device *device, uintptr_t start, uint64_t length,
 	int err;
 
 	pthread_mutex_lock(&device->memory->lock);
-	err = add_locked(device, start, length, pool);
+	err = add_locked(device, start, length, (struct source){.pool = pool});
 	pthread_mutex_unlock(&device->memory->lock);
 	return err;
-}
-
-static void remove_entry(struct qpmd_device *device, uint32_t index)
-{
-	const uint32_t last = device->keys.count - 1;
-	struct source *sources = device->memory->sources;
-	const struct source source = sources[index];
-
-	publish(device, index, device->keys.ranges[last], sources[last], last);
-	for (uint32_t i = 0; i < last; i++)
-		if (sources[i].region == source.region)
-			return;
-	unregister(device->nic, &source);
 }
 
 /*
@@ -132,6 +142,10 @@ static void cut(struct qpmd_device *device, uintptr_t start, uintptr_t end)
 
 		if (range_end <= start || end <= range.start)
 			continue;
+		if (source.bridge) {
+			remove_entry(device, i);
+			continue;
+		}
 		if (range.start < start && end < range_end && keys->count < KEY_TABLE_SIZE)
 			publish(device, keys->count, after, source, keys->count + 1);
 		if (range.start < start || end < range_end)
@@ -143,15 +157,24 @@ static void cut(struct qpmd_device *device, uintptr_t start, uintptr_t end)
 	pthread_mutex_unlock(&device->memory->lock);
 }
 
-/* A buffer may straddle old and new pages, so the new key reaches into its neighbours. */
+static void add_bridge(struct qpmd_device *device, uintptr_t border)
+{
+	if (is_covered(device, border - MAX_BUFFER, MAX_BUFFER, NULL) &&
+	    is_covered(device, border, MAX_BUFFER, NULL))
+		add_locked(device, border - MAX_BUFFER, 2 * MAX_BUFFER,
+			   (struct source){.bridge = true});
+}
+
+/*
+ * A buffer may straddle old and new pages. A small key of its own bridges each such border and goes
+ * with either side, so that no key keeps pages pinned once EAL has freed them.
+ */
 static void add_grown_heap(struct qpmd_device *device, uintptr_t start, uintptr_t end)
 {
 	pthread_mutex_lock(&device->memory->lock);
-	if (is_covered(device, start - MAX_BUFFER, MAX_BUFFER, NULL))
-		start -= MAX_BUFFER;
-	if (is_covered(device, end, MAX_BUFFER, NULL))
-		end += MAX_BUFFER;
-	add_locked(device, start, end - start, NULL);
+	add_locked(device, start, end - start, (struct source){0});
+	add_bridge(device, start);
+	add_bridge(device, end);
 	pthread_mutex_unlock(&device->memory->lock);
 }
 
