@@ -40,8 +40,9 @@ int qpmd_list_devices(struct qpmd_identity **list, unsigned int *count);
 int qpmd_find_device(const char *name, struct qpmd_identity *identity);
 
 enum qpmd_event {
-	QPMD_EVENT_LINK,    /**< The link went up or down. */
-	QPMD_EVENT_FAILED,  /**< The firmware died. Bursts return 0; close, then open again. */
+	QPMD_EVENT_LINK, /**< The link went up or down, or the port has a new LID. */
+	/** The firmware died, or the P_Key moved. Bursts return 0; close, then open again. */
+	QPMD_EVENT_FAILED,
 	QPMD_EVENT_REMOVED, /**< The function is gone. Bursts return 0; close. */
 };
 

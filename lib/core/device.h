@@ -38,6 +38,7 @@ struct qpmd_device {
 
 	uint16_t mtu_at_open; /* the port's */
 	uint16_t port_mtu;
+	uint16_t lid; /* as last reported */
 	bool link_up, link_in_doubt;
 	enum nic_news fate;  /* NEWS_NONE while it works */
 	unsigned int events; /* a bit for each enum qpmd_event not yet delivered */
@@ -73,7 +74,18 @@ static inline void device_unlock(struct qpmd_device **device)
 int device_if_open(const struct qpmd_device *device, int (*job)(void *arg), void *arg);
 
 /* port.c */
-int port_query(struct qpmd_device *device, struct qpmd_port *port);
+
+/* All zero on Ethernet. */
+struct subnet_place {
+	uint16_t lid;
+	enum partition {
+		PARTITION_IN_PLACE,
+		PARTITION_GONE,
+		PARTITION_MOVED /* or another has taken its index */
+	} partition;
+};
+
+int port_examine(struct qpmd_device *device, struct qpmd_port *port, struct subnet_place *place);
 int port_start(struct qpmd_device *device);
 void port_restore(struct qpmd_device *device);
 

@@ -7,27 +7,58 @@
 #include "ib/ib.h"
 #include "prm/steering.h"
 
-int port_query(struct qpmd_device *device, struct qpmd_port *port)
+/* Queues name their partition by its index in the P_Key table, which the subnet manager may change.
+ */
+static int find_partition(struct nic *nic, enum partition *partition)
+{
+	const struct underlay *underlay = &nic->underlay;
+	uint16_t pkey, index;
+	int err = nic->subnet->query_pkey(nic, underlay->pkey_index, &pkey);
+
+	if (err != 0)
+		return err;
+	pkey |= PKEY_FULL_MEMBER;
+	*partition = pkey == underlay->pkey ? PARTITION_IN_PLACE : PARTITION_MOVED;
+	if (pkey == PKEY_FULL_MEMBER)
+		err = subnet_find_pkey(nic, underlay->pkey, &index, &pkey);
+	if (err == -ENOENT)
+		*partition = PARTITION_GONE;
+	return err == -ENOENT ? 0 : err;
+}
+
+int port_examine(struct qpmd_device *device, struct qpmd_port *port, struct subnet_place *place)
 {
 	struct subnet_port state = {0};
 	int err;
 
+	*place = (struct subnet_place){0};
 	if (device->ib == NULL)
 		return device->nic->ops->query(device->nic, port);
 	err = device->nic->subnet->query(device->nic, &state);
-	*port = (struct qpmd_port){device->ib->link->mac, device->caps.max_mtu, state.active,
+	if (err == 0 && state.active)
+		err = find_partition(device->nic, &place->partition);
+	place->lid = state.lid;
+	*port = (struct qpmd_port){device->ib->link->mac, device->caps.max_mtu,
+				   state.active && place->partition == PARTITION_IN_PLACE,
 				   state.speed_mbps};
 	return err;
 }
 
+static int port_query(struct qpmd_device *device, struct qpmd_port *port)
+{
+	return port_examine(device, port, &(struct subnet_place){0});
+}
+
 int port_start(struct qpmd_device *device)
 {
+	struct subnet_place place;
 	struct qpmd_port port;
-	int err = port_query(device, &port);
+	int err = port_examine(device, &port, &place);
 
 	if (err != 0)
 		return err;
 	device->link_up = port.link_up;
+	device->lid = place.lid;
 	device->mtu_at_open = device->port_mtu = port.mtu;
 	device->max_frame = port.mtu + QPMD_FRAME_OVERHEAD;
 	return nic_query_missed(device->nic, &device->missed_seen);
@@ -48,6 +79,7 @@ int qpmd_query_port(struct qpmd_device *device, struct qpmd_port *port)
 	CONTROL_CALL(device);
 	err = port_query(device, port);
 	port->mtu = device->max_frame - QPMD_FRAME_OVERHEAD;
+	port->link_up = err == 0 && port->link_up && device->fate == NEWS_NONE;
 	return err;
 }
 

@@ -136,7 +136,7 @@ int qpmd_start_txq(struct qpmd_txq *txq)
 
 uint32_t qpmd_txq_size(const struct qpmd_txq *txq)
 {
-	return txq->ring.size;
+	return txq->ring.size >> (txq->ring.link != NULL); /* a datagram takes two blocks */
 }
 
 uint32_t qpmd_txq_in_flight(const struct qpmd_txq *txq)

@@ -15,7 +15,6 @@ static void give_up(struct qpmd_device *device, enum nic_news fate)
 	struct qpmd_rxq *rxq;
 	struct qpmd_txq *txq;
 
-	nic_mark_failed(device->nic);
 	device->fate = fate;
 	device->events |= 1u << (fate == NEWS_FAILED ? QPMD_EVENT_FAILED : QPMD_EVENT_REMOVED);
 	LIST_FOREACH(rxq, &device->rxqs, link)
@@ -28,25 +27,31 @@ bool watch_has_failed(struct qpmd_device *device)
 {
 	const enum nic_news news =
 		device->fate == NEWS_REMOVED ? NEWS_NONE : device->nic->ops->poll(device->nic);
+	const enum nic_news fate = news <= NEWS_LINK && device->nic->failed ? NEWS_FAILED : news;
 
+	if (fate > NEWS_LINK)
+		nic_mark_failed(device->nic);
 	/* A function that has failed may still go on to vanish. */
-	if (news > NEWS_LINK && news > device->fate)
-		give_up(device, news);
-	else if (device->nic->failed && device->fate == NEWS_NONE)
-		give_up(device, NEWS_FAILED);
+	if (fate > NEWS_LINK && fate > device->fate)
+		give_up(device, fate);
 	device->link_in_doubt |= news == NEWS_LINK;
 	return device->fate != NEWS_NONE;
 }
 
 static void check_link(struct qpmd_device *device)
 {
+	struct subnet_place place;
 	struct qpmd_port port;
 
-	if (!device->link_in_doubt || port_query(device, &port) != 0)
+	if (!device->link_in_doubt || port_examine(device, &port, &place) != 0)
 		return;
-	if (port.link_up != device->link_up)
+	/* Its queues must be made anew, or they would carry another partition's packets. */
+	if (place.partition == PARTITION_MOVED)
+		give_up(device, NEWS_FAILED);
+	else if (port.link_up != device->link_up || place.lid != device->lid)
 		device->events |= 1u << QPMD_EVENT_LINK;
 	device->link_up = port.link_up;
+	device->lid = place.lid;
 	device->link_in_doubt = false;
 }
 
