@@ -19,6 +19,7 @@ enum verb {
 	DESTROY_QP,
 	DESTROY_CQ,
 	DESTROY_FLOW,
+	DESTROY_MATCHER,
 	FREE_PD,
 	UNREGISTER,
 	UNREGISTER_UMEM,
@@ -76,6 +77,8 @@ static int dispatch(struct call *c)
 		return ibv_destroy_cq(c->subject);
 	case DESTROY_FLOW:
 		return ibv_destroy_flow(c->subject);
+	case DESTROY_MATCHER:
+		return mlx5dv_destroy_flow_matcher(c->subject);
 	case FREE_PD:
 		return ibv_dealloc_pd(c->subject);
 	case UNREGISTER:
@@ -221,6 +224,11 @@ bool command_destroy_qp(struct nic *nic, struct ibv_qp *qp, struct ibv_cq *cq)
 void command_destroy_flow(struct nic *nic, struct ibv_flow *flow)
 {
 	release(nic, DESTROY_FLOW, flow);
+}
+
+void command_destroy_matcher(struct nic *nic, struct mlx5dv_flow_matcher *matcher)
+{
+	release(nic, DESTROY_MATCHER, matcher);
 }
 
 int command_alloc_pd(struct nic *nic)

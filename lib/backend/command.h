@@ -42,6 +42,7 @@ void command_unregister_umem(struct nic *nic, struct mlx5dv_devx_umem *umem);
 /* Beside the kernel only. Like command_destroy(). */
 bool command_destroy_qp(struct nic *nic, struct ibv_qp *qp, struct ibv_cq *cq);
 void command_destroy_flow(struct nic *nic, struct ibv_flow *flow);
+void command_destroy_matcher(struct nic *nic, struct mlx5dv_flow_matcher *matcher);
 
 /* Under VFIO only. */
 int command_create_eq(struct nic *nic, struct command command, struct mlx5dv_devx_eq **eq);

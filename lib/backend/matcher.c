@@ -4,6 +4,8 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "backend/command.h"
+
 static int compare(const void *a, const void *b)
 {
 	return memcmp(a, b, sizeof(struct matcher_key));
@@ -46,7 +48,6 @@ void matcher_put(struct nic *nic, struct matcher *matcher)
 	if (matcher == NULL || --matcher->users != 0)
 		return;
 	tdelete(matcher, &nic->matchers, compare);
-	if (matcher->handle != NULL)
-		mlx5dv_destroy_flow_matcher(matcher->handle);
+	command_destroy_matcher(nic, matcher->handle);
 	free(matcher);
 }

@@ -132,8 +132,9 @@ struct nic {
 	struct underlay underlay;
 	struct nic *sender; /* a context in which to make send queues, through verbs; or NULL */
 
-	bool failed; /* the firmware is dead or gone */
-	bool mute;   /* and nothing can tell it to stop its DMA: what it was given stays reserved */
+	_Atomic bool failed; /* the firmware is dead or gone */
+	_Atomic bool mute;   /* and nothing can tell it to stop its DMA: what it was given stays
+				reserved */
 };
 
 int nic_open(const struct qpmd_identity *identity, const struct qpmd_options *options,

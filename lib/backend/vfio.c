@@ -50,12 +50,16 @@ static bool run_within(int seconds, void *(*job)(void *), void *arg)
 	return outcome != PTHREAD_CANCELED;
 }
 
+/* One at a time: a cancelled job leaves libmlx5's lock held, and a wait for that cannot be ended.
+ */
 static bool vfio_run(struct nic *nic, void *(*job)(void *), void *arg)
 {
-	const struct vfio_port *port = nic->port;
+	struct vfio_port *port = nic->port;
 
-	if (!run_within(port->closing ? BRING_UP_SECONDS : COMMAND_SECONDS, job, arg))
+	pthread_mutex_lock(&port->turn);
+	if (!nic->mute && !run_within(port->closing ? BRING_UP_SECONDS : COMMAND_SECONDS, job, arg))
 		nic->failed = nic->mute = true;
+	pthread_mutex_unlock(&port->turn);
 	return !nic->mute;
 }
 
@@ -87,9 +91,12 @@ static int vfio_open(struct nic *nic, const struct qpmd_options *options)
 	if (err != 0)
 		return err;
 	nic->port = calloc(1, sizeof(struct vfio_port));
+	if (nic->port == NULL)
+		return error_from_system(ENOMEM, "open the device");
 	devices = mlx5dv_get_vfio_device_list(&(struct mlx5dv_vfio_context_attr){.pci_name = pci});
-	if (nic->port == NULL || devices == NULL)
+	if (devices == NULL)
 		return error_from_system(errno, "find the VFIO device");
+	pthread_mutex_init(&port_of(nic)->turn, NULL);
 	opening.device = devices[0];
 	if (!run_within(BRING_UP_SECONDS, open_context, &opening))
 		return FAIL(ETIMEDOUT,
@@ -184,8 +191,10 @@ static enum nic_news vfio_poll(struct nic *nic)
 		return NEWS_NONE;
 	port->next_look = now + rte_get_timer_hz() / LOOKS_PER_SECOND;
 	news = check_health(nic, now);
-	nic->mute = news != NEWS_NONE;
-	return nic->mute ? news : NEWS_LINK;
+	if (news == NEWS_NONE)
+		return NEWS_LINK;
+	nic->mute = true;
+	return news;
 }
 
 static int vfio_read_clock(struct nic *nic, uint64_t *ticks)

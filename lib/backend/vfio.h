@@ -3,9 +3,12 @@
 #ifndef QPMD_BACKEND_VFIO_H
 #define QPMD_BACKEND_VFIO_H
 
+#include <pthread.h>
+
 #include "backend/rule.h"
 
 struct vfio_port {
+	pthread_mutex_t turn; /* to give a command */
 	bool closing;
 	struct object underlay;
 	bool is_virtual; /* a virtual function, to which the physical port is closed */
