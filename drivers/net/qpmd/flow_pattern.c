@@ -37,11 +37,15 @@ static void take_bytes(void *to, void *from, size_t size)
 
 static void take_eth(union header *from, struct qpmd_fields *to)
 {
+	const uint32_t reserved = from->eth.reserved;
+
 	take_bytes(&to->dst_mac, &from->eth.hdr.dst_addr, sizeof(to->dst_mac));
 	take_bytes(&to->src_mac, &from->eth.hdr.src_addr, sizeof(to->src_mac));
 	to->ether_type = rte_be_to_cpu_16(TAKE(from->eth.hdr.ether_type));
 	to->tagged = from->eth.has_vlan;
-	from->eth.has_vlan = 0;
+	/* The padding around the flags may hold anything. */
+	memset(&from->eth, 0, sizeof(from->eth));
+	from->eth.reserved = reserved;
 }
 
 static void take_vlan(union header *from, struct qpmd_fields *to)

@@ -14,7 +14,9 @@ static uint64_t given(const struct qpmd_caps *caps, enum qpmd_capability capabil
 int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
 	const struct qpmd_caps *caps = &port_of(dev)->caps;
+	struct rte_eth_link link;
 
+	rte_eth_linkstatus_get(dev, &link);
 	info->if_index = caps->ifindex;
 	info->min_mtu = QPMD_MIN_MTU;
 	info->max_mtu = caps->max_mtu;
@@ -23,8 +25,7 @@ int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->max_rx_queues = caps->rss_table_size;
 	info->max_tx_queues = QPMD_MAX_QUEUES;
 	info->max_mac_addrs = is_ipoib(dev) ? 1 : MAX_UNICAST;
-	info->speed_capa =
-		rte_eth_speed_bitflag(dev->data->dev_link.link_speed, RTE_ETH_LINK_FULL_DUPLEX);
+	info->speed_capa = rte_eth_speed_bitflag(link.link_speed, RTE_ETH_LINK_FULL_DUPLEX);
 	info->dev_capa = 0;
 
 	info->rx_queue_offload_capa =

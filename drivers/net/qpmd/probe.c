@@ -79,7 +79,8 @@ static void on_event(enum qpmd_event event, void *arg)
 	}
 	rte_eth_linkstatus_set(dev, &(struct rte_eth_link){0});
 	if (event == QPMD_EVENT_FAILED) {
-		LOG(ERR, dev->data->name, "the firmware has failed: reset the port, or close it");
+		LOG(ERR, dev->data->name, "the firmware has failed%s: reset the port, or close it",
+		    is_ipoib(dev) ? ", or the P_Key has moved in its table" : "");
 		rte_eth_dev_callback_process(dev, RTE_ETH_EVENT_INTR_RESET, NULL);
 		return;
 	}
@@ -215,6 +216,12 @@ __attribute__((visibility("default"))) struct qpmd_device *rte_pmd_qpmd_device(u
 	return dev != NULL && dev->dev_ops->dev_close == port_close ? port_of(dev)->device : NULL;
 }
 
+static int no_room(const char *name)
+{
+	LOG(ERR, name, "no room for another port: give EAL more memory, or use fewer ports");
+	return -ENOMEM;
+}
+
 static int probe_primary(struct rte_vdev_device *vdev)
 {
 	const char *name = rte_vdev_device_name(vdev);
@@ -235,7 +242,7 @@ static int probe_primary(struct rte_vdev_device *vdev)
 
 	dev = rte_eth_vdev_allocate(vdev, sizeof(struct port));
 	if (dev == NULL)
-		return -ENOMEM;
+		return no_room(name);
 	dev->data->numa_node = identity.numa_node;
 	dev->data->dev_flags |=
 		RTE_ETH_DEV_INTR_LSC | RTE_ETH_DEV_INTR_RMV | RTE_ETH_DEV_AUTOFILL_QUEUE_XSTATS;
@@ -248,7 +255,7 @@ static int probe_primary(struct rte_vdev_device *vdev)
 	port_of(dev)->tx_inline = args.tx_inline;
 	port_of(dev)->caps.identity = identity;
 	spreading_init(&port_of(dev)->spreading, NULL, 1);
-	err = dev->data->mac_addrs != NULL ? open_device(dev) : -ENOMEM;
+	err = dev->data->mac_addrs != NULL ? open_device(dev) : no_room(name);
 	if (err != 0)
 		rte_eth_dev_release_port(dev);
 	else
