@@ -12,6 +12,7 @@ from harness import BUILD, ENV, ROOT, SIM, need_guest, output_of, run, sdk_optio
 
 SOURCES = {"test-rx-ring": "unit", "test-api": "api", "test-ethdev": "ethdev", "test-ib": "ib",
            "test-sidecar": "ipoib"}
+DRIVER = "drivers/net/qpmd/librte_net_qpmd.so"
 CLEAN_EXIT = "exits_with_no_violation_or_leak"
 
 
@@ -22,15 +23,15 @@ def names_in(program):
 
 
 @functools.cache
-def sanitized_build():
-    """A second build, by Clang with ASan and UBSan."""
-    folder = BUILD / "sanitized"
+def sanitized_build(sanitizers="address,undefined", programs=tuple(SOURCES)):
+    """A further build, by Clang."""
+    folder = BUILD / ("threaded" if sanitizers == "thread" else "sanitized")
     if not (folder / "build.ninja").exists():
-        output_of("meson", "setup", folder, ROOT, "-Db_sanitize=address,undefined",
+        output_of("meson", "setup", folder, ROOT, f"-Db_sanitize={sanitizers}",
                   "-Db_lundef=false", "-Dbuildtype=debugoptimized", "-Doptimization=1",
                   sdk_option(), env={**ENV, "CC": "clang"})
-    output_of("ninja", "-C", folder, "drivers/net/qpmd/librte_net_qpmd.so",
-              *(f"test/{program}" for program in SOURCES), timeout=None)
+    output_of("ninja", "-C", folder, DRIVER, *(f"test/{program}" for program in programs),
+              timeout=None)
     return folder
 
 
@@ -46,45 +47,64 @@ class Run:
     devargs: str = ""
     only: str = "*"
     but: str = ""
-    sanitized: bool = False
+    link: str = "eth"
+    sanitized: bool = False  # by ASan and UBSan
+    threaded: bool = False  # by TSan
+    watched: bool = False  # free mbufs are poisoned
     destroys_fail: bool = False
-    long: bool = False
+    full: bool = False  # --long gives it the full counts
+    long: bool = False  # only --long runs it
 
-    def cases(self):
+    def names(self):
         def fits(name, patterns):
             return any(fnmatch.fnmatch(name, pattern) for pattern in patterns.split())
 
         names = [name for name in names_in(self.program)
                  if fits(name, self.only) and not fits(name, self.but)]
         assert names, f"{self.name} selects no test"
+        return names
+
+    def cases(self):
         return [pytest.param(self, name, id=f"{self.name}-{name}",
                              marks=[pytest.mark.long] * self.long)
-                for name in (*names, CLEAN_EXIT)]
+                for name in (*self.names(), CLEAN_EXIT)]
+
+    def build(self):
+        if self.threaded:
+            return sanitized_build("thread", ("test-api", "test-ethdev"))
+        return sanitized_build() if self.sanitized else BUILD
+
+    def environment(self, full_counts):
+        switches = {"QPMD_LONG": full_counts, "QPMD_WATCH": self.watched,
+                    "QPMD_DESTROYS_FAIL": self.destroys_fail}
+        leaks = f"suppressions={ROOT}/test/refused-destroy.supp" * self.destroys_fail
+        return {**ENV, **{name: "1" for name, on in switches.items() if on},
+                "LD_LIBRARY_PATH": str((self.build() / DRIVER).parent),
+                "QPMD_DEVARGS": self.devargs + ",claim=all" * (self.link == "ib"),
+                "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1:"
+                                 f"suppressions={ROOT}/test/ubsan.supp",
+                "LSAN_OPTIONS": leaks,
+                "TSAN_OPTIONS": f"suppressions={ROOT}/test/tsan.supp"}
+
+    def start(self, names, env, timeout):
+        memory = ["--no-huge", "-m", 256, "--no-shconf"] * (self.attach == "verbs")
+        if not memory:
+            need_guest()
+        cpus = ",".join(map(str, os.sched_getaffinity(0))) if memory else "0,1"
+        wire = ["--link=ib"] if self.program == "test-ib" else ["--loopback", f"--link={self.link}"]
+        return run(SIM, "--attach", self.attach, *wire, *self.sim.split(), "--",
+                   self.build() / "test" / self.program, "--lcores", f"0@({cpus})", *memory,
+                   "--no-pci", "--no-telemetry", "-d", "librte_net_qpmd.so", *self.eal.split(),
+                   "--", *names, env=env, timeout=timeout)
 
     @functools.cache
     def result(self, names, full_counts):
-        build = sanitized_build() if self.sanitized else BUILD
-        env = {**ENV, "LD_LIBRARY_PATH": str(build / "drivers/net/qpmd"),
-               "QPMD_DEVARGS": self.devargs, "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1"}
-        if self.destroys_fail:
-            env["LSAN_OPTIONS"] = f"suppressions={ROOT}/test/refused-destroy.supp"
-        memory = []
-        if self.attach == "verbs":
-            memory = ["--no-huge", "-m", 256, "--no-shconf"]
-            env.update({"QPMD_LONG": "1"} if full_counts else {})
-        else:
-            need_guest()
-        cpus = ",".join(map(str, os.sched_getaffinity(0))) if memory else "0,1"
-        wire = "--link=ib" if self.program == "test-ib" else "--loopback"
-        return run(SIM, "--attach", self.attach, wire, *self.sim.split(), "--",
-                   build / "test" / self.program, "--lcores", f"0@({cpus})", *memory, "--no-pci",
-                   "--no-telemetry", "-d", "librte_net_qpmd.so", *self.eal.split(), "--", *names,
-                   env=env, timeout=3600 if full_counts else 900)
+        return self.start(names, self.environment(full_counts), 3600 if full_counts else 900)
 
-    def check(self, name, chosen, full_counts):
+    def check(self, name, chosen, long):
         """Passes, fails or skips as that test did, in a process that ran those `chosen`."""
-        names = [case.values[1] for case in self.cases()[:-1]]
-        result = self.result(tuple(n for n in names if n in chosen) or tuple(names), full_counts)
+        names = [name for name in self.names() if name in chosen] or self.names()
+        result = self.result(tuple(names), long and self.full)
         if name == CLEAN_EXIT:
             assert result.returncode == 0, result.stdout[-6000:]
             return

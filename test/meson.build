@@ -1,7 +1,8 @@
 # These only build the programs. test/run.sh runs them, through pytest.
 test_support = declare_dependency(
   link_with: static_library('support',
-    'support/check.c', 'support/frame.c', 'support/pool.c', 'support/sim.c',
+    'support/alarm.c', 'support/check.c', 'support/failing.c', 'support/frame.c', 'support/heap.c',
+    'support/imports.c', 'support/poison.c', 'support/pool.c', 'support/sim.c', 'support/watched.c',
     c_args: '-DALLOW_EXPERIMENTAL_API',
     dependencies: [cmocka, dpdk, dependency('jansson'), dependency('libpcap')]),
   compile_args: ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing'],
@@ -11,16 +12,17 @@ executable('test-rx-ring', 'unit/test_rx_ring.c',
   objects: libqpmd.extract_all_objects(recursive: false), link_with: bursts,
   include_directories: lib_includes, dependencies: [test_support, verbs])
 
-executable('test-api', 'api/device.c', 'api/test_qp.c', 'api/test_sequence.c',
-  dependencies: [test_support, qpmd])
+executable('test-api', 'api/device.c', 'api/test_qp.c', 'api/test_sequence.c', 'api/test_threads.c',
+  dependencies: [test_support, qpmd, threads])
 
 executable('test-ib', 'ib/subnet.c', 'ib/test_gsi.c', 'ib/test_ipoib.c',
   dependencies: [test_support, qpmd, threads])
 
 executable('test-ethdev',
-  'ethdev/main.c', 'ethdev/port.c', 'ethdev/test_buffers.c', 'ethdev/test_events.c',
-  'ethdev/test_faults.c', 'ethdev/test_filter.c', 'ethdev/test_flow.c', 'ethdev/test_life.c',
-  'ethdev/test_offloads.c', 'ethdev/test_rss.c',
+  'ethdev/events.c', 'ethdev/main.c', 'ethdev/port.c', 'ethdev/test_buffers.c',
+  'ethdev/test_death.c', 'ethdev/test_events.c', 'ethdev/test_failing.c', 'ethdev/test_faults.c',
+  'ethdev/test_filter.c', 'ethdev/test_flow.c', 'ethdev/test_life.c', 'ethdev/test_memory.c',
+  'ethdev/test_offloads.c', 'ethdev/test_rss.c', 'ethdev/test_sequence.c', 'ethdev/test_subnet.c',
   dependencies: test_support)
 
 executable('test-sidecar',

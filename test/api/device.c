@@ -3,6 +3,8 @@
 
 #include <rte_random.h>
 
+#include "failing.h"
+
 struct qpmd_device *device;
 struct rte_mempool *pool;
 
@@ -30,6 +32,7 @@ int device_before(void **state __rte_unused)
 
 int device_after(void **state __rte_unused)
 {
+	failing_stop();
 	qpmd_close(device);
 	assert_int_equal(holdings_now().heap, heap_before);
 	assert_pool_whole(pool);
@@ -64,5 +67,7 @@ unsigned int await_frame(struct qpmd_rxq *const *queues, unsigned int count,
 
 int main(int argc, char **argv)
 {
-	return check_main(argc, argv, (const struct suite *[]){&qp_suite, &sequence_suite, NULL});
+	return check_main(
+		argc, argv,
+		(const struct suite *[]){&qp_suite, &sequence_suite, &thread_suite, NULL});
 }

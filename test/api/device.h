@@ -18,7 +18,7 @@ enum {
 int device_before(void **state);
 int device_after(void **state);
 
-extern const struct suite qp_suite, sequence_suite;
+extern const struct suite qp_suite, sequence_suite, thread_suite;
 
 extern struct qpmd_device *device;
 extern struct rte_mempool *pool;

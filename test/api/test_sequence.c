@@ -1,21 +1,24 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Seeded calls in any order, legal or not, against a simple reference; and long runs of traffic. */
+/* Seeded calls in any order, legal or not, under traffic and faults, against a simple reference. */
 #include <rte_random.h>
 
+#include "alarm.h"
 #include "device.h"
+#include "failing.h"
 
 enum {
 	QUEUES = 4,
 	RULES = 6,
-	PRIORITIES = 2,
-	BURST = 32
+	PRIORITIES = 2
 };
 
 /* Rule i matches EtherType ARP if i is odd, and all frames if even. Rules 0 and 4 are twins. */
 static struct world {
 	struct qpmd_txq *txq;
+	struct qpmd_qp *qp;
+	enum qpmd_qp_state state;
 	struct qpmd_rxq *queues[QUEUES];
-	bool running[QUEUES];
+	bool running[QUEUES], mending;
 	struct qpmd_rss *rss;
 	unsigned int hashed, unhashed; /* its two queues */
 	struct rule {
@@ -23,6 +26,16 @@ static struct world {
 		unsigned int queue; /* QUEUES for the spreader */
 	} rules[RULES];
 } world;
+
+/* A call gives what the reference expects, unless something was made to fail. True for success. */
+static bool judge(int result, int expected)
+{
+	if (failing_stop() == NULL || result == 0)
+		assert_int_equal(result, expected);
+	return result == 0;
+}
+
+#define ATTEMPT(call, expected) (failing_by_chance(), judge(call, expected))
 
 static unsigned int priority_of(unsigned int rule)
 {
@@ -43,23 +56,24 @@ static void toggle_queue(unsigned int queue)
 	const bool busy = in_use(queue);
 
 	if (world.queues[queue] == NULL) {
-		assert_ok(qpmd_create_rxq(device,
-					  &(struct qpmd_rxq_attr){pool, 1 + rte_rand_max(RING)},
-					  &world.queues[queue]));
+		ATTEMPT(qpmd_create_rxq(device,
+					&(struct qpmd_rxq_attr){pool, 1 + rte_rand_max(RING)},
+					&world.queues[queue]),
+			0);
 		world.running[queue] = false;
 		return;
 	}
-	assert_int_equal(qpmd_destroy_rxq(world.queues[queue]), busy ? -EBUSY : 0);
-	if (!busy)
+	if (ATTEMPT(qpmd_destroy_rxq(world.queues[queue]), busy ? -EBUSY : 0))
 		world.queues[queue] = NULL;
 }
 
 static void start_or_stop(unsigned int queue)
 {
-	if (world.queues[queue] == NULL)
-		return;
-	world.running[queue] = rte_rand_max(4) != 0;
-	assert_ok((world.running[queue] ? qpmd_start_rxq : qpmd_stop_rxq)(world.queues[queue]));
+	const bool on = rte_rand_max(4) != 0;
+
+	if (world.queues[queue] != NULL &&
+	    ATTEMPT((on ? qpmd_start_rxq : qpmd_stop_rxq)(world.queues[queue]), 0))
+		world.running[queue] = on;
 }
 
 static void change_spreader(unsigned int hashed)
@@ -70,16 +84,15 @@ static void change_spreader(unsigned int hashed)
 	struct qpmd_rss_attr attr;
 
 	if (rte_rand_max(4) == 0) {
-		assert_int_equal(qpmd_destroy_rss(world.rss), busy ? -EBUSY : 0);
-		world.rss = busy ? world.rss : NULL;
+		if (ATTEMPT(qpmd_destroy_rss(world.rss), busy ? -EBUSY : 0))
+			world.rss = NULL;
 		return;
 	}
 	qpmd_init_rss_attr(&attr, &world.queues[hashed], 1);
 	attr.default_queue = world.queues[unhashed];
-	assert_int_equal(world.rss == NULL ? qpmd_create_rss(device, &attr, &world.rss)
-					   : qpmd_modify_rss(world.rss, &attr),
-			 valid ? 0 : -EINVAL);
-	if (valid) {
+	if (ATTEMPT(world.rss == NULL ? qpmd_create_rss(device, &attr, &world.rss)
+				      : qpmd_modify_rss(world.rss, &attr),
+		    valid ? 0 : -EINVAL)) {
 		world.hashed = hashed;
 		world.unhashed = unhashed;
 	}
@@ -97,7 +110,7 @@ static void toggle_rule(unsigned int index)
 	int expected = 0;
 
 	if (rule->flow != NULL) {
-		assert_ok(qpmd_destroy_flow(rule->flow));
+		assert_true(ATTEMPT(qpmd_destroy_flow(rule->flow), 0));
 		rule->flow = NULL;
 		return;
 	}
@@ -105,8 +118,60 @@ static void toggle_rule(unsigned int index)
 		expected = -EINVAL;
 	else if (twin < RULES && world.rules[twin].flow != NULL)
 		expected = -EEXIST;
-	assert_int_equal(qpmd_create_flow(device, &match, &target, &rule->flow), expected);
+	ATTEMPT(qpmd_create_flow(device, &match, &target, &rule->flow), expected);
 	rule->queue = queue;
+}
+
+static void move_qp(unsigned int chance)
+{
+	const enum qpmd_qp_state from = world.state,
+				 to = (chance == 0 ? rte_rand() : from + 1) % (QPMD_QPS_ERR + 1);
+	const bool legal = to == QPMD_QPS_RESET || to == QPMD_QPS_ERR || to == from + 1 ||
+			   (to == from && to != QPMD_QPS_RTR);
+	struct qpmd_qp_attr attr = {to, .port = 1};
+
+	if (ATTEMPT(qpmd_modify_qp(world.qp, &attr,
+				   QPMD_QP_STATE | (to == QPMD_QPS_INIT ? QPMD_QP_PORT : 0)),
+		    legal ? 0 : -EINVAL))
+		world.state = to;
+	qpmd_query_qp(world.qp, &attr);
+	assert_int_equal(attr.state, world.state);
+	assert_int_equal(qpmd_rxq_posted(qpmd_qp_rxq(world.qp)),
+			 world.state == QPMD_QPS_RTR || world.state == QPMD_QPS_RTS ? RING : 0);
+}
+
+static uint64_t failures(struct qpmd_rxq *rxq)
+{
+	struct qpmd_queue_info rx, tx;
+	struct rte_mbuf *packet;
+
+	assert_int_equal(qpmd_rx_burst(rxq, &packet, 1), 0);
+	qpmd_tx_burst(world.txq, NULL, 0);
+	qpmd_query_rxq(rxq, &rx);
+	qpmd_query_txq(world.txq, &tx);
+	return rx.stats.failures + tx.stats.failures;
+}
+
+/* The calls that follow may find the queue failed, or half mended. */
+static void lose_to_an_error(struct qpmd_rxq *rxq, const struct frame *frame)
+{
+	const uint64_t before = failures(rxq);
+
+	sim_ctl("fault %cx-error", "rt"[rte_rand_max(2)]);
+	send_frame(world.txq, frame);
+	assert_soon(failures(rxq) == before + 1);
+	world.mending = true;
+}
+
+static void await_mending(void)
+{
+	struct rte_mbuf *packet;
+
+	alarm_wait_ms(MENDING_MS);
+	for (unsigned int i = 0; i < QUEUES; i++)
+		if (world.queues[i] != NULL)
+			assert_int_equal(qpmd_rx_burst(world.queues[i], &packet, 1), 0);
+	world.mending = false;
 }
 
 /* Sends a frame if the reference says where it arrives. Returns whether it did. */
@@ -126,71 +191,43 @@ static bool check_traffic(uint32_t serial)
 		queue = frame.arp ? world.unhashed : world.hashed;
 	if (!world.running[queue])
 		return false;
+	if (world.mending)
+		await_mending();
 	send_frame(world.txq, &frame);
 	await_frame(&world.queues[queue], 1, &frame);
+	if (rte_rand_max(100) == 0)
+		lose_to_an_error(world.queues[queue], &frame);
 	return true;
 }
 
 TEST(sequence_of_random_calls_follows_the_reference)
 {
-	const uint64_t steps = check_count(400, 100000);
+	const uint64_t steps = check_count(1000, 100000);
 	uint64_t frames = 0;
 
 	world = (struct world){0};
+	assert_ok(qpmd_create_qp(device, &(struct qpmd_qp_init){.rx = {pool, RING}, .tx = {RING}},
+				 &world.qp));
 	assert_ok(qpmd_create_txq(device, &(struct qpmd_txq_attr){RING}, &world.txq));
 	assert_ok(qpmd_start_txq(world.txq));
 	for (uint64_t step = 0; step < steps; step++) {
-		static void (*const by_queue[])(unsigned int) = {toggle_queue, start_or_stop,
-								 start_or_stop, change_spreader};
+		static void (*const by_queue[])(unsigned int) = {
+			toggle_queue, start_or_stop, start_or_stop, change_spreader, move_qp};
 
 		if (rte_rand_max(4) == 0)
 			toggle_rule(rte_rand_max(RULES));
 		else
 			by_queue[rte_rand_max(RTE_DIM(by_queue))](rte_rand_max(QUEUES));
 		if (rte_rand_max(50) == 0) {
-			assert_ok(qpmd_stop_txq(world.txq));
+			ATTEMPT(qpmd_stop_txq(world.txq), 0);
 			assert_ok(qpmd_start_txq(world.txq));
 		}
 		frames += check_traffic(step);
 	}
-	assert_in_range(frames, steps / 10, steps);
-}
-
-/* The same packets go round and round. With $QPMD_LONG every counter of the rings wraps. */
-TEST(sequence_of_many_packets_stays_in_order)
-{
-	const uint64_t total = check_count(70000, 3 << 24), circling = RING / 2;
-	struct qpmd_target target = {0};
-	struct qpmd_flow *flow;
-	struct qpmd_txq *txq;
-
-	assert_ok(qpmd_create_rxq(device, &(struct qpmd_rxq_attr){pool, 4 * RING}, &target.queue));
-	assert_ok(qpmd_create_txq(device, &(struct qpmd_txq_attr){4 * RING, .fast_free = true},
-				  &txq));
-	assert_ok(qpmd_create_flow(
-		device,
-		&(struct qpmd_match){.value.dst_mac = nic_mac, .mask.dst_mac = broadcast_mac},
-		&target, &flow));
-	assert_ok(qpmd_start_rxq(target.queue));
-	assert_ok(qpmd_start_txq(txq));
-	for (uint32_t i = 0; i < circling; i++)
-		send_frame(txq, &(struct frame){.length = 60 + i, .serial = i});
-	for (uint64_t seen = 0; seen < total;) {
-		struct rte_mbuf *packets[BURST];
-		uint16_t count, sent = 0;
-
-		assert_soon((count = qpmd_rx_burst(target.queue, packets,
-						   1 + rte_rand_max(BURST))) != 0);
-		for (uint16_t i = 0; i < count; i++, seen++) {
-			assert_int_equal(frame_serial(packets[i]), seen % circling);
-			assert_int_equal(packets[i]->pkt_len, 60 + seen % circling);
-		}
-		assert_soon((sent += qpmd_tx_burst(txq, packets + sent, count - sent)) == count);
-	}
+	assert_in_range(frames, steps / 20, steps);
 }
 
 static const struct CMUnitTest tests[] = {
 	DEVICE_TEST(sequence_of_random_calls_follows_the_reference),
-	DEVICE_TEST(sequence_of_many_packets_stays_in_order),
 };
 const struct suite sequence_suite = {tests, RTE_DIM(tests)};

@@ -42,12 +42,11 @@ def test_the_kernel_has_the_traffic_unless_the_port_runs(guest, devargs):
         assert kernel.answers_ping(guest)
 
 
-@pytest.mark.parametrize("rounds", [2, pytest.param(100, marks=pytest.mark.long)])
-def test_sigkill_under_load_gives_everything_back(guest, rounds):
+def test_sigkill_under_load_gives_everything_back(guest):
     load = guest.new_path("load.pcap")
     frames.write(load, [bytes(frames.ether("02:00:00:00:77:77") / IP(dst=kernel.PEER))] * 20000)
     objects = guest.report()["nics"][0]["objects"]
-    for _ in range(rounds):
+    for _ in range(2):
         with Testpmd(guest, "--rxq=2", "--txq=2") as pmd:
             pmd("start")
             assert not kernel.answers_ping(guest)

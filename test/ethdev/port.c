@@ -3,22 +3,33 @@
 
 #include <stdlib.h>
 
-#include <rte_flow.h>
 #include <rte_random.h>
 #include <rte_string_fns.h>
+
+#include "failing.h"
 
 struct rte_mempool *pool;
 struct rte_eth_dev_info info;
 
 static struct arrival arrivals[MAX_ARRIVALS];
 static uint16_t arrived;
-static char last_line[512];
+static __thread char last_line[512];
 
 static ssize_t keep_line(void *cookie __rte_unused, const char *text, size_t size)
 {
 	if (strncmp(text, "net_qpmd", strlen("net_qpmd")) == 0)
 		snprintf(last_line, sizeof(last_line), "%.*s", (int)size, text);
 	return size;
+}
+
+void log_forget(void)
+{
+	last_line[0] = '\0';
+}
+
+const char *log_last(void)
+{
+	return last_line;
 }
 
 void assert_logged(const char *text)
@@ -47,16 +58,31 @@ static void free_arrivals(void)
 		rte_pktmbuf_free(arrivals[--arrived].packet);
 }
 
+void follow_link_layer(void)
+{
+	struct rte_ether_addr own;
+	uint64_t id;
+
+	assert_ok(rte_eth_macaddr_get(PORT, &own));
+	if (rte_eth_xstats_get_id_by_name(PORT, "ipoib_looped_packets", &id) == 0)
+		frame_use_ipoib(own);
+}
+
 int port_before(void **state __rte_unused)
 {
 	if (pool == NULL) {
+		/* net_mlx4 sets this, after which libibverbs calls a refused destroy a success. */
+		if (getenv("QPMD_DESTROYS_FAIL") != NULL)
+			unsetenv("MLX4_DEVICE_FATAL_CLEANUP");
 		rte_openlog_stream(
 			fopencookie(NULL, "w", (cookie_io_functions_t){.write = keep_line}));
-		pool = pool_create("packets", 4096, RTE_MBUF_DEFAULT_BUF_SIZE);
+		pool = (getenv("QPMD_WATCH") != NULL ? pool_create_watched : pool_create)(
+			"packets", 4096, RTE_MBUF_DEFAULT_BUF_SIZE);
 	}
 	if (!rte_eth_dev_is_valid_port(PORT) && port_probe() != 0)
 		fail_msg("%s", last_line);
 	rte_srand(1);
+	follow_link_layer();
 	assert_ok(rte_eth_dev_info_get(PORT, &info));
 	return rte_eth_stats_reset(PORT);
 }
@@ -64,6 +90,7 @@ int port_before(void **state __rte_unused)
 /* A new port for each test would be simpler, but under VFIO it takes seconds. */
 int port_after(void **state __rte_unused)
 {
+	failing_stop();
 	free_arrivals();
 	if (rte_eth_dev_is_valid_port(PORT)) {
 		assert_ok(rte_eth_dev_stop(PORT));
@@ -73,6 +100,7 @@ int port_after(void **state __rte_unused)
 		assert_ok(rte_eth_dev_configure(PORT, 0, 1, &(struct rte_eth_conf){0}));
 	}
 	assert_pool_whole(pool);
+	assert_heap_whole();
 	return 0;
 }
 
@@ -102,7 +130,7 @@ int port_try_configure(struct setup setup)
 	return err;
 }
 
-static bool link_is_up(void)
+bool link_is_up(void)
 {
 	struct rte_eth_link link;
 
@@ -114,7 +142,55 @@ void port_start(struct setup setup)
 {
 	if (port_try_configure(setup) != 0 || rte_eth_dev_start(PORT) != 0)
 		fail_msg("%s", last_line);
+	follow_link_layer(); /* under VFIO each opening has a new QP */
 	assert_soon(link_is_up());
+}
+
+void port_stop_and_free(struct rte_mempool *other)
+{
+	port_receive(0);
+	assert_ok(rte_eth_dev_stop(PORT));
+	assert_true(rte_mempool_full(other));
+	assert_ok(port_try_configure((struct setup){0}));
+	rte_mempool_free(other);
+}
+
+bool port_is_vfio(void)
+{
+	return info.if_index == 0;
+}
+
+bool port_spreads_in_software(void)
+{
+	struct rte_eth_burst_mode mode;
+
+	assert_ok(rte_eth_rx_burst_mode_get(PORT, 0, &mode));
+	return strstr(mode.info, "software RSS") != NULL;
+}
+
+void port_await_idle(uint16_t queue)
+{
+	struct rte_eth_txq_info txq;
+
+	assert_ok(rte_eth_tx_queue_info_get(PORT, queue, &txq));
+	assert_soon(rte_eth_tx_done_cleanup(PORT, queue, 0) >= 0 &&
+		    rte_eth_tx_descriptor_status(PORT, queue, txq.nb_desc - 1) ==
+			    RTE_ETH_TX_DESC_DONE);
+}
+
+struct rte_flow *port_steer(uint16_t udp_port, uint16_t queue, struct rte_flow_error *error)
+{
+	const struct rte_flow_item_udp udp = {.hdr.dst_port = rte_cpu_to_be_16(udp_port)},
+				       mask = {.hdr.dst_port = UINT16_MAX};
+	const struct rte_flow_item pattern[] = {{RTE_FLOW_ITEM_TYPE_IPV4},
+						{RTE_FLOW_ITEM_TYPE_UDP, &udp, .mask = &mask},
+						{RTE_FLOW_ITEM_TYPE_END}};
+	const struct rte_flow_action actions[] = {
+		{RTE_FLOW_ACTION_TYPE_QUEUE, &(struct rte_flow_action_queue){queue}},
+		{RTE_FLOW_ACTION_TYPE_END}};
+
+	return rte_flow_create(PORT, &(struct rte_flow_attr){.ingress = 1}, pattern, actions,
+			       error);
 }
 
 struct rte_eth_stats port_stats(void)

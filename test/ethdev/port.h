@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Port 0, on a NIC that receives what it sends (qpmd-sim --loopback), through rte_eth_* alone. */
+/*
+ * Port 0, on a NIC that receives what it sends (qpmd-sim --loopback), through rte_eth_* alone. On
+ * InfiniBand it claims all, and sends to itself.
+ */
 #ifndef QPMD_TEST_PORT_H
 #define QPMD_TEST_PORT_H
 
 #include <rte_ethdev.h>
+#include <rte_flow.h>
 
 #include "check.h"
 #include "pool.h"
@@ -24,13 +28,16 @@ int port_before(void **state);
 int port_after(void **state);
 
 extern const struct suite life_suite, rss_suite, filter_suite, offload_suite, buffer_suite,
-	flow_suite, event_suite, fault_suite;
+	flow_suite, event_suite, fault_suite, failing_suite, death_suite, memory_suite,
+	sequence_suite, subnet_suite;
 
 extern struct rte_mempool *pool;
 extern struct rte_eth_dev_info info;
 
 int port_probe(void);
 void port_remove(void);
+/* On InfiniBand, makes frames go to the address that the port has now. */
+void follow_link_layer(void);
 
 /* All zero: one queue each way, of RING descriptors. */
 struct setup {
@@ -43,11 +50,24 @@ struct setup {
 /* Skips the test if the port does not advertise the offloads. */
 int port_try_configure(struct setup setup);
 void port_start(struct setup setup);
+/* Frees a pool that the port has used, which must be full again. */
+void port_stop_and_free(struct rte_mempool *other);
+
+bool link_is_up(void);
+bool port_is_vfio(void);
+/* Once it is started. */
+bool port_spreads_in_software(void);
+/* Until the NIC has reported on all that a send queue was given. */
+void port_await_idle(uint16_t queue);
+/* A rule for UDP over IPv4. */
+struct rte_flow *port_steer(uint16_t udp_port, uint16_t queue, struct rte_flow_error *error);
 
 struct rte_eth_stats port_stats(void);
 uint64_t port_xstat(const char *name);
 
-/* The last line that the driver logged holds this. */
+/* The last line that the driver logged on this thread. */
+const char *log_last(void);
+void log_forget(void);
 void assert_logged(const char *text);
 
 void port_send(struct rte_mbuf **packets, uint16_t count);

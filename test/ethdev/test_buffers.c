@@ -2,6 +2,7 @@
 /* Mbufs of every origin, bad ones, and running out of them. */
 #include <sys/mman.h>
 
+#include <rte_ip.h>
 #include <rte_malloc.h>
 #include <rte_random.h>
 
@@ -9,6 +10,7 @@
 
 enum {
 	BATCH = 64,
+	CIRCLING = RING / 2 - 1,
 	AREA = 4 << 20
 };
 
@@ -40,15 +42,6 @@ static void echo_from(struct rte_mempool **pools, size_t pool_count, uint64_t ro
 	}
 }
 
-static void stop_and_free(struct rte_mempool *other)
-{
-	port_receive(0);
-	assert_ok(rte_eth_dev_stop(PORT));
-	assert_true(rte_mempool_full(other));
-	assert_ok(port_try_configure((struct setup){0}));
-	rte_mempool_free(other);
-}
-
 TEST(buffer_fast_free_returns_every_mbuf)
 {
 	port_start((struct setup){.tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE});
@@ -70,7 +63,7 @@ TEST(buffer_a_pool_made_later_outside_eal_works_both_ways)
 	assert_ok(rte_eth_dev_stop(PORT));
 	port_start((struct setup){.pool = outside});
 	echo_from(pools, 2, 20);
-	stop_and_free(outside);
+	port_stop_and_free(outside);
 }
 
 TEST(buffer_pinned_external_buffers_work_both_ways)
@@ -89,7 +82,7 @@ TEST(buffer_pinned_external_buffers_work_both_ways)
 	echo_from(&pinned, 1, 20);
 	assert_true(RTE_MBUF_HAS_PINNED_EXTBUF(port_echo((struct frame){0}).packet));
 	assert_true(RTE_MBUF_HAS_EXTBUF(port_echo((struct frame){0}).packet));
-	stop_and_free(pinned);
+	port_stop_and_free(pinned);
 	munmap(areas[0].buf_ptr, AREA);
 	munmap(areas[1].buf_ptr, AREA);
 }
@@ -150,7 +143,7 @@ static bool leaves(struct rte_mbuf *odd)
 
 TEST(buffer_foreign_memory_leaves_only_while_mapped)
 {
-	const struct frame frame = {.length = 100};
+	const struct frame frame = {.length = 104};
 	char *area = map_area();
 
 	port_start((struct setup){0});
@@ -158,8 +151,8 @@ TEST(buffer_foreign_memory_leaves_only_while_mapped)
 	assert_ok(rte_extmem_register(area, AREA, NULL, 0, RTE_PGSIZE_4K));
 	assert_ok(rte_dev_dma_map(info.device, area, RTE_BAD_IOVA, AREA / 2));
 	assert_true(leaves(external_packet(&frame, area)));
-	assert_true(leaves(external_packet(&frame, area + AREA / 2 - 100)));
-	assert_false(leaves(external_packet(&frame, area + AREA / 2 - 98)));
+	assert_true(leaves(external_packet(&frame, area + AREA / 2 - 104)));
+	assert_false(leaves(external_packet(&frame, area + AREA / 2 - 96)));
 	assert_ok(rte_dev_dma_unmap(info.device, area, RTE_BAD_IOVA, AREA / 2));
 	assert_false(leaves(external_packet(&frame, area)));
 	assert_ok(rte_extmem_unregister(area, AREA));
@@ -169,48 +162,71 @@ TEST(buffer_foreign_memory_leaves_only_while_mapped)
 /* With hugepages each allocation grows EAL's heap, and each release shrinks it again. */
 TEST(buffer_the_heap_grows_and_shrinks_under_traffic)
 {
+	uint64_t objects;
+
 	port_start((struct setup){0});
+	objects = sim_objects();
 	for (uint32_t round = 0; round < 4; round++) {
-		const size_t size = (3 + round) * AREA;
+		const size_t size = (3 + round) * AREA + 100000;
 		char *block = rte_malloc("block", size, 0);
 
 		assert_non_null(block);
-		for (size_t at = 0; at + 2000 < size; at += size / 7) {
+		/* Each straddles two pages, and one of them the old heap and the new. */
+		for (char *at = RTE_PTR_ALIGN_CEIL(block + 512, RTE_PGSIZE_2M);
+		     at + 512 <= block + size; at += RTE_PGSIZE_2M) {
 			const struct frame frame = {.length = 1000, .serial = round};
-			struct rte_mbuf *packet =
-				external_packet(&frame, block + RTE_ALIGN_FLOOR(at, 2));
+			struct rte_mbuf *packet = external_packet(&frame, at - 512);
 
 			port_send(&packet, 1);
 			assert_frame(port_receive(1)->packet, &frame);
 		}
+		port_await_idle(0);
 		rte_free(block);
 		echo_from(&pool, 1, 1);
+		/* The NIC has no key left for pages that EAL gave back. */
+		assert_int_equal(sim_objects(), objects);
 	}
 }
 
 static struct rte_mbuf *of_length(uint16_t length)
 {
 	struct rte_mbuf *packet =
-		frame_packet(&(struct frame){.arp = true, .length = 2000}, pool, 0);
+		frame_packet(&(struct frame){.arp = !frame_uses_ipoib(), .length = 2000}, pool, 0);
 
 	packet->pkt_len = packet->data_len = length;
 	return packet;
+}
+
+static void check_ethernet_lengths(void)
+{
+	assert_true(leaves(of_length(RTE_ETHER_HDR_LEN)));
+	assert_true(leaves(of_length(1518)));
+	assert_false(leaves(of_length(1519)));
+}
+
+static void check_ipoib_lengths(void)
+{
+	const uint16_t longest = RTE_ETHER_HDR_LEN + info.max_mtu;
+
+	assert_false(leaves(of_length(RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) - 1)));
+	assert_true(leaves(frame_packet(&(struct frame){.length = longest}, pool, 0)));
+	assert_false(leaves(frame_packet(&(struct frame){.length = longest + 1}, pool, 0)));
 }
 
 TEST(buffer_bad_packets_are_dropped_and_counted)
 {
 	struct rte_mbuf *with_empty = frame_packet(&(struct frame){0}, pool, 0),
 			*cut_short = of_length(100);
+	/* IPoIB wants the IP header in the first mbuf. */
+	const uint16_t piece = frame_uses_ipoib() ? 34 : 20;
 
 	port_start((struct setup){.tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS});
 	assert_false(leaves(of_length(0)));
 	assert_false(leaves(of_length(RTE_ETHER_HDR_LEN - 1)));
-	assert_true(leaves(of_length(RTE_ETHER_HDR_LEN)));
-	assert_true(leaves(of_length(1518)));
-	assert_false(leaves(of_length(1519)));
-	assert_true(leaves(frame_packet(&(struct frame){.length = 20 * info.tx_desc_lim.nb_seg_max},
-					pool, 20)));
-	assert_false(leaves(frame_packet(&(struct frame){.length = 1400}, pool, 20)));
+	(frame_uses_ipoib() ? check_ipoib_lengths : check_ethernet_lengths)();
+	assert_true(leaves(frame_packet(
+		&(struct frame){.length = piece * info.tx_desc_lim.nb_seg_max}, pool, piece)));
+	assert_false(leaves(frame_packet(&(struct frame){.length = piece * 60 + 1}, pool, piece)));
 	assert_ok(rte_pktmbuf_chain(with_empty, rte_pktmbuf_alloc(pool)));
 	assert_true(leaves(with_empty));
 	cut_short->nb_segs = 3;
@@ -222,8 +238,8 @@ TEST(buffer_a_small_ring_takes_long_chains)
 {
 	port_start((struct setup){.ring = 64, .tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS});
 	for (uint32_t i = 0; i < 30; i++) {
-		const struct frame frame = {.length = 800, .serial = i};
-		struct rte_mbuf *packet = frame_packet(&frame, pool, 20);
+		const struct frame frame = {.length = 1360, .serial = i};
+		struct rte_mbuf *packet = frame_packet(&frame, pool, 34);
 
 		port_send(&packet, 1);
 		assert_frame(port_receive(1)->packet, &frame);
@@ -247,7 +263,7 @@ TEST(buffer_an_idle_sender_gets_every_mbuf_back)
 		assert_int_equal(rte_eth_tx_descriptor_status(PORT, 0, RING - 1),
 				 RTE_ETH_TX_DESC_DONE);
 	}
-	stop_and_free(own);
+	port_stop_and_free(own);
 }
 
 TEST(buffer_descriptor_status)
@@ -308,18 +324,42 @@ TEST(buffer_reception_resumes_when_the_pool_refills)
 	rte_pktmbuf_free_bulk(hoard, hoarded);
 	port_receive(0);
 	port_echo((struct frame){0});
-	stop_and_free(own);
+	port_stop_and_free(own);
 }
 
-TEST(buffer_the_guards_see_an_overrun)
+/* The same packets go round and round. */
+static void circle(uint64_t total)
 {
-	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
-	char *beyond = (char *)mbuf->buf_addr + mbuf->buf_len;
+	struct rte_mbuf *packets[BATCH];
 
-	*beyond ^= 1;
-	assert_false(pool_guards_intact(pool));
-	*beyond ^= 1;
-	rte_pktmbuf_free(mbuf);
+	port_start((struct setup){.tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE});
+	for (uint32_t i = 0; i < CIRCLING; i++)
+		port_send_frames(&(struct frame){.length = 60 + i, .serial = i}, 1);
+	for (uint64_t seen = 0; seen < total;) {
+		uint16_t count;
+
+		assert_soon((count = rte_eth_rx_burst(PORT, 0, packets, 1 + rte_rand_max(BATCH))) !=
+			    0);
+		for (uint16_t i = 0; i < count; i++, seen++) {
+			assert_int_equal(frame_serial(packets[i]), seen % CIRCLING);
+			assert_int_equal(packets[i]->pkt_len, 60 + seen % CIRCLING);
+		}
+		port_send(packets, count);
+		if (seen >= 10 * RING && seen - count < 10 * RING)
+			print_message("under load\n");
+	}
+}
+
+/* At the full count every index of the rings wraps. */
+TEST(buffer_many_packets_stay_in_order)
+{
+	circle(check_count(70000, 3 << 24));
+}
+
+/* For test_sigkill.py. */
+TEST(victim_goes_on_until_it_is_killed)
+{
+	circle(UINT64_MAX);
 }
 
 static const struct CMUnitTest tests[] = {
@@ -335,6 +375,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(buffer_descriptor_status),
 	PORT_TEST(buffer_overload_is_counted_exactly),
 	PORT_TEST(buffer_reception_resumes_when_the_pool_refills),
-	PORT_TEST(buffer_the_guards_see_an_overrun),
+	PORT_TEST(buffer_many_packets_stay_in_order),
+	PORT_TEST(victim_goes_on_until_it_is_killed),
 };
 const struct suite buffer_suite = {tests, RTE_DIM(tests)};

@@ -145,6 +145,20 @@ TEST(flow_multicast_rules_keep_their_priority)
 	assert_int_equal(port_echo(frame).queue, 3);
 }
 
+TEST(flow_ignores_the_padding_of_a_mask)
+{
+	struct rte_flow_item_eth mask;
+	const struct rte_flow_item pattern[] = {{RTE_FLOW_ITEM_TYPE_ETH, &mask, .mask = &mask},
+						{RTE_FLOW_ITEM_TYPE_END}};
+
+	memset(&mask, UINT8_MAX, sizeof(mask));
+	memset(&mask.hdr, 0, sizeof(mask.hdr));
+	mask.has_vlan = mask.reserved = 0;
+	start();
+	rule(0, pattern, ACTIONS(QUEUE(1)));
+	assert_int_equal(port_echo((struct frame){0}).queue, 1);
+}
+
 static struct rte_flow_query_count count_of(struct rte_flow *flow, bool reset)
 {
 	struct rte_flow_query_count count = {.reset = reset};
@@ -301,6 +315,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(flow_matches_an_ipv6_address),
 	PORT_TEST(flow_priority_wins_and_then_depth),
 	PORT_TEST(flow_multicast_rules_keep_their_priority),
+	PORT_TEST(flow_ignores_the_padding_of_a_mask),
 	PORT_TEST(flow_drops_and_counts),
 	PORT_TEST(flow_marks_and_spreads),
 	PORT_TEST(flow_isolation_leaves_only_the_rules),

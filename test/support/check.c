@@ -9,6 +9,9 @@
 #include <rte_debug.h>
 #include <rte_eal.h>
 
+#include "failing.h"
+#include "heap.h"
+
 enum {
 	PATIENCE_SECONDS = 60,
 	MAX_TESTS = 256
@@ -34,6 +37,8 @@ int check_main(int argc, char **argv, const struct suite *const *suites)
 
 	if (used < 0)
 		rte_exit(EXIT_FAILURE, "cannot start EAL\n");
+	failing_install();
+	heap_install();
 	for (; *suites != NULL; suites++)
 		for (size_t i = 0; i < (*suites)->count; i++)
 			if (is_chosen((*suites)->tests[i].name, argv + used + 1, argc - used - 1)) {

@@ -17,6 +17,18 @@ enum {
 const struct rte_ether_addr nic_mac = {{2, 0, 0, 0, 0, 1}};
 const struct rte_ether_addr broadcast_mac = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 
+static struct rte_ether_addr ipoib_mac;
+
+void frame_use_ipoib(struct rte_ether_addr own)
+{
+	ipoib_mac = own;
+}
+
+bool frame_uses_ipoib(void)
+{
+	return !rte_is_zero_ether_addr(&ipoib_mac);
+}
+
 struct frame frame_random(uint32_t serial)
 {
 	struct frame frame = {.serial = serial};
@@ -30,6 +42,8 @@ struct frame frame_random(uint32_t serial)
 		frame.src[i] = rte_rand();
 		frame.dst[i] = rte_rand();
 	}
+	if (frame_uses_ipoib())
+		frame.dst[0] = 10; /* unicast */
 	return frame;
 }
 
@@ -62,6 +76,8 @@ static void write_l2(const struct frame *frame, uint8_t *bytes)
 	header->dst_addr = rte_is_zero_ether_addr(&frame->to) ? nic_mac : frame->to;
 	header->src_addr = (struct rte_ether_addr){{6}};
 	memcpy(bytes + SERIAL_OFFSET, &frame->serial, sizeof(frame->serial));
+	if (frame_uses_ipoib())
+		header->dst_addr = header->src_addr = ipoib_mac;
 	header->ether_type = tagged[2];
 	if (frame->vlan != 0)
 		memcpy(bytes + offsetof(struct rte_ether_hdr, ether_type), tagged, sizeof(tagged));
@@ -128,6 +144,8 @@ uint32_t frame_write(const struct frame *frame, uint8_t bytes[FRAME_MAX])
 	/* Counted from the end, so that a tag more or less leaves the payload as it is. */
 	for (uint32_t i = 0; i < length; i++)
 		bytes[i] = (length - i) * 7 + frame->serial;
+	if (frame_uses_ipoib())
+		memcpy(end - sizeof(frame->serial), &frame->serial, sizeof(frame->serial));
 	write_l2(frame, bytes);
 	if (frame->arp)
 		return length;
@@ -165,7 +183,12 @@ struct rte_mbuf *frame_packet(const struct frame *frame, struct rte_mempool *poo
 
 uint32_t frame_serial(const struct rte_mbuf *packet)
 {
-	return *rte_pktmbuf_mtod_offset(packet, const unaligned_uint32_t *, SERIAL_OFFSET);
+	uint32_t serial;
+	const uint32_t offset =
+		frame_uses_ipoib() ? packet->pkt_len - sizeof(serial) : SERIAL_OFFSET;
+
+	memmove(&serial, rte_pktmbuf_read(packet, offset, sizeof(serial), &serial), sizeof(serial));
+	return serial;
 }
 
 void assert_frame(const struct rte_mbuf *packet, const struct frame *frame)

@@ -26,6 +26,10 @@ struct frame {
 
 extern const struct rte_ether_addr nic_mac, broadcast_mac;
 
+/* From now on frames go from this IPoIB port to itself, with the serial number at their end. */
+void frame_use_ipoib(struct rte_ether_addr own);
+bool frame_uses_ipoib(void);
+
 /* A TCP or UDP flow over IPv4 or IPv6, from rte_rand(). */
 struct frame frame_random(uint32_t serial);
 

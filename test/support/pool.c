@@ -4,10 +4,11 @@
 #include <stdlib.h>
 
 #include "check.h"
+#include "poison.h"
+#include "watched.h"
 
 enum {
-	GUARD_SIZE = RTE_CACHE_LINE_SIZE,
-	GUARD_BYTE = 0xa5
+	GUARD_SIZE = RTE_CACHE_LINE_SIZE
 };
 
 static uint8_t *guard_of(struct rte_mempool *pool, void *mbuf)
@@ -15,30 +16,46 @@ static uint8_t *guard_of(struct rte_mempool *pool, void *mbuf)
 	return RTE_PTR_ADD(mbuf, sizeof(struct rte_mbuf) + rte_pktmbuf_data_room_size(pool));
 }
 
-static void prepare(struct rte_mempool *pool, void *arg, void *mbuf, unsigned int index)
+static void set_guard(struct rte_mempool *pool, void *arg __rte_unused, void *mbuf,
+		      unsigned int index __rte_unused)
 {
-	rte_pktmbuf_init(pool, arg, mbuf, index);
-	memset(guard_of(pool, mbuf), GUARD_BYTE, GUARD_SIZE);
+	memset(guard_of(pool, mbuf), POISON_BYTE, GUARD_SIZE);
+}
+
+static struct rte_mempool *create(const char *name, unsigned int count, uint16_t buffer_size,
+				  const char *ops, unsigned int cache_size)
+{
+	struct rte_pktmbuf_pool_private shape = {.mbuf_data_room_size = buffer_size};
+	struct rte_mempool *pool = rte_mempool_create_empty(
+		name, count, sizeof(struct rte_mbuf) + buffer_size + GUARD_SIZE, cache_size,
+		sizeof(shape), SOCKET_ID_ANY, 0);
+
+	assert_non_null(pool);
+	assert_ok(rte_mempool_set_ops_byname(pool, ops, NULL));
+	rte_pktmbuf_pool_init(pool, &shape);
+	assert_int_equal(rte_mempool_populate_default(pool), count);
+	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
+	return pool;
+}
+
+struct rte_mempool *pool_create_watched(const char *name, unsigned int count, uint16_t buffer_size)
+{
+	return create(name, count, buffer_size, WATCHED_OPS, 0);
 }
 
 struct rte_mempool *pool_create(const char *name, unsigned int count, uint16_t buffer_size)
 {
-	struct rte_pktmbuf_pool_private shape = {.mbuf_data_room_size = buffer_size};
 	struct rte_mempool *pool =
-		rte_mempool_create(name, count, sizeof(struct rte_mbuf) + buffer_size + GUARD_SIZE,
-				   RTE_MIN(count / 4, 256u), sizeof(shape), rte_pktmbuf_pool_init,
-				   &shape, prepare, NULL, SOCKET_ID_ANY, 0);
+		create(name, count, buffer_size, "ring_mp_mc", RTE_MIN(count / 4, 256u));
 
-	assert_non_null(pool);
+	rte_mempool_obj_iter(pool, set_guard, NULL);
 	return pool;
 }
 
 static void check_guard(struct rte_mempool *pool, void *intact, void *mbuf,
 			unsigned int index __rte_unused)
 {
-	const uint8_t *guard = guard_of(pool, mbuf);
-
-	*(bool *)intact &= guard[0] == GUARD_BYTE && memcmp(guard, guard + 1, GUARD_SIZE - 1) == 0;
+	*(bool *)intact &= poison_holds(guard_of(pool, mbuf), GUARD_SIZE);
 }
 
 bool pool_guards_intact(struct rte_mempool *pool)
@@ -68,4 +85,5 @@ void assert_pool_whole(struct rte_mempool *pool)
 	free(all);
 	assert_int_equal(unfit, 0);
 	assert_true(pool_guards_intact(pool));
+	assert_true(watched_was_left_alone(pool));
 }

@@ -6,6 +6,11 @@
 #include <rte_mbuf.h>
 
 struct rte_mempool *pool_create(const char *name, unsigned int count, uint16_t buffer_size);
+/*
+ * Has no cache, and poisons each buffer while it is free. ASan knows of that and of the guards, so
+ * this pool is never freed.
+ */
+struct rte_mempool *pool_create_watched(const char *name, unsigned int count, uint16_t buffer_size);
 
 bool pool_guards_intact(struct rte_mempool *pool);
 

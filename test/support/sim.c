@@ -10,6 +10,7 @@
 #include <rte_malloc.h>
 
 #include "check.h"
+#include "heap.h"
 
 void sim_ctl(const char *format, ...)
 {
@@ -66,12 +67,35 @@ uint64_t sim_objects(void)
 	return reported("objects", NULL);
 }
 
+void assert_heap_whole(void)
+{
+	const char *harm = heap_check();
+
+	if (harm != NULL)
+		fail_msg("%s", harm);
+}
+
+/* Of the NIC's registers. The allocators' own mappings come and go as they please. */
+static size_t count_mappings(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	size_t count = 0;
+	char line[512];
+
+	assert_non_null(maps);
+	while (fgets(line, sizeof(line), maps) != NULL)
+		count += strstr(line, "uverbs") != NULL || strstr(line, "vfio") != NULL;
+	fclose(maps);
+	return count;
+}
+
 struct holdings holdings_now(void)
 {
-	struct holdings now = {.objects = sim_objects()};
+	struct holdings now = {.mappings = count_mappings(), .objects = sim_objects()};
 	struct rte_malloc_socket_stats heap;
 	glob_t descriptors;
 
+	assert_heap_whole();
 	assert_int_equal(rte_malloc_get_socket_stats(0, &heap), 0);
 	assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &descriptors), 0);
 	now.heap = heap.alloc_count;
@@ -86,5 +110,6 @@ void assert_holdings(struct holdings before)
 
 	assert_int_equal(after.heap, before.heap);
 	assert_int_equal(after.descriptors, before.descriptors);
+	assert_int_equal(after.mappings, before.mappings);
 	assert_int_equal(after.objects, before.objects);
 }

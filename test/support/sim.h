@@ -21,9 +21,12 @@ uint64_t sim_objects(void);
 
 /* What this process holds, to compare before and after. */
 struct holdings {
-	size_t heap, descriptors;
+	size_t heap, descriptors, mappings;
 	uint64_t objects;
 };
+
+/* No block that libqpmd took from EAL was overrun, or written once it was freed. */
+void assert_heap_whole(void);
 
 struct holdings holdings_now(void);
 void assert_holdings(struct holdings before);

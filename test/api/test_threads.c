@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Control calls from several threads at once, beside bursts and the library's own thread. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "device.h"
+
+enum {
+	CALLERS = 3,
+	BURST = 8,
+	ROUNDS_PER_FAULT = 10
+};
+
+static struct qpmd_rxq *rxq;
+static struct qpmd_txq *txq;
+static struct qpmd_rss *rss;
+static _Atomic bool ending;
+static _Atomic uint64_t received, rounds[CALLERS];
+
+static void *burst(void *unused __rte_unused)
+{
+	while (!ending) {
+		struct rte_mbuf *packets[BURST];
+		uint16_t count;
+
+		packets[0] = frame_packet(&(struct frame){0}, pool, 0);
+		if (qpmd_tx_burst(txq, packets, 1) == 0)
+			rte_pktmbuf_free(packets[0]);
+		count = qpmd_rx_burst(rxq, packets, BURST);
+		rte_pktmbuf_free_bulk(packets, count);
+		received += count;
+		usleep(100);
+	}
+	return NULL;
+}
+
+/* Makes objects of its own, changes those that all share, and takes its own down again. */
+static int call_once(uint16_t own, uint64_t round)
+{
+	const struct qpmd_match match = {.value.ether_type = 0x9000 + own,
+					 .mask.ether_type = UINT16_MAX};
+	struct qpmd_target target = {.marking = QPMD_MARK_FLAG};
+	struct qpmd_flow *flow = NULL;
+	struct qpmd_rss_attr attr;
+	struct qpmd_port port;
+	uint64_t missed;
+
+	qpmd_init_rss_attr(&attr, &rxq, 1);
+	attr.key[0] = round;
+	return qpmd_create_rxq(device, &(struct qpmd_rxq_attr){pool, RING}, &target.queue) ||
+	       qpmd_start_rxq(target.queue) || qpmd_create_flow(device, &match, &target, &flow) ||
+	       qpmd_modify_rss(rss, &attr) || qpmd_set_mtu(device, 1500 - round % 2 * own) ||
+	       qpmd_query_port(device, &port) || qpmd_query_missed(device, &missed) ||
+	       qpmd_destroy_flow(flow) || qpmd_destroy_rxq(target.queue);
+}
+
+static void *call(void *counter)
+{
+	_Atomic uint64_t *done = counter;
+
+	while (!ending && call_once(done - rounds, *done) == 0) {
+		++*done;
+		usleep(1000);
+	}
+	return ending ? NULL : strdup(qpmd_last_error());
+}
+
+static bool all_have_done(uint64_t count)
+{
+	bool all = true;
+
+	for (int i = 0; i < CALLERS; i++)
+		all &= rounds[i] >= count;
+	usleep(1000);
+	return all;
+}
+
+static void start_queues(void)
+{
+	const struct qpmd_filter filter = {.mac_count = 1, .macs = {nic_mac}};
+	struct qpmd_rss_attr attr;
+
+	assert_ok(qpmd_create_rxq(device, &(struct qpmd_rxq_attr){pool, RING}, &rxq));
+	assert_ok(qpmd_create_txq(device, &(struct qpmd_txq_attr){RING}, &txq));
+	qpmd_init_rss_attr(&attr, &rxq, 1);
+	assert_ok(qpmd_create_rss(device, &attr, &rss));
+	assert_ok(qpmd_set_filter(device, &filter, rss));
+	assert_ok(qpmd_start_rxq(rxq));
+	assert_ok(qpmd_start_txq(txq));
+}
+
+TEST(threads_call_at_once_under_traffic_and_faults)
+{
+	static const char *const upsets[] = {"fault rx-error", "fault tx-error",
+					     "link down && qpmd-sim ctl link up"};
+	pthread_t threads[CALLERS + 1];
+	void *failure;
+
+	start_queues();
+	for (int i = 0; i <= CALLERS; i++)
+		assert_ok(
+			pthread_create(&threads[i], NULL, i < CALLERS ? call : burst, &rounds[i]));
+	for (uint64_t i = 1; i <= check_count(6, 300); i++) {
+		uint64_t before;
+
+		sim_ctl("%s", upsets[i % RTE_DIM(upsets)]);
+		before = received;
+		assert_soon(all_have_done(i * ROUNDS_PER_FAULT) && received > before + 2 * BURST);
+	}
+	ending = true;
+	for (int i = 0; i <= CALLERS; i++) {
+		assert_ok(pthread_join(threads[i], &failure));
+		if (failure != NULL)
+			fail_msg("%s", (char *)failure);
+	}
+	assert_in_range(sim_counter("rx_errors") + sim_counter("tx_errors"), 2, UINT64_MAX);
+}
+
+static const struct CMUnitTest tests[] = {
+	DEVICE_TEST(threads_call_at_once_under_traffic_and_faults),
+};
+const struct suite thread_suite = {tests, RTE_DIM(tests)};

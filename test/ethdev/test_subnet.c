@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What an InfiniBand subnet, and its netdev, can do to a running port. They need a guest. */
+#include <stdlib.h>
+
+#include "events.h"
+
+enum {
+	LID_STEP = 0x10,
+	NOTICE_MS = 1000
+};
+
+static void start(void)
+{
+	port_start((struct setup){.interrupts.lsc = 1});
+	port_echo((struct frame){0});
+	events_watch();
+}
+
+static void await_link(bool up)
+{
+	assert_soon(events_seen(RTE_ETH_EVENT_INTR_LSC) != 0 && link_is_up() == up);
+	events_watch();
+}
+
+/* The kernel's own QP may take a moment longer than its port. */
+static bool frame_returns(void)
+{
+	struct rte_mbuf *packet;
+
+	port_send_frames(&(struct frame){0}, 1);
+	port_await_idle(0);
+	sim_ctl("wait");
+	if (rte_eth_rx_burst(PORT, 0, &packet, 1) == 0)
+		return false;
+	assert_int_equal(frame_serial(packet), 0);
+	rte_pktmbuf_free(packet);
+	return true;
+}
+
+TEST(subnet_the_netdev_goes_down_and_up)
+{
+	if (port_is_vfio())
+		skip();
+	start();
+	assert_ok(system("ip link set ib0 down"));
+	await_link(false);
+	assert_ok(system("ip link set ib0 up"));
+	await_link(true);
+	assert_soon(frame_returns());
+}
+
+TEST(subnet_another_partition_comes_and_goes)
+{
+	start();
+	sim_ctl("fault pkey=5:0x8077");
+	alarm_wait_ms(NOTICE_MS);
+	assert_soon(frame_returns());
+	sim_ctl("fault pkey=5:0");
+	alarm_wait_ms(NOTICE_MS);
+	assert_soon(frame_returns());
+	assert_int_equal(events_seen(RTE_ETH_EVENT_INTR_RESET), 0);
+}
+
+TEST(subnet_the_partition_goes_and_returns)
+{
+	start();
+	sim_ctl("fault pkey=0:0");
+	await_link(false);
+	sim_ctl("fault pkey=0:0xffff");
+	await_link(true);
+	assert_soon(frame_returns());
+}
+
+TEST(subnet_the_lid_changes)
+{
+	struct rte_ether_addr own;
+
+	start();
+	assert_ok(rte_eth_macaddr_get(PORT, &own));
+	sim_ctl("sm restart new-lids");
+	await_link(true);
+	own.addr_bytes[RTE_ETHER_ADDR_LEN - 1] += LID_STEP;
+	frame_use_ipoib(own);
+	assert_soon(frame_returns());
+	port_remove(); /* its MAC address holds the old LID */
+}
+
+/* Its queues would otherwise send in that other partition. */
+TEST(subnet_another_partition_takes_the_ports_place)
+{
+	struct rte_mbuf *packet = frame_packet(&(struct frame){0}, pool, 0);
+
+	start();
+	sim_ctl("fault pkey=5:0xffff");
+	sim_ctl("fault pkey=0:0x8002");
+	assert_soon(events_seen(RTE_ETH_EVENT_INTR_RESET) == 1);
+	assert_int_equal(rte_eth_tx_burst(PORT, 0, &packet, 1), 0);
+	rte_pktmbuf_free(packet);
+	assert_ok(rte_eth_dev_reset(PORT));
+	port_start((struct setup){0});
+	assert_soon(frame_returns());
+}
+
+static const struct CMUnitTest tests[] = {
+	PORT_TEST(subnet_the_netdev_goes_down_and_up),
+	PORT_TEST(subnet_another_partition_comes_and_goes),
+	PORT_TEST(subnet_the_partition_goes_and_returns),
+	PORT_TEST(subnet_the_lid_changes),
+	PORT_TEST(subnet_another_partition_takes_the_ports_place),
+};
+const struct suite subnet_suite = {tests, RTE_DIM(tests)};
