@@ -292,6 +292,8 @@ uint8_t nic_command(struct nic *nic, const void *in, size_t in_size, void *out, 
 	COUNT(nic, commands, 1);
 	if (in_size >= sizeof(uint32_t) && type_of(GET(command_in, in, opcode)))
 		COUNT(nic, by_opcode[GET(command_in, in, opcode)], 1);
+	if (has_quirk(nic, QUIRK_TIRES) && nic->config.live[KIND_FLOW_ENTRY] >= TIRING_ENTRIES)
+		faults->health = HEALTH_HUNG;
 	if (faults->fail_command && --faults->fail_command == 0)
 		return answer_failure(out, out_size, STATUS_INTERNAL_ERROR);
 	return nic_execute(nic, in, in_size, out, out_size);

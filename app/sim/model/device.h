@@ -317,6 +317,7 @@ struct wq {
 	uint16_t producer, consumer;
 	uint32_t user_index;
 	bool flush_in_error;
+	bool in_umem; /* as DevX makes them */
 	struct cq *cq;
 	struct pd *pd;
 };

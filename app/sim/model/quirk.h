@@ -10,12 +10,18 @@
 	X(ONE_TABLE, "one-table")             \
 	X(ONE_PARTITION, "one-partition")     \
 	X(MUTE_OVERLAY, "mute-overlay")       \
+	X(VERBS_ONLY, "verbs-only")           \
+	X(TIRES, "tires")                     \
 	X(BLANK_SEGMENT, "blank-segment")     \
 	X(NEEDS_QP0, "needs-qp0")             \
 	X(NO_LOOPBACK, "no-loopback")         \
 	X(NO_BLOCKING, "no-blocking")         \
 	X(NO_CHECKSUMS, "no-checksums")       \
 	X(WRONG_FINDINGS, "wrong-findings")
+
+enum {
+	TIRING_ENTRIES = 200
+};
 
 enum quirk {
 	QUIRK_NONE,

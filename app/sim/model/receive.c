@@ -75,7 +75,8 @@ static void add_delivery(struct plan *plan, struct spread spread, const struct p
 	bool strip_vlan = spread.rq->strip_vlan && packet->tags[0].type == ETH_P_8021Q;
 	uint8_t cqe[CQE_BYTES] = {0};
 
-	if (plan->count == MAX_TARGETS)
+	if (plan->count == MAX_TARGETS ||
+	    (has_quirk(plan->nic, QUIRK_VERBS_ONLY) && spread.rq->wq.in_umem))
 		return;
 	struct delivery *delivery = &plan->deliveries[plan->count++];
 

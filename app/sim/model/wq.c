@@ -15,7 +15,8 @@ static void place_ring(struct command *cmd, struct wq *wq, const uint8_t *contex
 	uint64_t size = BIT_ULL(wq->log_size + wq->log_stride);
 	unsigned shift = ADAPTER_PAGE_SHIFT + GET(wq, context, log_wq_pg_sz);
 
-	if (GET(wq, context, wq_umem_valid))
+	wq->in_umem = GET(wq, context, wq_umem_valid);
+	if (wq->in_umem)
 		area_from_umem(cmd, &wq->ring, GET(wq_devx, context, wq_umem_id),
 			       GET64(wq_devx, context, wq_umem_offset), size);
 	else
