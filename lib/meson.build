@@ -3,6 +3,7 @@ sources = files(
 
   'backend/caps.c',
   'backend/command.c',
+  'backend/deadline.c',
   'backend/devx_qp.c',
   'backend/devx_queue.c',
   'backend/kernel.c',

@@ -12,6 +12,21 @@ executable('test-rx-ring', 'unit/test_rx_ring.c',
   objects: libqpmd.extract_all_objects(recursive: false), link_with: bursts,
   include_directories: lib_includes, dependencies: [test_support, verbs])
 
+# These two stand between parts of the library, through the linker.
+executable('test-backend',
+  'backend/firmware.c', 'backend/test_deadline.c', 'backend/test_firmware.c',
+  'backend/test_limits.c', 'backend/test_names.c',
+  link_with: libqpmd_parts,
+  link_args: '-Wl,--wrap=getpagesize,--wrap=mlx5dv_devx_general_cmd,--wrap=mlx5dv_devx_obj_create',
+  include_directories: lib_includes, dependencies: [test_support, verbs, threads])
+
+stage = declare_dependency(sources: 'subnet/stage.c', link_with: libqpmd_parts,
+  link_args: ['-Wl,--wrap=command_register,--wrap=command_unregister,--wrap=courier_send',
+              '-Wl,--wrap=nic_queue_create,--wrap=rte_delay_us_sleep'],
+  include_directories: [lib_includes, include_directories('subnet', 'support')],
+  dependencies: [dpdk, verbs, threads])
+executable('test-subnet', 'subnet/test_subnet.c', dependencies: [test_support, stage])
+
 executable('test-api', 'api/device.c', 'api/test_qp.c', 'api/test_sequence.c', 'api/test_threads.c',
   dependencies: [test_support, qpmd, threads])
 
@@ -34,3 +49,4 @@ if import('fs').exists('sim/meson.build')
   subdir('sim')
 endif
 subdir('bench')
+subdir('fuzz')

@@ -41,6 +41,10 @@ RUNS = [
     Run("sidecar", "test-sidecar"),
     Run("sidecar-sanitized", "test-sidecar", sanitized=True, full=True),
 
+    Run("backend", "test-backend", but="ipoib_*"),
+    Run("backend-ib", "test-backend", link="ib", only="ipoib_*"),
+    Run("subnet-sanitized", "test-subnet", sanitized=True),
+
     Run("api", "test-api"),
     Run("api-cx4lx", "test-api", sim="--profile cx4lx"),
     Run("api-unkind", "test-api", sim="--unkind 1"),

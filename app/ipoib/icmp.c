@@ -65,7 +65,9 @@ static void send_error(struct lane *lane, enum side to, const struct datagram *c
 {
 	const bool v4 = cause->v4 != NULL;
 	const uint32_t header = v4 ? sizeof(struct rte_ipv4_hdr) : sizeof(struct rte_ipv6_hdr);
-	const uint32_t room = (v4 ? V4_ERROR_SIZE : V6_ERROR_SIZE) - header - sizeof(error);
+	const uint32_t most =
+		RTE_MIN(v4 ? V4_ERROR_SIZE : V6_ERROR_SIZE, (int)lane->wiring->mtu[to]);
+	const uint32_t room = most - header - sizeof(error);
 	const uint32_t at_hand = cause->packet->data_len - RTE_ETHER_HDR_LEN;
 	const uint32_t quoted = RTE_MIN(room, RTE_MIN(at_hand, cause->length));
 	struct rte_ether_hdr *ether;

@@ -162,7 +162,8 @@ static __rte_always_inline uint16_t pass(struct lane *lane, enum side from,
 		struct frame *frame = rte_pktmbuf_mtod(packets[done], struct frame *);
 		const uint32_t length = packets[done]->pkt_len;
 
-		if (unlikely(length > longest) ||
+		/* One comparison, since a frame that ends within these headers wraps round. */
+		if (unlikely(length - sizeof(*frame) > longest - sizeof(*frame)) ||
 		    unlikely(from == FABRIC ? !take_shortcut(&lane->shortcuts, frame)
 					    : !is_bridged(frame, own_mac)))
 			break;

@@ -164,7 +164,7 @@ static void relay_ip(struct lane *lane, enum side from, const struct datagram *d
 void relay(struct lane *lane, enum side from, struct rte_mbuf *packet)
 {
 	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(packet, struct rte_ether_hdr *);
-	const uint16_t type = ntohs(ether->ether_type);
+	const uint16_t type = packet->data_len >= sizeof(*ether) ? ntohs(ether->ether_type) : 0;
 	const bool arp = type == RTE_ETHER_TYPE_ARP;
 	struct discovery message;
 	struct datagram datagram;

@@ -67,7 +67,8 @@ struct qpmd_options {
 	/** Called on EAL's interrupt thread. It may call anything, qpmd_close() included. */
 	void (*on_event)(enum qpmd_event event, void *arg);
 	void *event_arg;
-	/** Called with one line for each firmware command. */
+	/** Called with one line for each firmware command, or call that makes the kernel give some.
+	 */
 	void (*trace)(const char *line);
 };
 
@@ -103,6 +104,7 @@ enum qpmd_capability {
 	QPMD_CAP_INFINIBAND = 1 << 10,     /**< The port is InfiniBand: see <qpmd/ipoib.h>. */
 	QPMD_CAP_RCA = 1 << 11,            /**< QPMD_QP_CREATE_RCA. */
 	QPMD_CAP_BLOCK_MCAST_LB = 1 << 12, /**< QPMD_QP_CREATE_BLOCK_MCAST_LB. */
+	QPMD_CAP_MISSED = 1 << 13,         /**< qpmd_query_missed() counts the NIC's drops. */
 };
 
 struct qpmd_caps {

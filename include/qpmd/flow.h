@@ -71,8 +71,9 @@ int qpmd_check_match(struct qpmd_device *device, const struct qpmd_match *match)
  * except that up to QPMD_MAX_LISTENERS flows for a multicast group may each lead to a queue, with
  * no mark or count; all of them get a copy.
  *
- * Without QPMD_CAP_DEVX a flow neither drops, marks nor counts, and matches no tag, fragment or TCP
- * flag. On InfiniBand it matches IP and above, cannot mark, and joins the group that it names.
+ * Without QPMD_CAP_DEVX a flow neither drops, marks nor counts, and matches no tag, fragment, TTL
+ * or TCP flag. On InfiniBand it matches IP and above, cannot mark, and joins the group that it
+ * names.
  */
 int qpmd_create_flow(struct qpmd_device *device, const struct qpmd_match *match,
 		     const struct qpmd_target *target, struct qpmd_flow **flow);

@@ -58,6 +58,7 @@ static int ask_vport_for_inline_mode(struct nic *nic)
 							"read the virtual port", COMMAND_IN(in),
 							COMMAND_OUT(out)});
 
+	nic->limits.inline_by_vport = true;
 	nic->limits.inline_mode = prm_get(out + QUERY_VPORT_CONTEXT, VPORT_INLINE_MODE);
 	if (err == 0 && nic->limits.inline_mode > INLINE_TCP_UDP)
 		return FAIL(ENOTSUP,
@@ -72,8 +73,10 @@ static int read_offloads(struct nic *nic, const uint8_t *page)
 	uint32_t log_lso = prm_get(page, ETH_CAP_LOG_MAX_LSO),
 		 rule = prm_get(page, ETH_CAP_INLINE_RULE);
 
-	nic->caps.rss_table_size =
-		RTE_MIN(nic->caps.rss_table_size, 1u << prm_get(page, ETH_CAP_LOG_MAX_RSS_TABLE));
+	/* No driver reads this on InfiniBand, so the firmware need not fill it in there. */
+	if (!nic_has(nic, QPMD_CAP_INFINIBAND))
+		nic->caps.rss_table_size = RTE_MIN(nic->caps.rss_table_size,
+						   1u << prm_get(page, ETH_CAP_LOG_MAX_RSS_TABLE));
 	nic->limits.max_tso = log_lso != 0 ? 1u << log_lso : 0;
 	nic->limits.vlan_in_wqe = prm_get(page, ETH_CAP_WQE_VLAN_INSERT);
 	nic->limits.inline_mode = rule == INLINE_RULE_L2 ? INLINE_L2 : INLINE_NONE;
@@ -90,7 +93,7 @@ static int read_flow_table(struct nic *nic, const uint8_t *page)
 	const uint8_t *rx = page + FT_CAP_NIC_RX;
 	struct nic_limits *limits = &nic->limits;
 
-	if (prm_get(rx, FT_CAP_MAX_LEVEL) < TABLE_LEVEL_SPREADER)
+	if (prm_get(rx, FT_CAP_MAX_LEVEL) <= TABLE_LEVEL_SPREADER)
 		return FAIL(ENOTSUP,
 			    "the firmware of %s has too few flow table levels: update it, or use "
 			    "devx=0",
@@ -145,7 +148,7 @@ static int query_verbs(struct nic *nic)
 	nic->limits.pkey_count = port.pkey_tbl_len;
 	/* The kernel offers this on InfiniBand only with enhanced IPoIB. */
 	nic->limits.enhanced_ipoib = device.device_cap_flags_ex & IBV_DEVICE_UD_IP_CSUM;
-	nic->limits.match_ttl = true;
+	set_flag(nic, QPMD_CAP_MISSED, true);
 	nic->caps.max_descriptors =
 		rte_align32prevpow2(RTE_MIN(device.orig_attr.max_qp_wr, 1 << MAX_LOG_RING));
 	nic->caps.rss_table_size = QPMD_MAX_RSS_TABLE;

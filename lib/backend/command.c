@@ -33,6 +33,7 @@ struct call {
 	void *subject; /* what it acts on, or what it made */
 	void *in, *out;
 	size_t in_size, out_size;
+	bool slow;
 	int error;
 };
 
@@ -98,13 +99,41 @@ static void *perform(void *call)
 	return NULL;
 }
 
+int command_traced(const struct nic *nic, const char *action, int code)
+{
+	char line[96];
+
+	if (nic->trace != NULL) {
+		snprintf(line, sizeof(line), "call (%s): errno %d", action, code);
+		nic->trace(line);
+	}
+	return code;
+}
+
+/* Of the calls whose command rdma-core writes. The others have a fuller line. */
+static const char *const actions[] = {
+	[ALLOC_PD] = "allocate a protection domain",
+	[REGISTER] = "register packet memory",
+	[REGISTER_UMEM] = "register a ring",
+	[DESTROY] = "destroy an object",
+	[DESTROY_EQ] = "destroy an event queue",
+	[DESTROY_QP] = "destroy a QP",
+	[DESTROY_CQ] = "destroy a CQ",
+	[DESTROY_FLOW] = "destroy a flow rule",
+	[FREE_PD] = "free a protection domain",
+	[UNREGISTER] = "unregister packet memory",
+	[UNREGISTER_UMEM] = "unregister a ring",
+	[CLOSE] = "close the device",
+};
+
 /* Returns a positive errno. */
 static int run(struct nic *nic, struct call *call)
 {
 	call->nic = nic;
-	if (nic->mute || !nic->ops->run(nic, perform, call))
-		return ETIMEDOUT;
-	return call->error;
+	if (nic->mute || !nic->ops->run(nic, call->slow, perform, call))
+		call->error = ETIMEDOUT;
+	return actions[call->verb] != NULL ? command_traced(nic, actions[call->verb], call->error)
+					   : call->error;
 }
 
 static int refusal(const struct nic *nic, int code, const char *action)
@@ -133,6 +162,7 @@ static int execute(struct nic *nic, struct command *command, struct call *call, 
 	int code;
 
 	prm_set(command->in, IN_OPCODE, command->opcode);
+	call->slow = command->slow;
 	call->in = command->in;
 	call->in_size = command->in_size;
 	call->out_size = command->out != NULL ? command->out_size : sizeof(header);
@@ -194,7 +224,7 @@ int command_create_eq(struct nic *nic, struct command command, struct mlx5dv_dev
 /* No caller could do more about a failure than try again, so that is done here. */
 static bool release(struct nic *nic, enum verb verb, void *subject)
 {
-	struct call call = {.verb = verb, .subject = subject};
+	struct call call = {.verb = verb, .subject = subject, .slow = verb == UNREGISTER};
 
 	for (int tries = 0; subject != NULL && tries < 2; tries++)
 		if (run(nic, &call) == 0)
@@ -237,7 +267,7 @@ int command_alloc_pd(struct nic *nic)
 	int code = run(nic, &call);
 
 	if (code != 0)
-		return refusal(nic, code, "allocate a protection domain");
+		return refusal(nic, code, actions[ALLOC_PD]);
 	nic->pd = call.subject;
 	return 0;
 }
@@ -264,7 +294,7 @@ int error_from_pinning(int code, const char *action)
 
 static int pin(struct nic *nic, enum verb verb, void *address, size_t length, void **handle)
 {
-	struct call call = {.verb = verb, .in = address, .in_size = length};
+	struct call call = {.verb = verb, .in = address, .in_size = length, .slow = true};
 	int code = run(nic, &call);
 	char action[48];
 

@@ -15,6 +15,7 @@ struct command {
 	size_t in_size;
 	uint8_t *out; /* NULL if only the status, or a new object's number, is wanted */
 	size_t out_size;
+	bool slow; /* see port_ops::run */
 };
 
 #define COMMAND_IN(buffer)  .in = (buffer), .in_size = sizeof(buffer)
@@ -49,6 +50,9 @@ int command_create_eq(struct nic *nic, struct command command, struct mlx5dv_dev
 void command_destroy_eq(struct nic *nic, struct mlx5dv_devx_eq *eq);
 
 void command_close_context(struct nic *nic);
+
+/* Traces a call that makes the kernel give commands. `code` is an errno or 0, and is returned. */
+int command_traced(const struct nic *nic, const char *action, int code);
 
 /* The sentence for a failure to pin memory. Returns -code. */
 int error_from_pinning(int code, const char *action);

@@ -7,6 +7,11 @@
 #include "backend/queue.h"
 #include "prm/queues.h"
 
+uint32_t devx_log_page(void)
+{
+	return rte_log2_u32(getpagesize() / ADAPTER_PAGE);
+}
+
 static int ring_allocate(struct nic *nic, struct ring_memory *ring, size_t size)
 {
 	ring->record_offset = RTE_ALIGN(size, RECORD_SIZE);
@@ -39,6 +44,7 @@ static int create_cq(struct nic_queue *queue)
 	prm_set(context, CQC_RECORD_UMEM_VALID, 1);
 	prm_set(context, CQC_RECORD_UMEM, ring->umem->umem_id);
 	prm_set(context, CQC_RECORD_OFFSET, ring->record_offset);
+	prm_set(context, CQC_LOG_PAGE, devx_log_page());
 	prm_set(context, CQC_LOG_SIZE, queue->attr.log_cq_size);
 	prm_set(context, CQC_COMPRESSION, queue->attr.compress);
 	prm_set(context, CQC_UAR, nic->uar->page_id);
@@ -53,6 +59,7 @@ static void describe_ring(const struct nic_queue *queue, uint8_t *ring)
 
 	prm_set(ring, RING_TYPE, RING_TYPE_CYCLIC);
 	prm_set(ring, RING_PD, queue->nic->pdn);
+	prm_set(ring, RING_LOG_PAGE, devx_log_page());
 	prm_set(ring, RING_LOG_SIZE, queue->attr.log_size);
 	prm_set(ring, RING_LOG_STRIDE, queue->attr.log_stride);
 	prm_set(ring, RING_UMEM_VALID, 1);
@@ -76,7 +83,8 @@ static void describe_sq(const struct nic_queue *queue, uint8_t *context)
 
 	prm_set(context, SQC_FLUSH_IN_ERROR, 1);
 	prm_set(context, SQC_MULTI_PACKET, nic_has(nic, QPMD_CAP_MULTI_PACKET));
-	prm_set(context, SQC_INLINE_MODE, nic->limits.inline_mode);
+	if (nic->limits.inline_by_vport)
+		prm_set(context, SQC_INLINE_MODE, nic->limits.inline_mode);
 	prm_set(context, SQC_TIS_COUNT, 1);
 	prm_set(context, SQC_TIS, endpoint_objects(nic, queue->attr.endpoint)->tis.number);
 	prm_set(context, WQC_TS_FORMAT, nic->limits.sq_ts_format);

@@ -106,7 +106,8 @@ static int enable_loopback(struct nic *nic)
 }
 
 /* The kernel gives up on a dead firmware by itself. */
-static bool kernel_run(struct nic *nic __rte_unused, void *(*job)(void *), void *arg)
+static bool kernel_run(struct nic *nic __rte_unused, bool slow __rte_unused, void *(*job)(void *),
+		       void *arg)
 {
 	job(arg);
 	return true;

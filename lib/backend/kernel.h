@@ -28,6 +28,8 @@ int netdev_listen(struct nic *nic, const struct qpmd_filter *from, const struct 
 
 /* kernel_rules.c */
 int kernel_add_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry);
+/* Right after an attempt to create `entry->flow`. */
+int kernel_rule_outcome(const struct nic *nic, const struct nic_entry *entry);
 
 /* verbs_rules.c */
 int verbs_add_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry);

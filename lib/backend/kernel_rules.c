@@ -2,6 +2,7 @@
 /* Rules in the kernel's flow tables, ahead of its netdev's. They end with the process. */
 #include <netinet/icmp6.h>
 
+#include "backend/command.h"
 #include "backend/kernel.h"
 #include "backend/matcher.h"
 #include "backend/subnet.h"
@@ -36,13 +37,20 @@ static void raw_act(struct raw_rule *raw, struct mlx5dv_flow_action_attr action)
 	raw->actions[raw->action_count++] = action;
 }
 
+int kernel_rule_outcome(const struct nic *nic, const struct nic_entry *entry)
+{
+	const int code = command_traced(nic, "create a flow rule", entry->flow == NULL ? errno : 0);
+
+	return entry->flow != NULL ? 0 : error_from_system(code, "create a flow rule");
+}
+
 static int raw_install(struct nic *nic, struct raw_rule *raw, struct nic_entry *entry)
 {
 	entry->matcher = matcher_get(nic, &raw->key);
 	if (entry->matcher != NULL)
 		entry->flow = mlx5dv_create_flow(entry->matcher->handle, &raw->value.match,
 						 raw->action_count, raw->actions);
-	return entry->flow != NULL ? 0 : error_from_system(errno, "create a flow rule");
+	return kernel_rule_outcome(nic, entry);
 }
 
 /* Where the NIC cannot tell the types of ICMPv6 apart, the kernel keeps them all. */
@@ -75,6 +83,11 @@ static int leave_nd_to_kernel(struct nic *nic)
 	return err;
 }
 
+/*
+ * ASSUMED: on InfiniBand such a rule may lead from the netdev's QP to queues that DevX made. Other
+ * drivers only do that through verbs. To confirm, receive a claimed packet; if none comes, use
+ * devx=0.
+ */
 static int add_raw_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry)
 {
 	const struct object *to = rule->to.tir != NULL ? rule->to.tir : rule->to.table;

@@ -13,10 +13,6 @@
 
 #define NETDEV "class/net/%s"
 
-enum {
-	FIRST_MULTICAST_LID = 0xc000
-};
-
 static int query(struct nic *nic, struct subnet_port *port)
 {
 	static const uint8_t lanes[] = {[1] = 1, [2] = 4, [4] = 8, [8] = 12, [16] = 2};
@@ -167,7 +163,7 @@ static int open_sender(struct nic *nic)
 	if (nic->sender == NULL)
 		return error_from_system(ENOMEM, "prepare to send");
 	*nic->sender = (struct nic){nic->ops, .caps.identity = nic->caps.identity,
-				    .context = nic->context, .pd = nic->pd};
+				    .trace = nic->trace, .context = nic->context, .pd = nic->pd};
 	if (nic->underlay.mode != QPMD_IPOIB_OVERLAY_UID0)
 		return 0;
 	nic->sender->pd = NULL;

@@ -14,6 +14,8 @@ enum {
 	VENDOR_MELLANOX = 0x15b3,
 	CLASS_NETWORK = 0x02,
 	FIRST_MLX5_DEVICE = 0x1011,
+	GENERIC_VF = 0x101e, /* from ConnectX-6 Dx on; before, each card's ID plus one */
+	BLUEFIELD_VF = 0xa2d3,
 	IPOIB_ADDRESS_DIGITS = 40,
 	GUID_DIGITS = 16
 };
@@ -23,6 +25,14 @@ static bool is_connectx(const char *pci)
 	return sysfs_number(0, FUNCTION "/vendor", pci) == VENDOR_MELLANOX &&
 	       sysfs_number(0, FUNCTION "/class", pci) >> 16 == CLASS_NETWORK &&
 	       sysfs_number(0, FUNCTION "/device", pci) >= FIRST_MLX5_DEVICE;
+}
+
+/* By its device ID, since a virtual machine does not see the physical function. */
+bool is_virtual_function(const char *pci)
+{
+	const long long id = sysfs_number(0, FUNCTION "/device", pci);
+
+	return (id > FIRST_MLX5_DEVICE && id <= GENERIC_VF && id % 2 == 0) || id == BLUEFIELD_VF;
 }
 
 static void find_rdma_device(struct qpmd_identity *identity)
@@ -41,10 +51,17 @@ static void find_rdma_device(struct qpmd_identity *identity)
 	globfree(&devices);
 }
 
+/* An IPoIB child links to its parent. Only one made through sysfs has a file "parent" too. */
+static bool is_child(const char *pci, const char *netdev)
+{
+	return sysfs_number(0, FUNCTION "/net/%s/iflink", pci, netdev) !=
+	       sysfs_number(0, FUNCTION "/net/%s/ifindex", pci, netdev);
+}
+
 /* In switchdev mode a function also has netdevs that stand for others, with ports like "pf0vf1". */
 static void find_netdev(struct qpmd_identity *identity)
 {
-	char port[32], parent[32];
+	char port[32];
 	glob_t netdevs;
 
 	sysfs_list(&netdevs, FUNCTION "/net/*", identity->pci);
@@ -53,8 +70,7 @@ static void find_netdev(struct qpmd_identity *identity)
 
 		sysfs_text(port, sizeof(port), FUNCTION "/net/%s/phys_port_name", identity->pci,
 			   name);
-		sysfs_text(parent, sizeof(parent), FUNCTION "/net/%s/parent", identity->pci, name);
-		if (strstr(port, "pf") == NULL && parent[0] == '\0')
+		if (strstr(port, "pf") == NULL && !is_child(identity->pci, name))
 			rte_strlcpy(identity->netdev, name, sizeof(identity->netdev));
 	}
 	globfree(&netdevs);

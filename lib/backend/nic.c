@@ -49,9 +49,22 @@ const struct endpoint *endpoint_objects(const struct nic *nic, const struct endp
 	return endpoint->domain.handle != NULL ? endpoint : &nic->endpoint;
 }
 
+/* A function may have none to spare, as virtual ones often do not. Its queues work all the same. */
+static int create_missed_counter(struct nic *nic)
+{
+	uint8_t in[PRM_HEADER_SIZE] = {0}, out[PRM_HEADER_SIZE];
+	int err = command_create(nic,
+				 (struct command){OP_ALLOC_Q_COUNTER, "allocate a queue counter",
+						  COMMAND_IN(in), COMMAND_OUT(out)},
+				 &nic->missed_counter);
+
+	if (err == 0)
+		nic->caps.flags |= QPMD_CAP_MISSED;
+	return prm_get(out, OUT_STATUS) > STATUS_INTERNAL_ERROR ? 0 : err;
+}
+
 static int create_shared_objects(struct nic *nic)
 {
-	uint8_t counter[PRM_HEADER_SIZE] = {0};
 	struct mlx5dv_pd pd;
 	int err = mlx5dv_init_obj(&(struct mlx5dv_obj){.pd = {nic->pd, &pd}}, MLX5DV_OBJ_PD);
 
@@ -67,12 +80,7 @@ static int create_shared_objects(struct nic *nic)
 
 	nic->doorbell = (struct doorbell){nic->uar->base_addr, nic->uar->mmap_off};
 	err = endpoint_open(nic, &nic->endpoint);
-	if (err != 0)
-		return err;
-	return command_create(nic,
-			      (struct command){OP_ALLOC_Q_COUNTER, "allocate a queue counter",
-					       COMMAND_IN(counter)},
-			      &nic->missed_counter);
+	return err != 0 ? err : create_missed_counter(nic);
 }
 
 static int start(struct nic *nic, const struct qpmd_options *options)
@@ -171,6 +179,9 @@ int nic_query_missed(struct nic *nic, uint32_t *missed)
 	uint8_t in[QUERY_Q_COUNTER_SIZE] = {0}, out[Q_COUNTER_OUT_SIZE];
 	int err;
 
+	*missed = 0;
+	if (!nic_has(nic, QPMD_CAP_MISSED))
+		return 0;
 	/* The kernel ties verbs QPs to the counter of the whole port. */
 	if (!nic_has(nic, QPMD_CAP_DEVX)) {
 		*missed = sysfs_number(0, "class/infiniband/%s/ports/1/hw_counters/out_of_buffer",

@@ -28,6 +28,7 @@ struct object {
 /* What the firmware allows, beyond struct qpmd_caps. */
 struct nic_limits {
 	enum prm_inline_mode inline_mode;
+	bool inline_by_vport; /* only then is an SQ told the mode */
 	uint32_t max_tso;
 	bool vlan_in_wqe;
 	uint8_t rq_ts_format, sq_ts_format;
@@ -71,8 +72,11 @@ struct port_ops {
 	int (*prepare)(struct nic *nic);
 	/* Releases what `open` and `prepare` made, but for `context`. Accepts either half done. */
 	void (*close)(struct nic *nic);
-	/* Runs a job that issues firmware commands. False if the firmware did not answer. */
-	bool (*run)(struct nic *nic, void *(*job)(void *), void *arg);
+	/*
+	 * Runs a job that issues firmware commands. False if the firmware did not answer. A `slow`
+	 * one pins memory or changes the physical port, which may take many seconds.
+	 */
+	bool (*run)(struct nic *nic, bool slow, void *(*job)(void *), void *arg);
 	/* Never waits for news. */
 	enum nic_news (*poll)(struct nic *nic);
 
@@ -161,6 +165,9 @@ static inline bool nic_has(const struct nic *nic, enum qpmd_capability capabilit
 {
 	return nic->caps.flags & capability;
 }
+
+/* names.c */
+bool is_virtual_function(const char *pci);
 
 /* caps.c: fills `caps` and `limits`. */
 int caps_query(struct nic *nic);

@@ -68,6 +68,7 @@ extern const struct queue_ops devx_queue_ops, gsi_queue_ops, verbs_queue_ops;
 int nic_queue_create(struct nic *nic, const struct nic_queue_attr *attr, struct nic_queue *queue);
 
 /* The parts of a DevX queue that QPs have too. */
+uint32_t devx_log_page(void);
 int devx_create_rings(struct nic_queue *queue);
 bool devx_destroy_queue(struct nic_queue *queue);
 

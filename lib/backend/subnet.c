@@ -34,13 +34,18 @@ int subnet_choose(struct nic *nic, const struct qpmd_options *options)
 	return 0;
 }
 
+static bool in_partition(uint16_t pkey, uint16_t wanted)
+{
+	return (pkey & ~PKEY_FULL_MEMBER) != 0 &&
+	       (wanted == 0 || ((pkey ^ wanted) & ~PKEY_FULL_MEMBER) == 0);
+}
+
 int subnet_find_pkey(struct nic *nic, uint16_t wanted, uint16_t *index, uint16_t *pkey)
 {
 	for (*index = 0; *index < nic->limits.pkey_count; ++*index) {
 		int err = nic->subnet->query_pkey(nic, *index, pkey);
 
-		if (err != 0 || ((*pkey & ~PKEY_FULL_MEMBER) != 0 &&
-				 (wanted == 0 || ((*pkey ^ wanted) & ~PKEY_FULL_MEMBER) == 0)))
+		if (err != 0 || in_partition(*pkey, wanted))
 			return err;
 	}
 	return FAIL(ENOENT,
@@ -49,11 +54,27 @@ int subnet_find_pkey(struct nic *nic, uint16_t wanted, uint16_t *index, uint16_t
 		    wanted, nic->caps.identity.pci);
 }
 
+/* A table may hold a partition twice. Two limited members cannot talk, so the full one counts. */
+static int prefer_full_member(struct nic *nic, uint16_t limited, uint16_t *index)
+{
+	uint16_t pkey;
+	int err = 0;
+
+	for (uint32_t at = *index + 1; at < nic->limits.pkey_count && err == 0; at++) {
+		err = nic->subnet->query_pkey(nic, at, &pkey);
+		if (err == 0 && pkey == (limited | PKEY_FULL_MEMBER))
+			*index = at;
+	}
+	return err;
+}
+
 int subnet_find_partition(struct nic *nic, uint16_t wanted)
 {
 	struct underlay *underlay = &nic->underlay;
 	int err = subnet_find_pkey(nic, wanted, &underlay->pkey_index, &underlay->pkey);
 
+	if (err == 0 && !(underlay->pkey & PKEY_FULL_MEMBER))
+		err = prefer_full_member(nic, underlay->pkey, &underlay->pkey_index);
 	underlay->pkey |= PKEY_FULL_MEMBER;
 	underlay->broadcast = (struct qpmd_gid){{0xff, 0x12, 0x40, 0x1b, underlay->pkey >> 8,
 						 underlay->pkey, [12] = 0xff, 0xff, 0xff, 0xff}};

@@ -8,6 +8,7 @@
 enum {
 	USUAL_QKEY = 0x0b1b,
 	PKEY_FULL_MEMBER = 0x8000,
+	FIRST_MULTICAST_LID = 0xc000,
 	IPOIB_HEADER_SIZE = 4
 };
 
@@ -61,8 +62,8 @@ static inline bool kernel_resolves(const struct underlay *underlay)
 	return underlay->mode != QPMD_IPOIB_UD && underlay->mode != QPMD_IPOIB_VFIO;
 }
 
-/* devx_qp.c: from reset to ready to send. The underlay, which has no queues, takes an MTU of 0. */
-int devx_qp_start(struct nic *nic, const struct object *qp, uint16_t pkey_index, uint32_t qkey,
-		  enum ibv_mtu mtu);
+/* devx_qp.c: from reset to ready to send. `common` is a context for every step, or NULL. */
+int devx_qp_start(struct nic *nic, const struct object *qp, const uint8_t *common,
+		  uint16_t pkey_index, uint32_t qkey);
 
 #endif

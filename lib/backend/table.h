@@ -8,10 +8,13 @@
 
 #include "backend/rule.h"
 
-/* An entry may only lead to a table of a higher level. The kernel's tables lie below these. */
+/*
+ * An entry may only lead to a table of a higher level, and only up to level 63 to several
+ * destinations. The kernel's tables for such rules lie below these.
+ */
 enum {
-	TABLE_LEVEL_RULES = 64,
-	TABLE_LEVEL_SPREADER = 65
+	TABLE_LEVEL_RULES = 63,
+	TABLE_LEVEL_SPREADER = 64
 };
 
 struct table_shape {

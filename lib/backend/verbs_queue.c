@@ -58,9 +58,10 @@ static int create_cq(struct nic_queue *queue)
 		.cqe_size = sizeof(struct cqe),
 	};
 	struct ibv_cq_ex *cq = mlx5dv_create_cq(queue->nic->context, &attr, &mlx5);
+	const int code = command_traced(queue->nic, "create a CQ", cq == NULL ? errno : 0);
 
 	if (cq == NULL)
-		return error_from_pinning(errno, "create a CQ");
+		return error_from_pinning(code, "create a CQ");
 	queue->verbs_cq = ibv_cq_ex_to_cq(cq);
 	return 0;
 }
@@ -96,6 +97,7 @@ static int create_qp(struct nic_queue *queue)
 			(hears & HEARS_UNICAST ? MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_UC : 0) |
 			(hears & HEARS_MULTICAST ? MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_MC : 0),
 	};
+	int code;
 
 	/* libmlx5 counts in work requests, of which a datagram takes two blocks. */
 	if (queue->attr.send)
@@ -112,9 +114,10 @@ static int create_qp(struct nic_queue *queue)
 		attr.source_qpn = queue->underlay->qpn;
 	}
 	queue->verbs_qp = mlx5dv_create_qp(queue->nic->context, &attr, &mlx5);
+	code = command_traced(queue->nic, "create a QP", queue->verbs_qp == NULL ? errno : 0);
 	if (queue->verbs_qp == NULL)
-		return (errno == EPERM ? error_from_system : error_from_pinning)(errno,
-										 "create a QP");
+		return (code == EPERM ? error_from_system : error_from_pinning)(code,
+										"create a QP");
 	return 0;
 }
 
@@ -171,7 +174,8 @@ static int enter(struct nic_queue *queue, enum ibv_qp_state state)
 	}
 	if (is_plain_ud(queue) && state == IBV_QPS_RTS)
 		mask |= IBV_QP_SQ_PSN;
-	err = ibv_modify_qp(queue->verbs_qp, &attr, mask);
+	err = command_traced(queue->nic, "change a QP's state",
+			     ibv_modify_qp(queue->verbs_qp, &attr, mask));
 	return err != 0 ? error_from_system(err, "change a QP's state") : 0;
 }
 
@@ -194,7 +198,8 @@ static int reset(struct nic_queue *queue)
 {
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
-	int err = ibv_query_qp(queue->verbs_qp, &attr, IBV_QP_STATE, &init);
+	int err = command_traced(queue->nic, "read a QP's state",
+				 ibv_query_qp(queue->verbs_qp, &attr, IBV_QP_STATE, &init));
 
 	if (err != 0)
 		return error_from_system(err, "read a QP's state");

@@ -77,5 +77,5 @@ int verbs_add_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entr
 		       match->value.protocol == IPPROTO_TCP ? IBV_FLOW_SPEC_TCP : IBV_FLOW_SPEC_UDP,
 		       ports, match);
 	entry->flow = ibv_create_flow(rule->to.qp, &request.attr);
-	return entry->flow != NULL ? 0 : error_from_system(errno, "create a flow rule");
+	return kernel_rule_outcome(nic, entry);
 }

@@ -3,61 +3,36 @@
 #include "backend/vfio.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 
 #include <rte_cycles.h>
 #include <rte_io.h>
 
 #include "backend/command.h"
-#include "backend/sysfs.h"
+#include "backend/deadline.h"
 #include "backend/table.h"
 #include "prm/descriptors.h"
 #include "prm/port.h"
 
+/*
+ * ASSUMED: the firmware answers all but the slow commands within 4 s, though the kernel allows 60.
+ * To confirm, add and remove many rules under VFIO, and see no failure event.
+ */
 enum {
 	COMMAND_SECONDS = 4,
-	BRING_UP_SECONDS = 120, /* opening and closing move tens of megabytes of firmware pages */
+	SLOW_SECONDS = 120, /* also to open and close, which move megabytes of firmware pages */
 	HEALTH_SECONDS = 4,
 	LOOKS_PER_SECOND = 4,
 };
 
-/*
- * libmlx5 waits for a command for ever, and a signal makes it return with the command still in
- * flight. So each job gets a thread that takes no signals, and that is cancelled in that wait.
- */
-static bool run_within(int seconds, void *(*job)(void *), void *arg)
-{
-	struct timespec deadline;
-	sigset_t all, before;
-	pthread_t thread;
-	void *outcome = NULL;
-	int err;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = pthread_create(&thread, NULL, job, arg);
-	if (err != 0)
-		job(arg); /* out of threads: unguarded, but still deaf to signals */
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += seconds;
-	if (err == 0 && pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
-		pthread_cancel(thread);
-		pthread_join(thread, &outcome);
-	}
-	return outcome != PTHREAD_CANCELED;
-}
-
-/* One at a time: a cancelled job leaves libmlx5's lock held, and a wait for that cannot be ended.
- */
-static bool vfio_run(struct nic *nic, void *(*job)(void *), void *arg)
+/* One at a time: a cancelled job leaves libmlx5's lock held, and a wait for that never ends. */
+static bool vfio_run(struct nic *nic, bool slow, void *(*job)(void *), void *arg)
 {
 	struct vfio_port *port = nic->port;
 
 	pthread_mutex_lock(&port->turn);
-	if (!nic->mute && !run_within(port->closing ? BRING_UP_SECONDS : COMMAND_SECONDS, job, arg))
+	if (!nic->mute &&
+	    !run_within(slow || port->closing ? SLOW_SECONDS : COMMAND_SECONDS, job, arg))
 		nic->failed = nic->mute = true;
 	pthread_mutex_unlock(&port->turn);
 	return !nic->mute;
@@ -98,7 +73,7 @@ static int vfio_open(struct nic *nic, const struct qpmd_options *options)
 		return error_from_system(errno, "find the VFIO device");
 	pthread_mutex_init(&port_of(nic)->turn, NULL);
 	opening.device = devices[0];
-	if (!run_within(BRING_UP_SECONDS, open_context, &opening))
+	if (!run_within(SLOW_SECONDS, open_context, &opening))
 		return FAIL(ETIMEDOUT,
 			    "the firmware of %s does not answer: run `echo 1 > "
 			    "/sys/bus/pci/devices/%s/reset`",
@@ -120,6 +95,13 @@ static uint32_t read_init_segment(const struct nic *nic, size_t offset)
 	return rte_be_to_cpu_32(rte_read32(bar + offset));
 }
 
+static int change_root(struct nic *nic, uint8_t in[FT_IN_SIZE])
+{
+	prm_set(in, SET_ROOT_UNDERLAY, nic->underlay.qpn);
+	return command_general(nic, (struct command){OP_SET_FLOW_TABLE_ROOT,
+						     "set the root flow table", in, FT_IN_SIZE});
+}
+
 int vfio_set_root(struct nic *nic)
 {
 	uint8_t in[FT_IN_SIZE] = {0};
@@ -129,9 +111,9 @@ int vfio_set_root(struct nic *nic)
 	if (err != 0)
 		return err;
 	prm_set(in, FT_IN_TABLE, table_object(table)->number);
-	prm_set(in, SET_ROOT_UNDERLAY, nic->underlay.qpn);
-	return command_general(nic, (struct command){OP_SET_FLOW_TABLE_ROOT,
-						     "set the root flow table", COMMAND_IN(in)});
+	err = change_root(nic, in);
+	port_of(nic)->has_root = err == 0;
+	return err;
 }
 
 static int vfio_prepare(struct nic *nic)
@@ -143,8 +125,7 @@ static int vfio_prepare(struct nic *nic)
 	snprintf(nic->caps.firmware, sizeof(nic->caps.firmware), "%u.%u.%04u", version & UINT16_MAX,
 		 version >> 16, read_init_segment(nic, INIT_FIRMWARE_PATCH) & UINT16_MAX);
 	port->health_moved = rte_get_timer_cycles();
-	port->is_virtual =
-		sysfs_number(0, "bus/pci/devices/%s/physfn/vendor", nic->caps.identity.pci) != 0;
+	port->is_virtual = is_virtual_function(nic->caps.identity.pci);
 	if (nic->subnet != NULL)
 		return 0;
 	err = vfio_set_root(nic);
@@ -154,9 +135,15 @@ static int vfio_prepare(struct nic *nic)
 static void vfio_close(struct nic *nic)
 {
 	struct vfio_port *port = nic->port;
+	uint8_t in[FT_IN_SIZE] = {0};
 
-	if (port != NULL)
-		port->closing = true;
+	if (port == NULL)
+		return;
+	/* The kernel too destroys no table, and no underlay, that the root still names. */
+	prm_set(in, IN_OP_MOD, SET_ROOT_DISCONNECT);
+	if (port->has_root)
+		change_root(nic, in);
+	port->closing = true;
 }
 
 /* libmlx5's own health check ends in abort(), so mlx5dv_vfio_process_events() is never called. */

@@ -9,7 +9,7 @@
 
 struct vfio_port {
 	pthread_mutex_t turn; /* to give a command */
-	bool closing;
+	bool has_root, closing;
 	struct object underlay;
 	bool is_virtual; /* a virtual function, to which the physical port is closed */
 	struct rte_ether_addr mac;

@@ -14,9 +14,10 @@ int access_register(struct nic *nic, unsigned int id, unsigned int operation, ui
 	prm_set(in, IN_OP_MOD, operation);
 	prm_set(in, REG_ID, id);
 	memcpy(in + PRM_HEADER_SIZE, data, size);
-	err = command_general(nic, (struct command){OP_ACCESS_REG, "access a port register", in,
-						    PRM_HEADER_SIZE + size, out,
-						    PRM_HEADER_SIZE + size});
+	err = command_general(nic,
+			      (struct command){OP_ACCESS_REG, "access a port register", in,
+					       PRM_HEADER_SIZE + size, out, PRM_HEADER_SIZE + size,
+					       .slow = operation == REG_OP_WRITE});
 	memcpy(data, out + PRM_HEADER_SIZE, size);
 	return err;
 }

@@ -102,7 +102,7 @@ static int start(struct nic *nic)
 		nic, (struct command){OP_CREATE_QP, "create the underlay QP", COMMAND_IN(in)}, qp);
 	nic->underlay.qpn = qp->number;
 	if (err == 0)
-		err = devx_qp_start(nic, qp, nic->underlay.pkey_index, nic->underlay.qkey, 0);
+		err = devx_qp_start(nic, qp, NULL, nic->underlay.pkey_index, nic->underlay.qkey);
 	if (err == 0)
 		err = endpoint_create_tis(nic, &nic->endpoint);
 	return err != 0 ? err : vfio_set_root(nic);

@@ -56,7 +56,8 @@ static int confirm(struct ib *ib, struct mc_group *group)
 		ib->group_mtu = mtu;
 		ib->nic->underlay.qkey = rte_be_to_cpu_32(group->to.qkey);
 		ib->link->qkey = group->to.qkey;
-		ib->link->rate_sl = group->to.rate_sl;
+		/* Not its rate: that suits the slowest member, and is often just 10 Gb/s. */
+		ib->link->rate_sl = av_rate_sl(0, group->to.rate_sl);
 	}
 	publish(ib);
 	return err;

@@ -128,6 +128,25 @@ static int check_pkey(struct nic *nic, uint16_t index)
 	return err;
 }
 
+/* A peer is known only by its LID, but the SA's GID is the same in every subnet. */
+static int add_grh(struct nic *nic, struct mad *mad)
+{
+	const rte_be64_t sa_guid = RTE_BE64(0x0200000000000002);
+	struct subnet_port port;
+	int err =
+		mad->header.mgmt_class == UMAD_CLASS_SUBN_ADM
+			? nic->subnet->query(nic, &port)
+			: FAIL(ENOTSUP, "this port needs a GID for each packet, so MADs reach only "
+					"the subnet administrator: use the physical function");
+
+	if (err != 0)
+		return err;
+	mad->has_grh = true;
+	mad->gid = port.gid;
+	memcpy(&mad->gid.bytes[sizeof(mad->gid) - sizeof(sa_guid)], &sa_guid, sizeof(sa_guid));
+	return 0;
+}
+
 int qpmd_gsi_post_send(struct qpmd_gsi *gsi, uint64_t id, const void *bytes,
 		       const struct qpmd_mad_peer *to)
 {
@@ -142,6 +161,8 @@ int qpmd_gsi_post_send(struct qpmd_gsi *gsi, uint64_t id, const void *bytes,
 		return FAIL(EINVAL, "a MAD needs base version 1, a class, and a LID to go to");
 	if (err == 0)
 		err = check_pkey(gsi->carrier->nic, to->pkey_index);
+	if (err == 0 && gsi->carrier->grh_required)
+		err = add_grh(gsi->carrier->nic, &mad);
 	if (err == 0)
 		err = gsi->carrier->ops->send(gsi->carrier, gsi->client, &mad);
 	if (err == 0)

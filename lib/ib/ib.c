@@ -140,6 +140,7 @@ static int meet_subnet(struct ib *ib)
 
 	if (err != 0)
 		return err;
+	ib->carrier.grh_required = ib->port.grh_required;
 	sa_open(ib);
 	group_want(ib, NULL);
 	ib->stale = false;

@@ -18,6 +18,8 @@ struct mad {
 		uint8_t bytes[QPMD_MAD_SIZE];
 	};
 	struct qpmd_mad_peer peer;
+	bool has_grh; /* to send with, to `gid` */
+	struct qpmd_gid gid;
 };
 
 /* Each client is used by one thread at a time. */
@@ -26,6 +28,7 @@ struct mad_carrier {
 	const struct mad_ops *ops;
 	pthread_mutex_t lock; /* guards `shared` */
 	void *shared;         /* belongs to `ops`, while there are clients */
+	bool grh_required;    /* as on a virtual function, which shares its LID */
 };
 
 struct mad_ops {

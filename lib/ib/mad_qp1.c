@@ -145,13 +145,15 @@ static int find_sender(struct mad_carrier *carrier, uint16_t pkey_index, struct 
 
 static int send_mad(struct mad_carrier *carrier, void *client, const struct mad *mad)
 {
-	const struct address_vector to = {RTE_BE32(GSI_QKEY), .qpn = RTE_BE32(AV_EXTENDED | 1),
-					  .rate_sl = av_rate_sl(0, mad->peer.sl),
-					  .lid = rte_cpu_to_be_16(mad->peer.lid)};
+	struct address_vector to = {RTE_BE32(GSI_QKEY), .qpn = RTE_BE32(AV_EXTENDED | 1),
+				    .rate_sl = av_rate_sl(0, mad->peer.sl),
+				    .lid = rte_cpu_to_be_16(mad->peer.lid),
+				    .route = mad->has_grh ? RTE_BE32(AV_HAS_GRH) : 0};
 	struct mad copy = *mad;
 	struct pkey_sender *sender;
 	int err;
 
+	memcpy(to.gid, &mad->gid, sizeof(to.gid));
 	if (!(mad->header.method & UMAD_METHOD_RESP_MASK))
 		copy.header.tid = rte_cpu_to_be_64((uint64_t)((struct client *)client)->id << 32 |
 						   (uint32_t)rte_be_to_cpu_64(mad->header.tid));

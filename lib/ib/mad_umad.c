@@ -96,6 +96,8 @@ static int send_mad(struct mad_carrier *carrier __rte_unused, void *arg, const s
 		return agent;
 	memcpy(umad_get_mad(&buffer), mad->bytes, sizeof(mad->bytes));
 	umad_set_addr(&buffer, mad->peer.lid, 1, mad->peer.sl, UMAD_QKEY);
+	buffer.user.addr.grh_present = mad->has_grh;
+	memcpy(buffer.user.addr.gid, &mad->gid, sizeof(mad->gid));
 	umad_set_pkey(&buffer, mad->peer.pkey_index);
 	/* The kernel drops an answer unless a request with a time limit waits for it. */
 	if (umad_send(((struct client *)arg)->port, agent, &buffer, sizeof(mad->bytes),

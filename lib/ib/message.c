@@ -108,8 +108,8 @@ static enum reading read_nd(const uint8_t *bytes, size_t size, size_t link_size,
 
 	memset(&packet, 0, sizeof(packet));
 	memcpy(&packet, bytes, RTE_MIN(size, sizeof(packet)));
-	if (packet.nd.nd_na_type != ND_NEIGHBOR_SOLICIT &&
-	    packet.nd.nd_na_type != ND_NEIGHBOR_ADVERT)
+	if (packet.ip.proto != IPPROTO_ICMPV6 || (packet.nd.nd_na_type != ND_NEIGHBOR_SOLICIT &&
+						  packet.nd.nd_na_type != ND_NEIGHBOR_ADVERT))
 		return READ_OTHER;
 	whole = sizeof(packet.ip) + rte_be_to_cpu_16(packet.ip.payload_len);
 	if (whole > size || whole < sizeof(packet) || packet.ip.hop_limits != ND_HOP_LIMIT ||

@@ -14,7 +14,10 @@ enum {
 	TRY_MS = 250,
 	LOOK_US = 100,
 	SELECTED_BITS = 0x3f,
-	DEFAULT_PKEY = 0x7fff
+	SL_SHIFT = 28,
+	FLOW_SHIFT = 8,
+	DEFAULT_PKEY = 0x7fff,
+	PERMISSIVE_LID = 0xffff
 };
 
 /* Which fields of a path record are given: both GIDs, the number of paths, the P_Key. */
@@ -112,9 +115,18 @@ static int transact(struct ib *ib, uint8_t method, uint16_t attribute, uint64_t 
 	return 0;
 }
 
+/* 0 if the code stands for none. */
 static uint16_t mtu_bytes(uint8_t code)
 {
-	return 128 << RTE_MIN(code & SELECTED_BITS, IBV_MTU_4096);
+	code &= SELECTED_BITS;
+	return code >= IBV_MTU_256 && code <= IBV_MTU_4096 ? 128 << code : 0;
+}
+
+/* It counts as no record. */
+static int refuse_record(struct ib *ib)
+{
+	ipoib_count(&ib->link->drops.malformed);
+	return FAIL(ENOENT, "the subnet administrator's record makes no sense: see its log");
 }
 
 int sa_path(struct ib *ib, const struct qpmd_gid *gid, struct qpmd_path *path)
@@ -127,6 +139,9 @@ int sa_path(struct ib *ib, const struct qpmd_gid *gid, struct qpmd_path *path)
 	memcpy(&record.sgid, &ib->port.gid, sizeof(*gid));
 	err = transact(ib, UMAD_METHOD_GET, UMAD_SA_ATTR_PATH_REC, PATH_BY_GIDS, &record,
 		       sizeof(record));
+	if (err == 0 && (record.dlid == 0 || rte_be_to_cpu_16(record.dlid) >= FIRST_MULTICAST_LID ||
+			 mtu_bytes(record.mtu) == 0))
+		err = refuse_record(ib);
 	if (err == -ENOENT)
 		return FAIL(EHOSTUNREACH,
 			    "there is no path to that GID in partition %#06x: see that its port is "
@@ -164,14 +179,18 @@ int sa_membership(struct ib *ib, enum membership what, const struct qpmd_gid *gr
 		record.tclass = broadcast.traffic_class;
 		record.mtu = umad_sa_set_rate_mtu_or_life(UMAD_SA_SELECTOR_EXACTLY,
 							  rte_log2_u32(ib->group_mtu / 128));
-		record.sl_flow_hop = umad_sa_mcm_set_sl_flow_hop(
-			broadcast.rate_sl & 0xf, rte_be_to_cpu_32(broadcast.route) & ~AV_HAS_GRH,
-			0);
+		/* Not by rdma-core's helper, which overflows an int from service level 8 on. */
+		record.sl_flow_hop = rte_cpu_to_be_32(
+			(uint32_t)broadcast.rate_sl << SL_SHIFT |
+			rte_be_to_cpu_32(broadcast.route & ~RTE_BE32(AV_HAS_GRH)) << FLOW_SHIFT);
 	}
 	err = transact(ib, methods[what], UMAD_SA_ATTR_MCMEMBER_REC, fields, &record,
 		       sizeof(record));
-	if (err != 0)
+	if (err != 0 || what == MEMBERSHIP_LEAVE)
 		return err;
+	if (rte_be_to_cpu_16(record.mlid) < FIRST_MULTICAST_LID || record.mlid == PERMISSIVE_LID ||
+	    mtu_bytes(record.mtu) == 0)
+		return refuse_record(ib);
 	umad_sa_mcm_get_sl_flow_hop(record.sl_flow_hop, &sl, &flow, &hops);
 	*to = (struct address_vector){record.qkey,
 				      .qpn = RTE_BE32(AV_EXTENDED | MULTICAST_QPN),

@@ -55,6 +55,7 @@ enum {
 	IN_CONTEXT_SIZE = PRM_BYTE(0x880),
 
 	OUT_STATUS = PRM_FIELD(0x0, 8),
+	STATUS_INTERNAL_ERROR = 1, /* any other is a refusal */
 	OUT_SYNDROME = PRM_FIELD(0x20, 32),
 	OUT_NUMBER = PRM_FIELD(0x40, 32), /* the new object; what lies above its bits is zero */
 	OUT_NUMBER_MASK = 0xffffff,

@@ -179,10 +179,32 @@ enum {
 	GRH_DGID = 24
 };
 
-/* The NIC's rate codes are InfiniBand's plus five, in four bits. Faster ones are not limited. */
+/*
+ * The NIC can limit a sender to nine rates. The others of InfiniBand's are rounded up to one of
+ * those, as libmlx5 does, and beyond 120 Gb/s there is no limit.
+ */
 static inline uint8_t av_rate_sl(uint8_t rate, uint8_t sl)
 {
-	return (rate >= 2 && rate <= 10 ? rate + 5 : 0) << 4 | (sl & 0xf);
+	enum {
+		ANY,
+		G2 = 7,
+		G10,
+		G30,
+		G5,
+		G20,
+		G40,
+		G60,
+		G80,
+		G120
+	};
+	static const uint8_t by_rate[] = {
+		[2] = G2,   G10,  G30,        G5,  G20,  G40, G60,
+		G80,        G120, [11] = G20, G60, G120, ANY, /* FDR: 14, 56, 112, 168 */
+		[15] = G30, G120, ANY,        ANY,            /* EDR: 25, 100, 200, 300 */
+		[19] = G30, G60,                              /* 28, 50 */
+	};
+
+	return (rate < sizeof(by_rate) ? by_rate[rate] : ANY) << 4 | (sl & 0xf);
 }
 
 /* The send WQE of a UD QP goes on with data segments. That of an overlay QP is longer. */

@@ -71,8 +71,6 @@ int rig_set_up(void **state __rte_unused)
 
 int rig_tear_down(void **state __rte_unused)
 {
-	rte_pktmbuf_free(last_sent);
-	last_sent = NULL;
 	discard_sent(FABRIC);
 	discard_sent(PEER);
 	lanes_destroy(&rig);
@@ -201,6 +199,8 @@ void discard_sent(enum side to)
 {
 	void *packet;
 
+	rte_pktmbuf_free(last_sent);
+	last_sent = NULL;
 	for (int i = 0; i < QUEUES; i++)
 		while (rte_ring_dequeue(out[to][i], &packet) == 0)
 			rte_pktmbuf_free(packet);

@@ -35,7 +35,7 @@ void arrive(enum side from, struct rte_mbuf *packet);
 void wait_ms(uint64_t ms);
 
 unsigned int waiting(enum side at);
-/* The next packet that lane 0 sent there. It lasts until the next call. */
+/* The next packet that lane 0 sent there. It lasts until the next of these three calls. */
 struct rte_mbuf *sent(enum side to);
 struct discovery sent_discovery(enum side to);
 void discard_sent(enum side to);

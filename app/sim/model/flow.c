@@ -219,6 +219,9 @@ static void hold_targets(struct command *cmd, struct flow_entry *entry, const ui
 		!destinations == (fate != ACTION(FWD_DEST)) &&
 			!counters == !(action & ACTION(COUNT)),
 		VIOLATION_PARAMETER, "the lists do not fit action %#x", action);
+	require(cmd, destinations <= 1 || entry->group->table->level <= MLX5_FT_MAX_MULTIPATH_LEVEL,
+		VIOLATION_CAPABILITY, "several destinations need a table of level %d or less",
+		MLX5_FT_MAX_MULTIPATH_LEVEL);
 	require(cmd, destinations <= MAX_TARGETS, VIOLATION_UNMODELLED,
 		"more than %d destinations are not modelled", MAX_TARGETS);
 	require_at_most(cmd, "flow_counter_list_size", counters,

@@ -66,6 +66,18 @@ static int check_attr(const struct rte_flow_attr *attr, struct rte_flow_error *e
 	return 0;
 }
 
+/* A rule that takes a group on InfiniBand joins it. */
+static bool names_many_groups(const struct qpmd_match *match)
+{
+	const uint8_t *mask = match->mask.dst_ip.v6, first = match->value.dst_ip.v6[0] & mask[0];
+	const bool v4 = match->value.ip_version == 4;
+	uint8_t whole = UINT8_MAX;
+
+	for (size_t i = 0; i < (v4 ? sizeof(rte_be32_t) : sizeof(union qpmd_ip)); i++)
+		whole &= mask[i];
+	return (v4 ? first >> 4 == 0xe : first == 0xff) && whole != UINT8_MAX;
+}
+
 static int read_rule(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 		     const struct rte_flow_item *items, const struct rte_flow_action *actions,
 		     struct qpmd_match *match, struct fate *fate, struct rte_flow_error *error)
@@ -78,6 +90,10 @@ static int read_rule(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 		err = flow_read_actions(dev, actions, fate, error);
 	if (err != 0)
 		return err;
+	if (is_ipoib(dev) && !fate->target.drop && names_many_groups(match))
+		return flow_refuse(
+			error, EINVAL, RTE_FLOW_ERROR_TYPE_ITEM_MASK, items,
+			"each group is joined by its whole address: use a rule for each");
 	match->priority += attr->priority * LAYERS;
 	return 0;
 }

@@ -14,7 +14,7 @@ static const char *read_queue(const struct rte_eth_dev *dev,
 static const char *read_rss(const struct rte_eth_dev *dev, const struct rte_flow_action_rss *conf,
 			    struct fate *fate)
 {
-	if (conf == NULL || conf->queue_num == 0 ||
+	if (conf == NULL || conf->queue == NULL || conf->queue_num == 0 ||
 	    conf->queue_num > port_of(dev)->caps.rss_table_size)
 		return "needs at least one queue, and no more than the table has entries";
 	if (conf->func != RTE_ETH_HASH_FUNCTION_DEFAULT &&
@@ -68,7 +68,7 @@ static const char *read_action(const struct rte_eth_dev *dev, const struct rte_f
 	case RTE_FLOW_ACTION_TYPE_DROP:
 		++*fates;
 		fate->target.drop = true;
-		return NULL;
+		return port_of(dev)->caps.flags & QPMD_CAP_DEVX ? NULL : "needs DevX";
 	case RTE_FLOW_ACTION_TYPE_MARK:
 	case RTE_FLOW_ACTION_TYPE_FLAG:
 		return read_mark(action, &fate->target);
@@ -104,5 +104,8 @@ int flow_read_actions(const struct rte_eth_dev *dev, const struct rte_flow_actio
 	/* Nobody sees the mark of a dropped packet. */
 	if (fate->target.drop)
 		fate->target.marking = QPMD_MARK_NONE;
+	if (fate->target.marking != QPMD_MARK_NONE && is_ipoib(dev))
+		return flow_refuse(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ACTION_NUM, actions,
+				   "InfiniBand completions have no room for a mark: leave it out");
 	return 0;
 }

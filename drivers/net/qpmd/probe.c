@@ -128,6 +128,9 @@ static int open_device(struct rte_eth_dev *dev)
 		port->device = NULL;
 		return err;
 	}
+	if (!(port->caps.flags & QPMD_CAP_MISSED))
+		LOG(WARNING, dev->data->name,
+		    "the firmware has no queue counter to spare, so imissed stays 0");
 	port->removed = false;
 	if (rte_is_zero_ether_addr(&dev->data->mac_addrs[0]) || is_ipoib(dev))
 		dev->data->mac_addrs[0] = port->addresses.unicast[0] = state.mac;

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Any frames through the sidecar, from either side. The input is a byte of settings and then, for
+ * each frame, a byte of flags, its length, how much of it is given, and those bytes.
+ */
+#include <stdlib.h>
+
+#include <rte_net.h>
+
+#include "input.h"
+#include "ipoib/neighbours.h"
+#include "rig.h"
+
+enum {
+	RESOLVES = 1 << 0,
+	SHARES_OFFLOADS = 1 << 1,
+	SMALL_MTU = 1 << 2
+};
+
+enum {
+	FROM_PEER = 1 << 0,
+	MEND_CHECKSUM = 1 << 1,
+	CHAINED = 1 << 2,
+	CHECKSUM_GOOD = 1 << 3,
+	CHECKSUM_UNDONE = 1 << 4,
+	MERGED = 1 << 5,
+	AFTER_A_WHILE = 1 << 6
+};
+
+enum {
+	LONGEST = 9018,
+	WHILE_MS = 700
+};
+
+static unsigned int buffers_out;
+
+int LLVMFuzzerInitialize(int *argc __rte_unused, char ***argv __rte_unused)
+{
+	start_eal(NULL);
+	return rig_set_up(NULL);
+}
+
+static void free_buffer(void *buffer, void *shared)
+{
+	buffers_out--;
+	free(buffer);
+	free(shared);
+}
+
+/* The bytes lie on the heap with no room to spare, since ASan sees no overrun of an mbuf. */
+static struct rte_mbuf *segment(const uint8_t *bytes, uint16_t size)
+{
+	struct rte_mbuf_ext_shared_info *shared = malloc(sizeof(*shared));
+	struct rte_mbuf *packet = rte_pktmbuf_alloc(rig.pool);
+
+	RTE_VERIFY(shared != NULL && packet != NULL);
+	*shared = (struct rte_mbuf_ext_shared_info){free_buffer, shared, 1};
+	rte_pktmbuf_attach_extbuf(packet, memcpy(malloc(size), bytes, size), RTE_BAD_IOVA, size,
+				  shared);
+	rte_pktmbuf_append(packet, size);
+	buffers_out++;
+	return packet;
+}
+
+static void mend_checksum(uint8_t *ip, size_t size)
+{
+	if (size < sizeof(struct rte_ipv4_hdr) || ip[0] >> 4 != 4)
+		mend_icmpv6(ip, size);
+	else
+		datagram_set_v4_checksum((void *)ip);
+}
+
+static struct rte_mbuf *take_frame(struct input *input, uint8_t flags)
+{
+	static uint8_t bytes[LONGEST] __rte_aligned(2);
+	const uint16_t size = 1 + take_number(input) % LONGEST;
+	const uint8_t given = take_byte(input);
+	/* A port's first segment holds at least the fixed headers. */
+	const uint16_t first = flags & CHAINED ? RTE_MIN(size, RTE_ETHER_MIN_LEN + given) : size;
+	struct rte_mbuf *packet;
+
+	memset(bytes, 0, size);
+	take_bytes(input, bytes, given);
+	if (flags & MEND_CHECKSUM && size > RTE_ETHER_HDR_LEN)
+		mend_checksum(bytes + RTE_ETHER_HDR_LEN, size - RTE_ETHER_HDR_LEN);
+	packet = segment(bytes, first);
+	if (first < size)
+		rte_pktmbuf_chain(packet, segment(bytes + first, size - first));
+	packet->ol_flags |= (flags & CHECKSUM_GOOD ? RTE_MBUF_F_RX_L4_CKSUM_GOOD : 0) |
+			    (flags & CHECKSUM_UNDONE ? RTE_MBUF_F_RX_L4_CKSUM_NONE : 0);
+	if (flags & MERGED && flags & FROM_PEER && rig.shares_offloads) {
+		packet->ol_flags |=
+			RTE_MBUF_F_RX_LRO | RTE_MBUF_F_RX_L4_CKSUM_NONE; /* as virtio does */
+		packet->tso_segsz = take_number(input);
+	}
+	return packet;
+}
+
+/* A frame may have padding behind a packet of the MTU's size, but no more packet than that. */
+static void check_sent(enum side to)
+{
+	while (waiting(to) != 0) {
+		struct rte_mbuf *packet = sent(to);
+		const char *problem;
+
+		RTE_VERIFY(rte_mbuf_check(packet, 1, &problem) == 0);
+		RTE_VERIFY(packet->data_len >= RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr));
+		if (packet->pkt_len > RTE_ETHER_HDR_LEN + (uint32_t)rig.mtu[to] &&
+		    !(packet->ol_flags & RTE_MBUF_F_TX_TCP_SEG)) {
+			struct datagram datagram;
+
+			RTE_VERIFY(!datagram_read(packet, &datagram) ||
+				   datagram.length <= rig.mtu[to]);
+		}
+	}
+}
+
+static void start_afresh(void)
+{
+	for (int queue = 0; queue < rig.queues; queue++) {
+		neighbours_catch_up(rig.lanes[queue]);
+		for (enum side side = FABRIC; side < SIDES; side++)
+			if (rig.lanes[queue]->counters.neighbours[side] != 0)
+				neighbours_forget(rig.lanes[queue], side);
+	}
+	wait_ms(1000);
+	discard_sent(FABRIC);
+	discard_sent(PEER);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct input input = {data, size};
+	const uint8_t settings = take_byte(&input);
+
+	rig.resolves = settings & RESOLVES;
+	rig.shares_offloads = settings & SHARES_OFFLOADS;
+	rig.mtu[PEER] = settings & SMALL_MTU ? 576 : 9000;
+	while (input.left != 0) {
+		const uint8_t flags = take_byte(&input);
+
+		if (flags & AFTER_A_WHILE)
+			wait_ms(WHILE_MS);
+		arrive(flags & FROM_PEER ? PEER : FABRIC, take_frame(&input, flags));
+		check_sent(FABRIC);
+		check_sent(PEER);
+	}
+	start_afresh();
+	RTE_VERIFY(buffers_out == 0 && rte_mempool_full(rig.pool));
+	return 0;
+}

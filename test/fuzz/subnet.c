@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Any ARP and ND, from the wire and from the program, and any MADs in answer to what they cause.
+ * Each step is a byte of flags, a length and the message, and then the changes to each MAD.
+ */
+#include <sanitizer/asan_interface.h>
+
+#include "input.h"
+#include "stage.h"
+
+enum {
+	FROM_PROGRAM = 1 << 0,
+	IS_ND = 1 << 1,
+	MEND_CHECKSUM = 1 << 2,
+	WANT_GROUP = 1 << 3,
+	NEW_MANAGER = 1 << 4
+};
+
+static struct input input;
+static struct ib *ib;
+
+static void tamper(struct arrival *answer)
+{
+	take_changes(&input, &answer->cqe, sizeof(answer->cqe));
+	take_changes(&input, &answer->mad, sizeof(answer->mad));
+}
+
+int LLVMFuzzerInitialize(int *argc __rte_unused, char ***argv __rte_unused)
+{
+	start_eal(NULL);
+	stage_reset();
+	ib = stage_open();
+	return 0;
+}
+
+static void take_step(void)
+{
+	const uint8_t flags = take_byte(&input);
+	struct note note = {flags & FROM_PROGRAM ? NOTE_FROM_PROGRAM : NOTE_FROM_WIRE,
+			    flags & IS_ND ? 6 : 4, take_byte(&input) % (sizeof(note.bytes) + 1)};
+	struct ip_address group;
+
+	take_bytes(&input, note.bytes, note.length);
+	if (flags & MEND_CHECKSUM)
+		mend_icmpv6(note.bytes, note.length);
+	if (flags & WANT_GROUP) {
+		group = ip_address(note.ip_version, note.bytes);
+		group_want(ib, &group);
+	} else if (flags & NEW_MANAGER) {
+		groups_refresh(ib, true);
+		neighbours_refresh(ib, note.length == 0);
+	} else {
+		ASAN_POISON_MEMORY_REGION(note.bytes + note.length,
+					  sizeof(note.bytes) - note.length);
+		stage_tell(ib, &note);
+		ASAN_UNPOISON_MEMORY_REGION(&note, sizeof(note));
+	}
+}
+
+/* What the bursts will put in address vectors, and the MTU that the port would take. */
+static void check_what_was_learned(void)
+{
+	struct qpmd_neighbour list[16];
+	const unsigned int count = neighbours_list(ib, list, RTE_DIM(list));
+
+	for (unsigned int i = 0; i < count; i++) {
+		const uint64_t address = link_address(list[i].qpn, list[i].path.lid);
+
+		RTE_VERIFY(list[i].path.lid < FIRST_MULTICAST_LID);
+		RTE_VERIFY(list[i].path.lid == 0 ||
+			   route_slot(ib->link, address)->address == address);
+	}
+	for (uint32_t i = 1; i < ib->link->groups.count; i++)
+		RTE_VERIFY(rte_be_to_cpu_16(ib->link->groups.to[i].lid) >= FIRST_MULTICAST_LID);
+	RTE_VERIFY(ib->group_mtu >= 256 && ib->group_mtu <= 4096);
+}
+
+static void start_afresh(void)
+{
+	groups_close(ib);
+	neighbours_clear(ib);
+	if (ib->route_count != 0)
+		memset(ib->link->routes, 0, sizeof(ib->link->routes));
+	ib->route_count = 0;
+	group_want(ib, NULL);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct qpmd_match own[] = {
+		{{.dst_ip.v6 = {192, 0, 2, 1}, .ip_version = 4}, {.dst_ip.v4 = UINT32_MAX}},
+		{{.dst_ip.v6 = {0x20, 0x01}, .ip_version = 6}, {.dst_ip.v6 = {0xff, 0xff}}},
+	};
+	struct claim *claims[RTE_DIM(own)];
+
+	for (size_t i = 0; i < RTE_DIM(own); i++)
+		RTE_VERIFY(claim_add(ib, &own[i], NULL, &claims[i]) == 0);
+	stage.tamper = tamper;
+	for (input = (struct input){data, size}; input.left != 0;) {
+		take_step();
+		check_what_was_learned();
+	}
+	stage.tamper = NULL;
+	for (size_t i = 0; i < RTE_DIM(own); i++)
+		claim_remove(ib, claims[i]);
+	start_afresh();
+	return 0;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * lib/ib as under VFIO, without its thread, on queues that are plain memory. The test plays the
+ * subnet, and so can say what no real one would. The linker's --wrap puts it in the NIC's place.
+ */
+#ifndef QPMD_TEST_SUBNET_STAGE_H
+#define QPMD_TEST_SUBNET_STAGE_H
+
+#include <infiniband/umad_sa.h>
+
+#include "ib/ib.h"
+
+enum {
+	STAGE_PEER_LID = 0x21,
+	STAGE_GROUP_LID = 0xc001,
+	STAGE_SL = 3,
+	STAGE_PKEYS = 4
+};
+
+/* A MAD as the NIC delivers it. */
+struct arrival {
+	struct cqe cqe;
+	struct umad_sa_packet mad;
+};
+
+extern struct stage {
+	struct subnet_port port;
+	uint16_t pkeys[STAGE_PKEYS];
+	/* Sees each of the SA's answers first, which is sound until then. May be NULL. */
+	void (*tamper)(struct arrival *answer);
+	struct address_vector last_mad_to;
+} stage;
+
+/* Sets `stage` to an ordinary active port. */
+void stage_reset(void);
+struct ib *stage_open(void);
+/* Gives lib/ib a message from the wire or the program. Whatever it sends must be well formed. */
+void stage_tell(struct ib *ib, const struct note *note);
+
+#endif
