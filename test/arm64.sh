@@ -25,5 +25,5 @@ for program in app/sim/qpmd-sim $(find test -maxdepth 1 -type f -name 'test-*');
 done
 
 cd "$root"
-[ $# -ne 0 ] || set -- -k '([ring- or [sse- or [scalar- or [plain- or [unkind-2-) and not sanitized'
+[ $# -ne 0 ] || set -- -k '([ring- or [cx5- or [scalar- or [plain- or [unkind-2-) and not sanitized'
 exec /usr/bin/python3 -m pytest test/test_cmocka.py "$@"
