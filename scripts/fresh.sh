@@ -20,7 +20,7 @@ system=$(mktemp -d /var/tmp/qpmd-fresh-XXXXXX)
 trap 'rm -rf --one-file-system "$system"' EXIT
 trap 'exit 1' INT TERM
 chmod 755 "$system"
-mmdebstrap --quiet --variant=apt --dpkgopt=force-unsafe-io --include=git,passwd,sudo \
+mmdebstrap --quiet --variant=apt --dpkgopt=force-unsafe-io --include=git,mount,passwd,sudo \
 	"$1" "$system" "$archive"
 printf '#!/bin/sh\nexit 101\n' >"$system/usr/sbin/policy-rc.d" # no package may start a service
 chmod +x "$system/usr/sbin/policy-rc.d"
