@@ -48,6 +48,7 @@ ETHERNET = set("open loopback bursts chains restart own-memory missed interrupts
                "packet-types send-checksums tso vlan-insert vlan-strip rss rules drop marks "
                "flow-counters rca loopback-blocking outer-headers checksum-bits".split())
 INFINIBAND = ETHERNET - {"vlan-insert", "vlan-strip", "marks"} | {"subnet"}
+VFIO = {"bar-layout", "command-time"}
 BESIDE_KERNEL = {"without-devx", "shared-group"}
 
 
@@ -91,6 +92,7 @@ def test_each_assumption_has_a_check_and_a_row_in_the_manual():
     (IB, "blind-checksums", "checksum-bits"),
     ((), "one-table", "shared-group"),
     (IB, "mute-overlay", "loopback ipoib-modes"),
+    (IB, "verbs-only", "loopback ipoib-modes devx-steering"),
     ((), "no-checksums", "send-checksums tso"),
     ((), "no-blocking", "loopback-blocking"),
     ((), "wrong-findings", "packet-types vlan-strip rss marks rca"),
@@ -177,7 +179,7 @@ def test_beside_the_kernel_on_infiniband(tmp_path):
         assert "P_Key 0x8001" in listing and "dev=ib0.8001" in listing
         report = assert_undisturbed(machine, "ib0", "ib1")
         assert report.having("pass") == INFINIBAND | BESIDE_KERNEL | {
-            "every-partition", "ipoib-modes"}, report.text
+            "every-partition", "ipoib-modes", "devx-steering"}, report.text
         assert report.text.count(" works\n") == 4
         on(machine, "one-partition").assert_fails_only("every-partition")
 
@@ -185,8 +187,7 @@ def test_beside_the_kernel_on_infiniband(tmp_path):
 def test_under_vfio_on_ethernet(tmp_path):
     with Machine(tmp_path, attach="vfio", capture=False) as machine:
         report = on(machine)
-        assert report.having("pass") == ETHERNET | {"largest-mtu", "filter", "bar-layout"}, \
-            report.text
+        assert report.having("pass") == ETHERNET | VFIO | {"largest-mtu", "filter"}, report.text
         assert not any(machine.report()["nics"][0]["objects"].values())
         on(machine, "blank-segment").assert_fails_only("bar-layout timestamps clock")
 
@@ -194,12 +195,13 @@ def test_under_vfio_on_ethernet(tmp_path):
 def test_under_vfio_on_infiniband(tmp_path):
     with Machine(tmp_path, *IB, attach="vfio", capture=False) as machine:
         report = on(machine)
-        assert report.having("pass") == INFINIBAND | {"bar-layout", "no-qp0"}, report.text
+        assert report.having("pass") == INFINIBAND | VFIO | {"no-qp0"}, report.text
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("attach, options, failures", [
     ("vm", ("--fault", "quirk=small-mtu"), "max-mtu"),
+    ("vfio", ("--fault", "quirk=tires"), "command-time"),
     ("vfio", (*IB, "--fault", "quirk=needs-qp0"), "open no-qp0"),
 ])
 def test_a_card_that_starts_differently_fails_the_right_checks(tmp_path, attach, options, failures):

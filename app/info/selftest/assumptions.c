@@ -5,12 +5,14 @@
 #include <net/if.h>
 #include <stdlib.h>
 
+#include <rte_cycles.h>
 #include <rte_vxlan.h>
 
 #include "checks.h"
 
 enum {
-	NETLINK_BUFFER = 32768
+	NETLINK_BUFFER = 32768,
+	MANY_RULES = 256
 };
 
 static void check_outer_headers(struct loop *loop)
@@ -178,6 +180,22 @@ static void check_every_partition(struct loop *loop)
 	}
 }
 
+static void try_without_devx(struct loop *loop)
+{
+	must(loop, loop_open(loop, loop->name, &(struct qpmd_options){.no_devx = true}));
+	check_loopback(loop);
+}
+
+/* The loss of a packet is this assumption's fault only if plain verbs do get one. */
+static void check_devx_steering(struct loop *loop)
+{
+	if (loop_try(loop, check_loopback, false) == PASSED)
+		return;
+	EXPECT(loop, loop_try(loop, try_without_devx, false) != PASSED,
+	       "packets arrive only without DevX: use devx=0");
+	conclude(loop, NOT_RUN, "none arrives without DevX either");
+}
+
 static void try_mode(struct loop *loop)
 {
 	if (loop_open(loop, loop->name, &(struct qpmd_options){.ipoib_mode = loop->mode}) != 0)
@@ -227,6 +245,28 @@ static void check_no_qp0(struct loop *loop)
 		 "the port did not become active; this is the cause if it does so under mlx5_core");
 }
 
+/* The driver gives up on a late answer, so a call fails if one comes. */
+static void check_command_time(struct loop *loop)
+{
+	struct qpmd_flow *flows[MANY_RULES];
+	uint64_t slowest = 0;
+
+	for (unsigned int i = 0; i < 2 * MANY_RULES; i++) {
+		const struct qpmd_match match =
+			match_of(loop, (struct shape){.dst_port = i + 1}, 0);
+		const uint64_t start = rte_get_timer_cycles();
+
+		must(loop, i < MANY_RULES ? qpmd_create_flow(loop->at.device, &match,
+							     &(struct qpmd_target){.drop = true},
+							     &flows[i])
+					  : qpmd_destroy_flow(flows[i - MANY_RULES]));
+		slowest = RTE_MAX(slowest, rte_get_timer_cycles() - start);
+	}
+	must(loop, qpmd_query_port(loop->at.device, &(struct qpmd_port){0}));
+	conclude(loop, PASSED, "the slowest of %d rules took %.1f ms", MANY_RULES,
+		 (double)slowest * MS_PER_S / rte_get_timer_hz());
+}
+
 const struct check assumptions[] = {
 	{"outer-headers", "A completion describes a tunnel's outer headers", check_outer_headers,
 	 QPMD_CAP_CHECKSUM, .source = "lib/datapath/rx_kinds.c"},
@@ -240,11 +280,17 @@ const struct check assumptions[] = {
 	{"every-partition", "A rule for a group takes it from every partition",
 	 check_every_partition, QPMD_CAP_INFINIBAND | QPMD_CAP_DEVX, QPMD_CAP_VFIO,
 	 .source = "lib/backend/kernel_rules.c"},
+	{"devx-steering", "A DevX queue can take packets from the netdev's QP", check_devx_steering,
+	 QPMD_CAP_INFINIBAND | QPMD_CAP_DEVX, QPMD_CAP_VFIO, NEEDS_DEVICE,
+	 "lib/backend/kernel_rules.c"},
 	{"ipoib-modes", "The first IPoIB mode that the firmware accepts works", check_ipoib_modes,
 	 QPMD_CAP_INFINIBAND, QPMD_CAP_VFIO, NEEDS_DEVICE, "lib/backend/kernel_subnet.c"},
 	{"bar-layout", "The doorbell page leads back to the initialisation segment", check_bar,
 	 QPMD_CAP_VFIO, .source = "lib/backend/vfio.c"},
 	{"no-qp0", "The firmware answers the subnet manager with no QP 0", check_no_qp0,
 	 QPMD_CAP_VFIO | QPMD_CAP_INFINIBAND, 0, NEEDS_NOTHING, "lib/backend/vfio_subnet.c"},
+	/* Last, since a firmware that fails it is given up. */
+	{"command-time", "The firmware answers each command within 4 s", check_command_time,
+	 QPMD_CAP_VFIO, 0, NEEDS_DEVICE, "lib/backend/vfio.c"},
 	{0},
 };
