@@ -33,8 +33,8 @@ static inline struct frame frame_build(const struct rte_ether_hdr *ether, uint16
 		.total_length = rte_cpu_to_be_16(size - sizeof(*ether)),
 		.time_to_live = IPDEFTTL,
 		.next_proto_id = IPPROTO_UDP,
-		.src_addr = rte_cpu_to_be_32(RTE_IPV4(198, 18, 0, 0) + flow),
-		.dst_addr = RTE_BE32(RTE_IPV4(198, 19, 0, 1)),
+		.src_addr = rte_cpu_to_be_32(RTE_IPV4(198u, 18, 0, 0) + flow),
+		.dst_addr = RTE_BE32(RTE_IPV4(198u, 19, 0, 1)),
 	};
 
 	ip.hdr_checksum = rte_ipv4_cksum(&ip);

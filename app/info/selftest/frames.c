@@ -15,13 +15,13 @@ static union qpmd_ip benchmark_ip(const struct loop *loop, bool v6, bool source)
 
 	if (v6)
 		return (union qpmd_ip){.v6 = {0x20, 0x01, 0, 0x02, [13] = source, high, low}};
-	return (union qpmd_ip){rte_cpu_to_be_32(RTE_IPV4(198, source ? 18 : 19, high, low))};
+	return (union qpmd_ip){rte_cpu_to_be_32(RTE_IPV4(198u, source ? 18 : 19, high, low))};
 }
 
 /* In the range that each organisation has for itself. */
 static union qpmd_ip group_ip(const struct loop *loop)
 {
-	return (union qpmd_ip){rte_cpu_to_be_32(RTE_IPV4(239, 254, 0, 0) | loop->tag)};
+	return (union qpmd_ip){rte_cpu_to_be_32(RTE_IPV4(239u, 254, 0, 0) | loop->tag)};
 }
 
 /* Locally administered, so no IP group of the kernel's maps to it. */
