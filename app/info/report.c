@@ -27,6 +27,7 @@ static void print_features(const struct qpmd_caps *caps)
 		{QPMD_CAP_TIMESTAMP, "timestamps"},
 		{QPMD_CAP_INTERRUPT, "interrupts"},
 		{QPMD_CAP_COUNT, "flow-counters"},
+		{QPMD_CAP_MISSED, "missed-counter"},
 		{QPMD_CAP_RCA, "rca"},
 		{QPMD_CAP_BLOCK_MCAST_LB, "loopback-blocking"},
 	};
