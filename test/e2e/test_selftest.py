@@ -192,6 +192,7 @@ def test_under_vfio_on_ethernet(tmp_path):
         on(machine, "blank-segment").assert_fails_only("bar-layout timestamps clock")
 
 
+@pytest.mark.long
 def test_under_vfio_on_infiniband(tmp_path):
     with Machine(tmp_path, *IB, attach="vfio", capture=False) as machine:
         report = on(machine)
