@@ -52,7 +52,7 @@ int LLVMFuzzerInitialize(int *argc __rte_unused, char ***argv __rte_unused)
 	for (int queue = 0; queue < QUEUES; queue++)
 		RTE_VERIFY(rte_eth_rx_queue_setup(PORT, queue, 64, 0, NULL, pool) == 0);
 	RTE_VERIFY(rte_eth_dev_start(PORT) == 0);
-	for (uint16_t queue = 0; queue < QUEUES; queue++)
+	for (int queue = 0; queue < QUEUES; queue++)
 		use_once(queue);
 	__lsan_enable();
 	return 0;
