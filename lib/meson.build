@@ -88,7 +88,7 @@ burst_sources = files('datapath/rx_burst.c', 'datapath/tx_burst.c', 'datapath/tx
 instruction_sets = {'0': [], '1': []}
 if host_machine.cpu_family() == 'x86_64'
   instruction_sets += {'2': ['-mavx2', '-mbmi', '-mbmi2', '-mmovbe', '-mtune=skylake',
-    cc.get_supported_arguments('-mmove-max=256', '-mstore-max=256')]}
+    cc.get_supported_arguments('-mmove-max=256', '-mstore-max=256', '-mno-stv')]}
 endif
 # Their loops are short and unrolled by hand: peeling them, or calling memcpy, only adds to a burst.
 burst_options = get_option('optimization') == '3' ? ['optimization=2'] : []

@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+enum {
+	PACKETS_PER_SLICE = 1 << 16,
+	MAX_TURNS = 8192
+};
+
 static const struct bench_case cases[] = {
 	{"io"},
 	{"io-plain", .features = PLAIN_CQES},
@@ -51,6 +56,8 @@ static const struct bench_case cases[] = {
 	{"rx-timestamps", WORK_RECEIVE, TIMESTAMPS},
 	{"tx-tso", WORK_SEND, TSO, .size = 9000},
 	{"tx-chains", WORK_SEND, CHAINS, .size = 512},
+	{"tx-tso-chains", WORK_SEND, TSO | CHAINS, .size = 2048},
+	{"tx-vlan-chains", WORK_SEND, VLAN | CHAINS, .size = 512},
 	{"io-no-fast-free", .features = NO_FAST_FREE},
 	{"tx-no-fast-free", WORK_SEND, NO_FAST_FREE},
 	{"tx-two-pools", WORK_SEND, TWO_POOLS},
@@ -58,6 +65,8 @@ static const struct bench_case cases[] = {
 
 	{"io-cx4lx", .profile = "cx4lx"},
 	{"tx-cx4lx", WORK_SEND, .profile = "cx4lx"},
+	{"tx-chains-cx4lx", WORK_SEND, CHAINS, .size = 512, .profile = "cx4lx"},
+	{"io-vlan-cx4lx", .features = VLAN, .profile = "cx4lx"},
 	{"io-cx6dx", .profile = "cx6dx"},
 	{"io-vlan-cx6dx", .features = VLAN, .profile = "cx6dx"},
 	{"io-native", .features = NATIVE_API},
@@ -115,4 +124,16 @@ bool case_named(const char *name, struct bench_case *result)
 		if (strcmp(result->name, name) == 0)
 			return true;
 	return false;
+}
+
+unsigned int case_peers(const struct bench_case *workload)
+{
+	return or_else(workload->neighbours, workload->features & MANY_PEERS ? 1000 : 1);
+}
+
+unsigned int case_turns(const struct bench_case *workload)
+{
+	const unsigned int turns = PACKETS_PER_SLICE / (workload->burst * workload->queues);
+
+	return turns < MAX_TURNS ? turns : MAX_TURNS;
 }

@@ -51,11 +51,17 @@ struct bench_case {
 
 enum {
 	HEADLINE_CASES = 2,
-	MAX_BURST = 64
+	MAX_BURST = 64,
+	CASE_VLAN = 5,
+	CASE_MARK = 7
 };
 
 /* With its defaults filled in. False past the last. */
 bool case_at(size_t index, struct bench_case *result);
 bool case_named(const char *name, struct bench_case *result);
+/* The senders of an IPoIB case. */
+unsigned int case_peers(const struct bench_case *workload);
+/* The turns of its loop that are timed together. */
+unsigned int case_turns(const struct bench_case *workload);
 
 #endif

@@ -2,17 +2,17 @@
 #include "compare.h"
 
 #include <err.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "runner.h"
+#include "instructions.h"
+#include "tally.h"
 
 enum {
 	ROUNDS = 21,
-	PACKETS_PER_SLICE = 1 << 16,
-	MAX_TURNS = 8192,
-	CONTENDERS = 5
+	CHECKED_LAPS = 3, /* of the rings */
+	CONTENDERS = 6
 };
 
 #define STOCK    ",mprq_en=0,sq_db_nc=1"
@@ -20,6 +20,8 @@ enum {
 #define PLAIN    ",rxq_cqe_comp_en=0"
 #define POINTERS ",txqs_min_inline=1024"
 #define INLINED  ",txqs_min_inline=0,txq_inline_mpw=128"
+
+#define OWN_INLINED ",tx_inline=128"
 
 struct contender {
 	struct setting setting;
@@ -50,10 +52,11 @@ static void set_stock(struct contender *contender, const struct bench_case *work
 	contender->setting = (struct setting){true, contender->devargs};
 }
 
-/* qpmd comes first. */
+/* qpmd's defaults come first. */
 static size_t list_contenders(const struct bench_case *workload, struct contender *list)
 {
 	const bool plain = workload->features & PLAIN_CQES;
+	const bool sends = workload->work != WORK_RECEIVE && workload->work != WORK_EMPTY_POLL;
 	size_t count = 0;
 
 	list[count++].setting = (struct setting){false, plain ? PLAIN : workload->devargs};
@@ -63,20 +66,18 @@ static size_t list_contenders(const struct bench_case *workload, struct contende
 	}
 	if (!plain) {
 		set_stock(&list[count++], workload, ZIPPED POINTERS);
-		set_stock(&list[count++], workload, ZIPPED INLINED);
+		if (sends)
+			set_stock(&list[count++], workload, ZIPPED INLINED);
 	}
 	if (plain || workload->work != WORK_SEND) {
 		set_stock(&list[count++], workload, PLAIN POINTERS);
-		set_stock(&list[count++], workload, PLAIN INLINED);
+		if (sends)
+			set_stock(&list[count++], workload, PLAIN INLINED);
 	}
+	if (sends)
+		list[count++].setting =
+			(struct setting){false, plain ? PLAIN OWN_INLINED : OWN_INLINED};
 	return count;
-}
-
-static uint32_t turns_of(const struct bench_case *workload)
-{
-	const uint32_t turns = PACKETS_PER_SLICE / (workload->burst * workload->queues);
-
-	return turns < MAX_TURNS ? turns : MAX_TURNS;
 }
 
 static void run_round(struct contender *contender, uint32_t turns, int round)
@@ -104,48 +105,9 @@ static double median(const struct contender *contender)
 	return contender->ticks[ROUNDS / 2];
 }
 
-static double read_instructions(FILE *profile)
+static double pcie_bytes(const struct contender *contender)
 {
-	static const char label[] = "totals:";
-	double total = 0;
-	char line[256];
-
-	while (fgets(line, sizeof(line), profile) != NULL)
-		if (strncmp(line, label, sizeof(label) - 1) == 0)
-			total = strtod(line + sizeof(label) - 1, NULL);
-	if (total == 0)
-		errx(EXIT_FAILURE, "callgrind counted nothing: do not strip qpmd-bench, or use "
-				   "--no-instructions");
-	return total;
-}
-
-/* Per packet. Each slice zeroes the count, so the first one only warms up. */
-static double count_instructions(const struct bench_case *workload, struct setting setting)
-{
-	FILE *profile = tmpfile();
-	char output[64];
-	char *callgrind[] = {"valgrind",
-			     "--tool=callgrind",
-			     "--collect-atstart=no",
-			     "--toggle-collect=timed_*",
-			     "--zero-before=measure_slice",
-			     output,
-			     NULL};
-	struct runner runner;
-	struct slice slice;
-	double total;
-
-	if (profile == NULL)
-		err(EXIT_FAILURE, "cannot make a temporary file");
-	snprintf(output, sizeof(output), "--callgrind-out-file=/proc/%d/fd/%d", getpid(),
-		 fileno(profile));
-	runner_start(&runner, "bursts", workload, setting, callgrind);
-	for (int i = 0; i < 2; i++)
-		runner_ask(&runner, turns_of(workload) / 16, &slice, sizeof(slice));
-	runner_finish(&runner);
-	total = read_instructions(profile);
-	fclose(profile);
-	return total / slice.packets;
+	return (double)contender->total.pcie_bytes / contender->total.packets;
 }
 
 static json_t *to_json(const struct bench_case *workload, const struct contender *contender,
@@ -154,14 +116,13 @@ static json_t *to_json(const struct bench_case *workload, const struct contender
 	const struct slice *total = &contender->total;
 	json_t *result = json_pack(
 		"{s:f, s:f, s:f, s:f, s:I, s:s, s:s, s:s}", "ticks", median(contender), "ticks_min",
-		contender->ticks[0], "pcie_bytes", (double)total->pcie_bytes / total->packets,
-		"doorbells", (double)total->doorbells / total->packets, "memory",
-		(json_int_t)total->memory, "rx_mode", total->rx_mode, "tx_mode", total->tx_mode,
-		"devargs", contender->setting.devargs + (contender->setting.devargs[0] == ','));
+		contender->ticks[0], "pcie_bytes", pcie_bytes(contender), "doorbells",
+		(double)total->doorbells / total->packets, "memory", (json_int_t)total->memory,
+		"rx_mode", total->rx_mode, "tx_mode", total->tx_mode, "devargs",
+		contender->setting.devargs + (contender->setting.devargs[0] == ','));
 
 	if (instructions)
-		json_object_set_new(result, "instructions",
-				    json_real(count_instructions(workload, contender->setting)));
+		json_object_update_new(result, instructions_count(workload, contender->setting));
 	return result;
 }
 
@@ -184,31 +145,79 @@ static const char *baseline_of(const struct bench_case *workload)
 	return workload->features & IPOIB ? "libibverbs" : "net_mlx5";
 }
 
-json_t *compare_case(const struct bench_case *workload, bool instructions)
+/* A fast wrong answer must fail. The baselines that are not ethdev drivers are taken on trust. */
+static void check_packets(const struct bench_case *workload, struct setting setting)
 {
-	struct contender contenders[CONTENDERS] = {0}, *stock = &contenders[1];
-	const size_t count = list_contenders(workload, contenders);
+	const struct scratch capture = scratch_open();
+	struct tally given, left;
+	struct runner runner;
+
+	runner_start(&runner, (struct errand){"check", .capture = capture.path}, workload, setting);
+	runner_ask(&runner, CHECKED_LAPS * workload->ring / workload->burst, &given, sizeof(given));
+	runner_finish(&runner);
+	left = tally_capture(capture.path, workload);
+	fclose(capture.file);
+	if (left.frames != given.frames || left.digest != given.digest)
+		errx(EXIT_FAILURE,
+		     "%s: the %" PRIu64 " frames that left are not the %" PRIu64
+		     " that %s was given",
+		     workload->name, left.frames, given.frames,
+		     setting.stock ? "net_mlx5" : "qpmd");
+}
+
+static void time_all(const struct bench_case *workload, struct contender *contenders, size_t count)
+{
+	const uint32_t turns = case_turns(workload);
 
 	for (size_t i = 0; i < count; i++)
-		runner_start(&contenders[i].runner, "bursts", workload, contenders[i].setting,
-			     NULL);
+		runner_start(&contenders[i].runner, (struct errand){"bursts"}, workload,
+			     contenders[i].setting);
 	/* None is timed until all have finished starting. */
 	for (size_t i = 0; i < count; i++)
-		runner_ask(&contenders[i].runner, turns_of(workload), &(struct slice){0},
-			   sizeof(struct slice));
+		runner_ask(&contenders[i].runner, turns, &(struct slice){0}, sizeof(struct slice));
 	for (int round = 0; round < ROUNDS; round++)
 		for (size_t i = 0; i < count; i++)
-			run_round(&contenders[i], turns_of(workload), round);
+			run_round(&contenders[i], turns, round);
 	for (size_t i = 0; i < count; i++) {
 		runner_finish(&contenders[i].runner);
 		qsort(contenders[i].ticks, ROUNDS, sizeof(double), ascending);
-		if (i > 1 && median(&contenders[i]) < median(stock))
-			stock = &contenders[i];
 	}
-	if (!(workload->features & IPOIB))
+}
+
+json_t *compare_case(const struct bench_case *workload, bool instructions)
+{
+	struct contender contenders[CONTENDERS] = {0}, *own = &contenders[0],
+			 *stock = &contenders[1];
+	const size_t count = list_contenders(workload, contenders);
+	struct contender *last = &contenders[count - 1];
+
+	time_all(workload, contenders, count);
+	for (struct contender *other = stock; other <= last; other++)
+		if (other->setting.stock && median(other) < median(stock))
+			stock = other;
+	/* Where stock is quickest inlining, qpmd must inline too to put no more on the bus. */
+	if (!last->setting.stock && pcie_bytes(own) > pcie_bytes(stock) &&
+	    pcie_bytes(last) < pcie_bytes(own) * 0.99)
+		own = last;
+	check_packets(workload, own->setting);
+	if (!(workload->features & IPOIB)) {
 		check_modes(workload, &stock->total);
-	return json_pack("{s:s, s:s, s:b, s:o, s:o}", "case", workload->name, "baseline",
+		check_packets(workload, stock->setting);
+	}
+	return json_pack("{s:s, s:s, s:b, s:o, s:o, s:o*}", "case", workload->name, "baseline",
 			 baseline_of(workload), "flushed", workload->features & FLUSHED, "stock",
 			 to_json(workload, stock, instructions), "qpmd",
-			 to_json(workload, &contenders[0], instructions));
+			 to_json(workload, own, instructions), "defaults",
+			 own != contenders ? to_json(workload, contenders, false) : NULL);
+}
+
+json_t *compare_functions(const struct bench_case *workload)
+{
+	struct contender contenders[CONTENDERS] = {0};
+	json_t *row;
+
+	list_contenders(workload, contenders);
+	row = instructions_count(workload, contenders[0].setting);
+	json_object_set_new(row, "case", json_string(workload->name));
+	return row;
 }

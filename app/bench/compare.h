@@ -9,4 +9,7 @@
 /* One row: qpmd with its defaults, beside stock net_mlx5 at the quickest of its settings. */
 json_t *compare_case(const struct bench_case *workload, bool count_instructions);
 
+/* qpmd alone, with no clock: its instructions per packet, in all and by function. */
+json_t *compare_functions(const struct bench_case *workload);
+
 #endif

@@ -93,7 +93,7 @@ static void run_jobs(bool stock, struct cost best[RTE_DIM(jobs)], bool first_run
 	struct cost cost;
 
 	case_named("io-queues4", &workload);
-	runner_start(&runner, "control", &workload, (struct setting){stock, ""}, NULL);
+	runner_start(&runner, (struct errand){"control"}, &workload, (struct setting){stock, ""});
 	for (uint32_t job = 0; job < RTE_DIM(jobs); job++) {
 		runner_ask(&runner, job, &cost, sizeof(cost));
 		if (first_run || cost.milliseconds < best[job].milliseconds)

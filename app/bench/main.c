@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <rte_common.h>
+
 #include "compare.h"
 #include "control.h"
 #include "live/live.h"
@@ -15,6 +17,7 @@ const char *argp_program_version = "qpmd-bench " QPMD_VERSION;
 enum {
 	OPTION_JSON = 256,
 	OPTION_ALL,
+	OPTION_HUGEPAGES,
 	OPTION_INSTRUCTIONS,
 	OPTION_NO_INSTRUCTIONS
 };
@@ -31,19 +34,28 @@ struct request {
 	} instructions;
 };
 
+struct command {
+	const char *name;
+	json_t *(*run)(const struct request *request);
+	bool takes_cases;
+};
+
+static const struct command *command_named(const char *name);
+
 static void check_request(const struct request *request, const struct argp_state *state)
 {
-	const bool compare = strcmp(request->command, "compare") == 0;
+	const struct command *command = command_named(request->command);
 	struct bench_case workload;
 
-	if (!compare && strcmp(request->command, "control") != 0 &&
-	    strcmp(request->command, "list") != 0)
+	if (command == NULL)
 		argp_error(state,
-			   "unknown command \"%s\": use compare, control, list, generate, sink, "
-			   "reflect or search",
+			   "unknown command \"%s\": use compare, instructions, control, list, "
+			   "generate, sink, reflect or search",
 			   request->command);
-	if (request->name_count != 0 && (!compare || request->all))
-		argp_error(state, "cases can only be named after compare, and without --all");
+	else if (request->name_count != 0 && (!command->takes_cases || request->all))
+		argp_error(
+			state,
+			"cases can only be named after compare or instructions, and without --all");
 	for (size_t i = 0; i < request->name_count; i++)
 		if (!case_named(request->names[i], &workload))
 			argp_error(state, "unknown case \"%s\": see `qpmd-bench list`",
@@ -61,6 +73,8 @@ static error_t parse(int key, char *value __attribute__((unused)), struct argp_s
 	case OPTION_ALL:
 		request->all = true;
 		return 0;
+	case OPTION_HUGEPAGES:
+		return setenv(HUGEPAGES_VARIABLE, "1", true) != 0 ? errno : 0;
 	case OPTION_INSTRUCTIONS:
 	case OPTION_NO_INSTRUCTIONS:
 		request->instructions = key == OPTION_INSTRUCTIONS ? ALWAYS : NEVER;
@@ -84,7 +98,9 @@ static const struct argp syntax = {
 		(const struct argp_option[]){
 			{"json", OPTION_JSON,
 			 .doc = "Print JSON, which has more figures than the table"},
-			{"all", OPTION_ALL, .doc = "Compare every case; takes minutes"},
+			{"all", OPTION_ALL, .doc = "Take every case; takes minutes"},
+			{"hugepages", OPTION_HUGEPAGES,
+			 .doc = "Run the cases on hugepages: reserve 256 MiB, or 1 GiB for --all"},
 			{"instructions", OPTION_INSTRUCTIONS,
 			 .doc = "Count instructions with valgrind (the default for the headline "
 				"cases)"},
@@ -92,13 +108,13 @@ static const struct argp syntax = {
 			{0},
 		},
 	.parser = parse,
-	.args_doc = "compare [CASE...]\ncontrol\nlist\n" LIVE_USAGE,
+	.args_doc = "compare [CASE...]\ninstructions [CASE...]\ncontrol\nlist\n" LIVE_USAGE,
 	.doc = "Sets qpmd beside stock net_mlx5 on the same modelled card, and measures real "
 	       "ports.\v"
-	       "compare times the bursts; without CASE, of the headline cases. control times "
-	       "probing, "
-	       "restarting, updating the RSS table and adding flow rules. list names the cases. "
-	       "These start qpmd-sim by themselves.\n\n" LIVE_COMMANDS,
+	       "compare times the bursts and checks their packets; without CASE, of the headline "
+	       "cases. instructions counts qpmd's with valgrind, for each function. control times "
+	       "probing, restarting, updating the RSS table and adding flow rules. list names the "
+	       "cases. These start qpmd-sim by themselves.\n\n" LIVE_COMMANDS,
 	.children = (const struct argp_child[]){{&live_options, .group = 1}, {0}},
 };
 
@@ -112,6 +128,8 @@ static bool next_case(const struct request *request, size_t index, struct bench_
 static void add_row(const struct request *request, json_t *rows, json_t *row)
 {
 	report_add_ratios(row);
+	if (!request->json && json_array_size(rows) == 0)
+		report_print_host();
 	if (!request->json)
 		report_print_row(row, json_array_size(rows) == 0);
 	json_array_append(rows, row);
@@ -134,7 +152,23 @@ static json_t *run_compare(const struct request *request)
 	summary = report_summary(rows);
 	if (!request->json)
 		report_print_summary(summary);
-	return json_pack("{s:o, s:o}", "rows", rows, "summary", summary);
+	return json_pack("{s:o, s:o, s:o}", "host", report_host(), "rows", rows, "summary",
+			 summary);
+}
+
+static json_t *run_instructions(const struct request *request)
+{
+	json_t *rows = json_array();
+	struct bench_case workload;
+
+	for (size_t i = 0; next_case(request, i, &workload); i++) {
+		json_t *row = compare_functions(&workload);
+
+		if (!request->json)
+			report_print_functions(row);
+		json_array_append_new(rows, row);
+	}
+	return json_pack("{s:o, s:o}", "host", report_host(), "rows", rows);
 }
 
 static json_t *run_control(const struct request *request)
@@ -145,7 +179,7 @@ static json_t *run_control(const struct request *request)
 	json_array_foreach(measured, i, row)
 		add_row(request, rows, row);
 	json_decref(measured);
-	return json_pack("{s:o}", "rows", rows);
+	return json_pack("{s:o, s:o}", "host", report_host(), "rows", rows);
 }
 
 static json_t *run_list(const struct request *request)
@@ -161,6 +195,21 @@ static json_t *run_list(const struct request *request)
 	return names;
 }
 
+static const struct command *command_named(const char *name)
+{
+	static const struct command commands[] = {
+		{"compare", run_compare, true},
+		{"instructions", run_instructions, true},
+		{"control", run_control},
+		{"list", run_list},
+	};
+
+	for (size_t i = 0; i < RTE_DIM(commands); i++)
+		if (strcmp(commands[i].name, name) == 0)
+			return &commands[i];
+	return NULL;
+}
+
 int main(int argc, char **argv)
 {
 	struct request request = {0};
@@ -174,11 +223,7 @@ int main(int argc, char **argv)
 	if (live_is_meant(argc, argv))
 		return live_main(argc, argv);
 	argp_parse(&syntax, argc, argv, 0, NULL, &request);
-	if (strcmp(request.command, "compare") == 0)
-		result = run_compare(&request);
-	else
-		result = (strcmp(request.command, "control") == 0 ? run_control
-								  : run_list)(&request);
+	result = command_named(request.command)->run(&request);
 	if (request.json) {
 		json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(5));
 		putchar('\n');

@@ -75,10 +75,17 @@ static int last_cpu(void)
 void bench_prepare(struct bench *bench)
 {
 	const struct bench_case *workload = &bench->workload;
+	const bool huge = getenv(HUGEPAGES_VARIABLE) != NULL;
 	char lcores[32];
 	/* Allowing only an address that is not there leaves probing to bench_open(). */
-	char *args[] = {"qpmd-bench",  lcores,           "--no-huge",      "-m256",
-			"--no-shconf", "--no-telemetry", "--iova-mode=va", "-a0000:ff:1f.7"};
+	char *args[] = {"qpmd-bench",
+			lcores,
+			huge ? "--in-memory" : "--no-huge",
+			huge ? "-m32" : "-m256",
+			"--no-shconf",
+			"--no-telemetry",
+			"--iova-mode=va",
+			"-a0000:ff:1f.7"};
 	unsigned int mbufs;
 
 	bench->step = dlsym(RTLD_DEFAULT, "qpmd_sim_step");
@@ -143,7 +150,7 @@ void add_rule(uint32_t source)
 	};
 	const struct rte_flow_action actions[] = {
 		{source != 0 ? RTE_FLOW_ACTION_TYPE_VOID : RTE_FLOW_ACTION_TYPE_MARK,
-		 &(struct rte_flow_action_mark){7}},
+		 &(struct rte_flow_action_mark){CASE_MARK}},
 		{RTE_FLOW_ACTION_TYPE_QUEUE, &(struct rte_flow_action_queue){0}},
 		{RTE_FLOW_ACTION_TYPE_END},
 	};

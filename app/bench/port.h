@@ -15,7 +15,8 @@ struct bench {
 	struct verbs_port *verbs; /* in place of the ports, for IPoIB's baseline */
 	void *lane;               /* if the sidecar's loop works the port */
 	size_t pool_memory;
-	uint32_t backlog; /* delivered and not yet received */
+	uint64_t delivered, received;
+	bool checks; /* this is the pass of check.h */
 
 	/* What qpmd-sim offers in lockstep. */
 	unsigned int (*step)(unsigned int frames);
@@ -39,6 +40,7 @@ void add_rule(uint32_t source);
 
 /* traffic.c: what the application does between the bursts. */
 void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t count);
+/* Also frees them, if the case sends nothing. */
 void traffic_process(const struct bench *bench, struct rte_mbuf **packets, uint16_t count);
 
 #endif

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/host.h"
+
 static const struct figure {
 	const char *key, *heading;
 	int decimals;
@@ -36,27 +38,57 @@ void report_add_ratios(json_t *row)
 	json_object_set_new(row, "ratio", ratios);
 }
 
-json_t *report_summary(const json_t *rows)
+static bool is_against_stock(const json_t *row)
 {
-	const json_t *row, *worst = json_array_get(rows, 0);
-	double logs = 0, warm = 0;
+	return strcmp(json_string_value(json_object_get(row, "baseline")), "net_mlx5") == 0;
+}
+
+/* The Ethernet case with the highest ratio, and that ratio; or NULL. */
+static json_t *worst_of(const json_t *rows, const char *key)
+{
+	const json_t *row, *worst = NULL;
 	size_t i;
 
-	json_array_foreach(rows, i, row) {
-		const double ratio = json_number_value(cell(row, "ratio", "ticks"));
-
-		if (ratio > json_number_value(cell(worst, "ratio", "ticks")))
+	json_array_foreach(rows, i, row)
+		if (is_against_stock(row) && json_number_value(cell(row, "ratio", key)) >
+						     json_number_value(cell(worst, "ratio", key)))
 			worst = row;
-		if (!json_is_true(json_object_get(row, "flushed")) &&
-		    strcmp(json_string_value(json_object_get(row, "baseline")), "net_mlx5") == 0) {
-			logs += log(ratio);
+	return worst == NULL ? NULL
+			     : json_pack("{s:O, s:O}", "case", json_object_get(worst, "case"),
+					 "ratio", cell(worst, "ratio", key));
+}
+
+json_t *report_summary(const json_t *rows)
+{
+	double logs = 0, warm = 0;
+	const json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row)
+		if (is_against_stock(row) && !json_is_true(json_object_get(row, "flushed"))) {
+			logs += log(json_number_value(cell(row, "ratio", "ticks")));
 			warm++;
 		}
-	}
-	return json_pack("{s:o*, s:O, s:O}", "warm_geometric_mean",
-			 warm > 0 ? json_real(exp(logs / warm)) : NULL, "worst_case",
-			 json_object_get(worst, "case"), "worst_ratio",
-			 cell(worst, "ratio", "ticks"));
+	return json_pack("{s:o*, s:{s:o*, s:o*, s:o*}}", "warm_geometric_mean",
+			 warm > 0 ? json_real(exp(logs / warm)) : NULL, "worst", "ticks",
+			 worst_of(rows, "ticks"), "pcie_bytes", worst_of(rows, "pcie_bytes"),
+			 "doorbells", worst_of(rows, "doorbells"));
+}
+
+json_t *report_host(void)
+{
+	const struct host host = host_describe();
+
+	return json_pack("{s:b, s:s, s:s, s:s, s:s}", "model", true, "cpu", host.cpu, "kernel",
+			 host.kernel, "dpdk", host.dpdk, "qpmd", QPMD_VERSION);
+}
+
+void report_print_host(void)
+{
+	const struct host host = host_describe();
+
+	printf("qpmd %s, %s, %s, %s\n%s These are the drivers' own costs, not packet rates.\n\n",
+	       QPMD_VERSION, host.dpdk, host.kernel, host.cpu, HOST_MODEL_NOTICE);
 }
 
 static void print_heading(const json_t *row)
@@ -88,6 +120,11 @@ void report_print_row(const json_t *row, bool with_heading)
 		else
 			printf(" %5s", "-");
 	}
+	if (json_object_get(row, "defaults") != NULL)
+		printf(" (%s; without it, %.2f ticks and %.1f bytes)",
+		       json_string_value(cell(row, "qpmd", "devargs")),
+		       json_number_value(cell(row, "defaults", "ticks")),
+		       json_number_value(cell(row, "defaults", "pcie_bytes")));
 	printf("\n");
 	fflush(stdout);
 }
@@ -96,12 +133,28 @@ void report_print_summary(const json_t *summary)
 {
 	const json_t *mean = json_object_get(summary, "warm_geometric_mean");
 
-	printf("\nTicks as a share of stock's: ");
+	puts("\nOn IPoIB, stock is batched libibverbs; for the sidecar, qpmd alone.");
 	if (mean != NULL)
-		printf("%.2f over the warm Ethernet cases (geometric mean), ",
+		printf("Against net_mlx5, the geometric mean of the warm cases' ticks: %.2f\n",
 		       json_number_value(mean));
-	printf("%.2f at worst (%s).\nThese are driver cycles on a modelled card, not packet rates "
-	       "on a NIC. On IPoIB, stock is batched libibverbs; for the sidecar, qpmd alone.\n",
-	       json_number_value(json_object_get(summary, "worst_ratio")),
-	       json_string_value(json_object_get(summary, "worst_case")));
+	for (const struct figure *figure = figures; figure < end; figure++) {
+		const json_t *worst = cell(summary, "worst", figure->key);
+
+		if (worst != NULL)
+			printf("Against net_mlx5, %s at worst: %.2f (%s)\n", figure->heading,
+			       json_number_value(json_object_get(worst, "ratio")),
+			       json_string_value(json_object_get(worst, "case")));
+	}
+}
+
+void report_print_functions(const json_t *row)
+{
+	const char *name;
+	json_t *count;
+
+	printf("%-28s %8.2f instructions/packet\n", json_string_value(json_object_get(row, "case")),
+	       json_number_value(json_object_get(row, "instructions")));
+	json_object_foreach(json_object_get(row, "functions"), name, count)
+		printf("  %-26s %8.2f\n", name, json_number_value(count));
+	fflush(stdout);
 }

@@ -14,4 +14,10 @@ json_t *report_summary(const json_t *rows);
 void report_print_row(const json_t *row, bool with_heading);
 void report_print_summary(const json_t *summary);
 
+/* Where the figures were obtained. */
+json_t *report_host(void);
+void report_print_host(void);
+/* For a row of compare_functions(). */
+void report_print_functions(const json_t *row);
+
 #endif

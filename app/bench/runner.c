@@ -41,18 +41,19 @@ static void find_programs(struct command *command)
 		snprintf(command->sim, sizeof(command->sim), "%s/../sim/qpmd-sim", folder);
 }
 
-static void add_simulator(struct command *command, const struct bench_case *workload)
+static void add_simulator(struct command *command, const struct bench_case *workload,
+			  const char *capture)
 {
 	char size[16] = "imix";
 
 	if (!(workload->features & IMIX))
 		snprintf(size, sizeof(size), "%u", workload->size - FCS_SIZE);
-	snprintf(command->generator, sizeof(command->generator), "--generate=size=%s,kinds=%s%s%s",
-		 size, workload->features & MIXED_KINDS ? "mixed" : "one",
-		 workload->features & VLAN ? ",vlan=5" : "",
-		 workload->features & MANY_PEERS ? ",peers=1000" : "");
-	if (workload->neighbours != 0)
-		sprintf(strchr(command->generator, '\0'), ",peers=%u", workload->neighbours);
+	snprintf(command->generator, sizeof(command->generator), "--generate=size=%s,kinds=%s",
+		 size, workload->features & MIXED_KINDS ? "mixed" : "one");
+	if (workload->features & VLAN)
+		sprintf(strchr(command->generator, '\0'), ",vlan=%d", CASE_VLAN);
+	if (workload->features & IPOIB)
+		sprintf(strchr(command->generator, '\0'), ",peers=%u", case_peers(workload));
 	add(command, command->sim);
 	add(command, "--lockstep");
 	add(command, "--profile");
@@ -62,35 +63,49 @@ static void add_simulator(struct command *command, const struct bench_case *work
 		add(command, "--link=ib");
 	if (workload->work == WORK_ROUTE)
 		add(command, "--ports=2");
+	if (capture != NULL) {
+		add(command, "--tx-pcap");
+		add(command, capture);
+	}
 	/* Work that reads the packets needs them written, and pays for the misses. */
-	if (workload->work != WORK_ROUTE && workload->work != WORK_MAC_SWAP &&
+	if (capture == NULL && workload->work != WORK_ROUTE && workload->work != WORK_MAC_SWAP &&
 	    !(workload->features & IPOIB))
 		add(command, "--no-payload");
 	add(command, "--");
 }
 
-void runner_start(struct runner *runner, const char *job, const struct bench_case *workload,
-		  struct setting setting, char *const *wrapper)
+struct scratch scratch_open(void)
+{
+	struct scratch scratch = {tmpfile()};
+
+	if (scratch.file == NULL)
+		err(EXIT_FAILURE, "cannot make a temporary file");
+	snprintf(scratch.path, sizeof(scratch.path), "/proc/%d/fd/%d", getpid(),
+		 fileno(scratch.file));
+	return scratch;
+}
+
+void runner_start(struct runner *runner, struct errand errand, const struct bench_case *workload,
+		  struct setting setting)
 {
 	posix_spawn_file_actions_t files;
 	struct command command = {0};
 	int requests[2], answers[2], problem;
 
 	find_programs(&command);
-	add_simulator(&command, workload);
-	while (wrapper != NULL && *wrapper != NULL)
-		add(&command, *wrapper++);
+	add_simulator(&command, workload, errand.capture);
+	while (errand.wrapper != NULL && *errand.wrapper != NULL)
+		add(&command, *errand.wrapper++);
 	add(&command, command.self);
 	add(&command, "--runner");
-	add(&command, job);
+	add(&command, errand.job);
 	add(&command, workload->name);
 	add(&command, setting.stock ? "stock" : "qpmd");
 	add(&command, setting.devargs);
 
 	signal(SIGPIPE, SIG_IGN);
-	runner->log = tmpfile();
-	if (runner->log == NULL || pipe2(requests, O_CLOEXEC) != 0 ||
-	    pipe2(answers, O_CLOEXEC) != 0)
+	runner->log = scratch_open().file;
+	if (pipe2(requests, O_CLOEXEC) != 0 || pipe2(answers, O_CLOEXEC) != 0)
 		err(EXIT_FAILURE, "cannot talk to a runner");
 	posix_spawn_file_actions_init(&files);
 	posix_spawn_file_actions_adddup2(&files, requests[0], STDIN_FILENO);

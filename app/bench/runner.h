@@ -12,6 +12,9 @@
 
 #include "cases.h"
 
+/* If this is set, runners use hugepages. */
+#define HUGEPAGES_VARIABLE "QPMD_BENCH_HUGEPAGES"
+
 struct setting {
 	bool stock;
 	const char *devargs; /* each with a comma before it */
@@ -30,9 +33,22 @@ struct runner {
 	FILE *requests, *answers, *log;
 };
 
-/* `wrapper`, unless NULL, is a command for the runner to run under. `job` names what it does. */
-void runner_start(struct runner *runner, const char *job, const struct bench_case *workload,
-		  struct setting setting, char *const *wrapper);
+struct errand {
+	const char *job;      /* "bursts", "check" or "control" */
+	char *const *wrapper; /* a command for the runner to run under, or NULL */
+	const char *capture;  /* a file for what the NIC sends, or NULL */
+};
+
+/* A temporary file, and the name by which a runner can open it. */
+struct scratch {
+	FILE *file;
+	char path[64];
+};
+
+struct scratch scratch_open(void);
+
+void runner_start(struct runner *runner, struct errand errand, const struct bench_case *workload,
+		  struct setting setting);
 void runner_ask(struct runner *runner, uint32_t request, void *answer, size_t size);
 void runner_finish(struct runner *runner);
 

@@ -3,7 +3,7 @@
 #include <rte_ip.h>
 #include <rte_tcp.h>
 
-#include "port.h"
+#include "check.h"
 
 enum {
 	MSS = 1448,
@@ -34,7 +34,7 @@ static void ask_for_offloads(unsigned int features, struct rte_mbuf *packet)
 		packet->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
 	if (features & VLAN) {
 		packet->ol_flags |= RTE_MBUF_F_TX_VLAN;
-		packet->vlan_tci = 5;
+		packet->vlan_tci = CASE_VLAN;
 	}
 }
 
@@ -67,24 +67,38 @@ void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t
 		if (first < length)
 			rte_pktmbuf_chain(packets[i], take(bench->pools[0], length - first));
 		ask_for_offloads(features, packets[i]);
+		if (bench->checks)
+			check_sending(bench, packets[i]);
 	}
+}
+
+static void rewrite(const struct bench_case *workload, struct rte_mbuf *packet)
+{
+	struct headers *headers = rte_pktmbuf_mtod(packet, struct headers *);
+	struct rte_ether_addr source;
+
+	if (workload->work != WORK_FORWARD) {
+		source = headers->ether.src_addr;
+		headers->ether.src_addr = headers->ether.dst_addr;
+		headers->ether.dst_addr = source;
+	}
+	if (workload->work == WORK_ROUTE) {
+		headers->ip.time_to_live--;
+		headers->ip.hdr_checksum++;
+	}
+	ask_for_offloads(workload->features, packet);
 }
 
 void traffic_process(const struct bench *bench, struct rte_mbuf **packets, uint16_t count)
 {
-	for (uint16_t i = 0; i < count; i++) {
-		struct headers *headers = rte_pktmbuf_mtod(packets[i], struct headers *);
-		struct rte_ether_addr source;
-
-		if (bench->workload.work != WORK_FORWARD) {
-			source = headers->ether.src_addr;
-			headers->ether.src_addr = headers->ether.dst_addr;
-			headers->ether.dst_addr = source;
-		}
-		if (bench->workload.work == WORK_ROUTE) {
-			headers->ip.time_to_live--;
-			headers->ip.hdr_checksum++;
-		}
-		ask_for_offloads(bench->workload.features, packets[i]);
+	for (uint16_t i = 0; bench->checks && i < count; i++)
+		check_received(bench, packets[i]);
+	if (bench->workload.work == WORK_RECEIVE) {
+		rte_pktmbuf_free_bulk(packets, count);
+		return;
 	}
+	for (uint16_t i = 0; i < count; i++)
+		rewrite(&bench->workload, packets[i]);
+	for (uint16_t i = 0; bench->checks && i < count; i++)
+		check_sending(bench, packets[i]);
 }

@@ -11,8 +11,8 @@
 
 #include <qpmd.h>
 
+#include "check.h"
 #include "control.h"
-#include "port.h"
 #include "sidecar.h"
 #include "verbs.h"
 
@@ -32,6 +32,7 @@ struct batch {
 struct loop {
 	uint16_t queues, burst, out_port;
 	uint32_t unsent;
+	bool draining; /* no more frames are to arrive */
 	/* In place of ethdev's calls, unless NULL. */
 	qpmd_burst_fn receive, send;
 	void *rxqs[MAX_QUEUES], *txqs[MAX_QUEUES];
@@ -124,13 +125,14 @@ struct sample {
 	uint32_t packets;
 };
 
-static void step_model(struct bench *bench)
+static void step_model(struct bench *bench, const struct loop *loop)
 {
 	const struct bench_case *workload = &bench->workload;
-	const bool receives = workload->work != WORK_SEND && workload->work != WORK_EMPTY_POLL;
+	const bool receives =
+		workload->work != WORK_SEND && workload->work != WORK_EMPTY_POLL && !loop->draining;
+	const uint32_t waiting = bench->delivered - bench->received;
 
-	bench->backlog +=
-		bench->step(receives ? workload->burst * workload->queues - bench->backlog : 0);
+	bench->delivered += bench->step(receives ? loop->burst * loop->queues - waiting : 0);
 	if (workload->features & FLUSHED)
 		bench->flush();
 }
@@ -139,12 +141,12 @@ static void step_model(struct bench *bench)
 static struct sample turn(struct bench *bench, struct loop *loop)
 {
 	const enum work work = bench->workload.work;
-	const bool untouched =
-		work == WORK_FORWARD && !(bench->workload.features & (CHECKSUMS | VLAN));
+	const bool untouched = work == WORK_FORWARD && !bench->checks &&
+			       !(bench->workload.features & (CHECKSUMS | VLAN));
 	struct sample sample = {0};
 	static struct batch batch;
 
-	step_model(bench);
+	step_model(bench, loop);
 	if (work == WORK_EMPTY_POLL)
 		return (struct sample){bracket(timed_empty_polls, loop, &batch),
 				       EMPTY_POLLS * loop->queues};
@@ -155,18 +157,17 @@ static struct sample turn(struct bench *bench, struct loop *loop)
 	for (uint16_t queue = 0; queue < loop->queues; queue++) {
 		if (work == WORK_SEND)
 			traffic_make(bench, batch.packets[queue], batch.count[queue] = loop->burst);
-		else if (work == WORK_RECEIVE)
-			rte_pktmbuf_free_bulk(batch.packets[queue], batch.count[queue]);
+
 		else if (bench->lane != NULL)
 			sidecar_process(bench);
-		else if (!untouched && bench->verbs == NULL)
+		else if (!untouched && (bench->verbs == NULL || work == WORK_RECEIVE))
 			traffic_process(bench, batch.packets[queue], batch.count[queue]);
 		sample.packets += batch.count[queue];
 	}
 	if (!untouched && work != WORK_RECEIVE)
 		sample.ticks += bracket(timed_send, loop, &batch);
 	if (work != WORK_SEND)
-		bench->backlog -= sample.packets;
+		bench->received += sample.packets;
 	return sample;
 }
 
@@ -233,6 +234,7 @@ static struct loop loop_of(const struct bench *bench)
 				     .rxqs = {bench->lane},
 				     .txqs = {bench->lane}};
 	if (bench->verbs != NULL) {
+		loop.queues = 1;
 		loop.receive = verbs_receive;
 		loop.send = verbs_send;
 	} else if (workload->features & NATIVE_API && !bench->setting.stock) {
@@ -271,29 +273,52 @@ static TIMED void measure_slice(struct bench *bench, uint32_t turns, struct slic
 	describe(bench, slice);
 }
 
+static struct tally check_turns(struct bench *bench, uint32_t turns)
+{
+	struct loop loop = loop_of(bench);
+
+	bench->checks = true;
+	for (uint32_t i = 0; i < turns; i++)
+		turn(bench, &loop);
+	loop.draining = true;
+	for (uint32_t i = 0; i < turns && bench->received < bench->delivered; i++)
+		turn(bench, &loop);
+	step_model(bench, &loop);
+	check_nothing_lost(bench, &loop);
+	return check_finish(bench->delivered);
+}
+
+static void answer(struct bench *bench, const char *job, uint32_t request, FILE *answers)
+{
+	struct slice slice;
+	struct tally tally;
+	struct cost cost;
+
+	if (strcmp(job, "control") == 0) {
+		control_measure(bench, request, &cost);
+		fwrite(&cost, sizeof(cost), 1, answers);
+	} else if (strcmp(job, "check") == 0) {
+		tally = check_turns(bench, request);
+		fwrite(&tally, sizeof(tally), 1, answers);
+	} else {
+		measure_slice(bench, request, &slice);
+		fwrite(&slice, sizeof(slice), 1, answers);
+	}
+	fflush(answers);
+}
+
 int worker_main(const char *job, const struct bench_case *workload, struct setting setting)
 {
-	const bool control = strcmp(job, "control") == 0;
 	struct bench bench = {*workload, setting};
 	FILE *answers = fdopen(dup(STDOUT_FILENO), "w");
-	union {
-		struct slice slice;
-		struct cost cost;
-	} answer;
 	uint32_t request;
 
 	dup2(STDERR_FILENO, STDOUT_FILENO); /* DPDK prints there too */
 	bench_prepare(&bench);
-	if (!control)
+	if (strcmp(job, "control") != 0)
 		bench_open(&bench);
-	while (fread(&request, sizeof(request), 1, stdin) == 1) {
-		if (control)
-			control_measure(&bench, request, &answer.cost);
-		else
-			measure_slice(&bench, request, &answer.slice);
-		fwrite(&answer, control ? sizeof(answer.cost) : sizeof(answer.slice), 1, answers);
-		fflush(answers);
-	}
+	while (fread(&request, sizeof(request), 1, stdin) == 1)
+		answer(&bench, job, request, answers);
 	bench_close(&bench);
 	return fclose(answers);
 }

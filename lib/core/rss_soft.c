@@ -32,19 +32,35 @@ static struct member *join(struct soft_spreader *soft, struct qpmd_rxq *rxq)
 	return &rxq->member;
 }
 
-static void set_key(struct soft_spreader *soft, const uint8_t *key)
+/* For a byte whose window of the key starts at `key`. */
+static void set_byte_hashes(byte_hashes hashes, const uint8_t *key)
 {
-	for (size_t place = 0; place < MAX_TUPLE; place++) {
-		uint32_t *hashes = soft->hashes[place], window[2] = {0};
+	uint32_t window[2] = {0};
 
-		memcpy(window, key + place, sizeof(uint32_t) + 1);
-		for (uint32_t value = 1; value <= UINT8_MAX; value++)
-			hashes[value] =
-				rte_is_power_of_2(value)
-					? rte_softrss(&(uint32_t){value << 24}, 1,
-						      (const uint8_t *)window)
+	memcpy(window, key, sizeof(uint32_t) + 1);
+	for (uint32_t value = 1; value <= UINT8_MAX; value++)
+		hashes[value] = rte_is_power_of_2(value)
+					? rte_softrss(&(uint32_t){value << 24}, 1, (const uint8_t *)window)
 					: hashes[value & -value] ^ hashes[value & (value - 1)];
-	}
+}
+
+static void set_tuple_hashes(byte_hashes *hashes, size_t address_size, const struct qpmd_rss_attr *attr)
+{
+	const struct {
+		uint32_t field;
+		size_t size;
+	} tuple[] = {{QPMD_RSS_SRC_IP, address_size},
+		     {QPMD_RSS_DST_IP, address_size},
+		     {QPMD_RSS_SRC_PORT, sizeof(rte_be16_t)},
+		     {QPMD_RSS_DST_PORT, sizeof(rte_be16_t)}};
+	const uint8_t *key = attr->key;
+
+	for (size_t i = 0; i < RTE_DIM(tuple); i++)
+		for (size_t byte = 0; byte < tuple[i].size; byte++, hashes++)
+			if (attr->ignored & tuple[i].field)
+				memset(hashes, 0, sizeof(*hashes));
+			else
+				set_byte_hashes(*hashes, key++);
 }
 
 int soft_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
@@ -66,9 +82,10 @@ int soft_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 	soft = rss->soft;
 
 	rte_spinlock_lock(&soft->lock);
-	set_key(soft, attr->key);
+	set_tuple_hashes(soft->v4, IPV4_SIZE, attr);
+set_tuple_hashes(soft->v6, IPV6_SIZE, attr);
 	soft->types = attr->types;
-	soft->ignored = attr->ignored;
+	
 	soft->default_member = join(soft, attr->default_queue);
 	for (uint32_t i = 0; i < QPMD_MAX_RSS_TABLE; i++)
 		soft->table[i] = join(soft, attr->table[i]);

@@ -82,16 +82,10 @@ static __rte_always_inline bool is_plain(const struct rte_mbuf *packet, const st
 /* The source's QP number and LID as a pseudo-MAC, in the first six bytes. */
 static __rte_always_inline uint64_t source_of(const struct cqe *cqe)
 {
-	const union {
-		struct {
-			rte_be32_t tag_and_qpn;
-			rte_be16_t lid, zero;
-		};
-		uint64_t bytes;
-	} mac = {{(cqe->source_qpn & RTE_BE32(QPN_MASK)) | RTE_BE32(PSEUDO_MAC_TAG << 24),
-		  cqe->source_lid, 0}};
+	const rte_be32_t tag_and_qpn = (cqe->source_qpn & RTE_BE32(QPN_MASK)) | RTE_BE32(PSEUDO_MAC_TAG << 24);
 
-	return mac.bytes;
+	/* Read and written as little-endian numbers, bytes keep their order. */
+	return rte_cpu_to_le_64(rte_le_to_cpu_32(tag_and_qpn) | (uint64_t)rte_le_to_cpu_16(cqe->source_lid) << 32);
 }
 
 static __rte_always_inline struct rx_tally convert(struct rx_ring *ring, struct rte_mbuf **packets,

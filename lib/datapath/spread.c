@@ -6,89 +6,68 @@
 #include "datapath/ipoib.h"
 
 enum {
-
 	PATIENCE = 1024
 };
 
-struct hash {
-	const uint32_t (*next)[UINT8_MAX + 1];
-	uint32_t value;
-};
-
-static __rte_always_inline void mix(struct hash *hash, const uint8_t *bytes, const size_t size,
-				    bool wanted)
+static __rte_always_inline uint32_t mix(const byte_hashes *hashes, const uint8_t *bytes, const size_t size)
 {
-	_Pragma("GCC unroll 16") for (size_t i = 0; wanted && i < size; i++) hash->value ^=
-		(*hash->next++)[bytes[i]];
-}
+	uint32_t hash = 0;
 
-static __rte_always_inline uint32_t hash_of(const struct soft_spreader *spreader,
-					    const uint8_t *addresses, const size_t size,
-					    const uint8_t *ports)
-{
-	const uint32_t wanted = ~spreader->ignored;
-	struct hash hash = {spreader->hashes};
-
-	mix(&hash, addresses, size, wanted & QPMD_RSS_SRC_IP);
-	mix(&hash, addresses + size, size, wanted & QPMD_RSS_DST_IP);
-	if (ports != NULL) {
-		mix(&hash, ports, sizeof(rte_be16_t), wanted & QPMD_RSS_SRC_PORT);
-		mix(&hash, ports + sizeof(rte_be16_t), sizeof(rte_be16_t),
-		    wanted & QPMD_RSS_DST_PORT);
-	}
-	return hash.value;
-}
-
-/* The NIC has named the type; only the places of the headers are in doubt. */
-static __rte_always_inline uint32_t parse(const struct rte_mbuf *packet,
-					  struct rte_net_hdr_lens *lengths)
-{
-	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(packet, const struct rte_ether_hdr *);
-	const struct rte_ipv4_hdr *ip = (const void *)(ether + 1);
-
-	if (ether->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
-	    ip->version_ihl != RTE_IPV4_VHL_DEF || !(packet->packet_type & RTE_PTYPE_L4_MASK))
-		return rte_net_get_ptype(packet, lengths,
-					 RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
-	*lengths = (struct rte_net_hdr_lens){.l2_len = sizeof(*ether), .l3_len = sizeof(*ip)};
-	return packet->packet_type;
+	_Pragma("GCC unroll 8") for (size_t i = 0; i < size; i++) hash ^= hashes[i][bytes[i]];
+	return hash;
 }
 
 /* False if no type covers the packet. */
-static __rte_always_inline bool set_hash(const struct soft_spreader *spreader,
-					 struct rte_mbuf *packet)
+static __rte_always_inline bool set_hash(const struct soft_spreader *spreader, struct rte_mbuf *packet,
+					 const bool v6, uint32_t l4, size_t l2_length, size_t l3_length)
 {
-	struct rte_net_hdr_lens lengths = {0};
-	const uint32_t type = parse(packet, &lengths), l4 = type & RTE_PTYPE_L4_MASK;
-	const bool v6 = RTE_ETH_IS_IPV6_HDR(type);
-	const uint32_t types =
-		v6 ? spreader->types / QPMD_RSS_IPV6 : spreader->types; /* as IPv4's */
+	const uint32_t types = v6 ? spreader->types / QPMD_RSS_IPV6 : spreader->types; /* as IPv4's */
 	const bool by_ports = (l4 == RTE_PTYPE_L4_TCP && types & QPMD_RSS_IPV4_TCP) ||
 			      (l4 == RTE_PTYPE_L4_UDP && types & QPMD_RSS_IPV4_UDP);
-	const uint8_t *ip = rte_pktmbuf_mtod_offset(packet, const uint8_t *, lengths.l2_len),
-		      *ports = by_ports ? ip + lengths.l3_len : NULL;
-	const size_t headers =
-		lengths.l2_len + RTE_MAX((size_t)lengths.l3_len, v6 ? sizeof(struct rte_ipv6_hdr)
-								    : sizeof(struct rte_ipv4_hdr));
+	const size_t size = 2 * (v6 ? IPV6_SIZE : IPV4_SIZE),
+		     header = v6 ? sizeof(struct rte_ipv6_hdr) : sizeof(struct rte_ipv4_hdr);
+	const uint8_t *ip = rte_pktmbuf_mtod_offset(packet, const uint8_t *, l2_length);
+	const byte_hashes *hashes = v6 ? spreader->v6 : spreader->v4;
 
-	if (!(type & RTE_PTYPE_L3_MASK) || !(by_ports || types & QPMD_RSS_IPV4) ||
-	    headers + (by_ports ? 2 * sizeof(rte_be16_t) : 0) > packet->data_len)
+	if (!(by_ports || types & QPMD_RSS_IPV4) ||
+	    unlikely(l2_length + RTE_MAX(l3_length, header) + (by_ports ? PORTS_SIZE : 0) > packet->data_len))
 		return false;
-	packet->hash.rss =
-		v6 ? hash_of(spreader, ip + offsetof(struct rte_ipv6_hdr, src_addr), 16, ports)
-		   : hash_of(spreader, ip + offsetof(struct rte_ipv4_hdr, src_addr), 4, ports);
+	/* The addresses end the fixed header. */
+	packet->hash.rss = mix(hashes, ip + header - size, size) ^
+			   (by_ports ? mix(hashes + size, ip + l3_length, PORTS_SIZE) : 0);
 	return true;
+}
+
+static __rte_noinline bool parse_and_hash(const struct soft_spreader *spreader, struct rte_mbuf *packet)
+{
+	struct rte_net_hdr_lens lengths = {0};
+	const uint32_t type = rte_net_get_ptype(packet, &lengths, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
+
+	return type & RTE_PTYPE_L3_MASK && set_hash(spreader, packet, RTE_ETH_IS_IPV6_HDR(type), type & RTE_PTYPE_L4_MASK, lengths.l2_len, lengths.l3_len);
+}
+
+/* Where the NIC has named the type, only the places of the headers are in doubt. */
+static __rte_always_inline bool hash(const struct soft_spreader *spreader, struct rte_mbuf *packet)
+{
+	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(packet, const struct rte_ether_hdr *);
+	const struct rte_ipv4_hdr *ip = (const void *)(ether + 1);
+	const uint32_t l4 = packet->packet_type & RTE_PTYPE_L4_MASK;
+
+	if (likely(ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)) && likely(ip->version_ihl == RTE_IPV4_VHL_DEF) && likely(l4 != 0))
+		return set_hash(spreader, packet, false, l4, sizeof(*ether), sizeof(*ip));
+	return parse_and_hash(spreader, packet);
 }
 
 static __rte_always_inline struct member *choose(const struct soft_spreader *spreader,
 						 struct rte_mbuf *packet)
 {
-	if (spreader->types == 0)
+	if (unlikely(spreader->types == 0))
 		return spreader->default_member;
 	packet->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
+	if (likely(hash(spreader, packet)))
+		return spreader->table[packet->hash.rss % QPMD_MAX_RSS_TABLE];
 	packet->hash.rss = 0;
-	return set_hash(spreader, packet) ? spreader->table[packet->hash.rss % QPMD_MAX_RSS_TABLE]
-					  : spreader->default_member;
+	return spreader->default_member;
 }
 
 /*
@@ -151,13 +130,16 @@ static void drain(struct soft_spreader *spreader)
 	hand_over(&spreader->default_member->no_mbufs, &spreader->source->no_mbufs);
 	hand_over(&spreader->default_member->failures, &spreader->source->failures);
 	for (size_t i = 0; i < count; i++) {
-		struct member *member = choose(spreader, packets[i]);
+		struct rte_mbuf *packet = packets[i];
+struct member *member = choose(spreader, packet);
+const uint32_t shared = member->share_count;
 
-		if (native)
-			rte_pktmbuf_adj(packets[i], RTE_ETHER_HDR_LEN);
-		chosen[chosen_count] = member;
-		chosen_count += member->share_count == 0;
-		member->share[member->share_count++] = packets[i];
+if (native)
+rte_pktmbuf_adj(packet, RTE_ETHER_HDR_LEN);
+chosen[chosen_count] = member;
+chosen_count += shared == 0;
+member->share[shared] = packet;
+member->share_count = shared + 1;
 	}
 	for (size_t i = 0; i < chosen_count; i++)
 		feed(spreader, chosen[i]);
@@ -174,12 +156,13 @@ void spread_drain(struct soft_spreader *spreader)
 static uint16_t take_fed(struct member *member, struct rte_mbuf **packets, uint16_t count)
 {
 	struct soft_spreader *spreader = __atomic_load_n(&member->spreader, __ATOMIC_ACQUIRE);
+uint64_t bytes = 0;
 
-	if (spreader != NULL && rte_ring_count(member->feed) < count)
+if (spreader != NULL && rte_ring_count(member->feed) < count)
 		spread_drain(spreader);
 	count = rte_ring_sc_dequeue_burst(member->feed, (void **)packets, count, NULL);
-	for (uint16_t i = 0; i < count; i++)
-		member->bytes += packets[i]->pkt_len;
+	for (size_t i = 0; i < count; i++) bytes += packets[i]->pkt_len;
+member->bytes += bytes;
 	member->packets += count;
 	return count;
 }

@@ -15,8 +15,13 @@
 
 enum {
 	SPREAD_BATCH = 32,
-	MAX_TUPLE = QPMD_RSS_KEY_SIZE - sizeof(uint32_t)
+	IPV4_SIZE = 4,
+IPV6_SIZE = 16,
+PORTS_SIZE = 2 * sizeof(rte_be16_t)
 };
+
+/* Toeplitz is linear: a hash is the XOR of what each byte gives, by its place and value. */
+typedef uint32_t byte_hashes[UINT8_MAX + 1];
 
 /* A receive queue, as a spreader sees it. */
 struct member {
@@ -38,10 +43,10 @@ struct soft_spreader {
 	uint32_t waited;        /* polls skipped for its sake */
 	uint64_t missed;
 
-	uint32_t types, ignored;
+	uint32_t types;
 	struct member *default_member, *table[QPMD_MAX_RSS_TABLE];
-	/* Toeplitz is linear: a hash is the XOR of what each byte gives, by its place and value. */
-	uint32_t hashes[MAX_TUPLE][UINT8_MAX + 1];
+	/* For both addresses, then both ports. The bytes of an ignored field give 0. */
+byte_hashes v4[2 * IPV4_SIZE + PORTS_SIZE], v6[2 * IPV6_SIZE + PORTS_SIZE];
 };
 
 /* Moves a burst from the source to the feeds, unless another thread is at it. */

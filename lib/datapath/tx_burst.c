@@ -28,7 +28,7 @@ static __rte_always_inline bool reap_into_cache(struct tx_ring *ring)
 	uint32_t cached;
 
 	if (unlikely(tx_next_status(ring) != CQE_SENT || ring->cq_next == ring->cq_asked ||
-		     first + count > ring->size ||
+		     first + count > ring->size || (!ring->usual && ring->max_inline != 0) ||
 		     !pool_access_holds(&ring->access, mbufs[0]->pool)))
 		return false;
 	cached = cache->len;

@@ -16,8 +16,8 @@ static __rte_always_inline bool is_like(const struct tx_ring *ring, const struct
 	    unlikely(packet->data_len < (like->shared ? RTE_ETHER_HDR_LEN : ring->shortest)) ||
 	    unlikely(packet->data_len > (like->shared ? ring->max_frame : ring->longest)))
 		return false;
-	return flags == like->flags || (like->shared && !(flags & ~TX_CHECKSUM_FLAGS) &&
-					wqe_checksums(flags) == wqe_checksums(like->flags));
+	return likely(flags == like->flags) || (like->shared && !(flags & ~TX_CHECKSUM_FLAGS) &&
+						wqe_checksums(flags) == wqe_checksums(like->flags));
 }
 
 /* Describes and keeps the leading packets that are alike. Adds their whole lengths to `bytes`. */

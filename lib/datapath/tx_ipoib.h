@@ -24,11 +24,12 @@ static __rte_always_inline struct envelope
 read_envelope(int peer_field, const struct rte_mbuf *packet, const bool native)
 {
 	const struct rte_ether_hdr *header = rte_pktmbuf_mtod(packet, const struct rte_ether_hdr *);
-	const unaligned_uint64_t *to =
-		native ? RTE_MBUF_DYNFIELD(packet, peer_field, const void *) : (const void *)header;
-	struct envelope envelope = {rte_be_to_cpu_64(*to) >> 16, 0, native ? 0 : RTE_ETHER_HDR_LEN};
+	struct envelope envelope = {.skip = native ? 0 : RTE_ETHER_HDR_LEN};
+rte_be64_t to;
 
-	if (!native)
+memcpy(&to, native ? RTE_MBUF_DYNFIELD(packet, peer_field, const void *) : (const void *)header, sizeof(to));
+envelope.to = rte_be_to_cpu_64(to) >> 16;
+if (!native)
 		envelope.type = header->ether_type;
 	else if (RTE_ETH_IS_IPV4_HDR(packet->packet_type))
 		envelope.type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
@@ -47,6 +48,12 @@ static __rte_always_inline uint64_t address_in(uint64_t mac)
 			       likely((uint16_t)(address - 1) < UNICAST_LIDS - 1)
 		       ? address
 		       : 0;
+}
+
+/* A neighbour that has no route yet is sent to as its address says, at the broadcast group's SL. */
+static __rte_always_inline rte_be64_t target_by(const struct route *route, const struct ipoib_link *link, uint64_t address)
+{
+	return rte_cpu_to_be_64(route != NULL ? __atomic_load_n(&route->target, __ATOMIC_RELAXED) : target_of(address, link->rate_sl));
 }
 
 /* Starts the packet with its IPoIB header, and `copied` more bytes. Returns where its data goes. */

@@ -7,10 +7,7 @@
 #include "datapath/tx_ipoib.h"
 #include "datapath/tx_run.h"
 
-/*
- * Returns 0 if the MAC address stands for nobody. A neighbour that has no route yet is sent to as
- * its MAC address says, at the broadcast group's SL.
- */
+/* Returns 0 if the MAC address stands for nobody. */
 static __rte_always_inline rte_be64_t find_target(struct ipoib_link *link, uint64_t mac)
 {
 	const uint64_t address = address_in(mac);
@@ -24,7 +21,7 @@ static __rte_always_inline rte_be64_t find_target(struct ipoib_link *link, uint6
 		return rte_cpu_to_be_64(target);
 	if (unlikely(target != 0))
 		route = ipoib_find_route(link, address);
-	return rte_cpu_to_be_64(route != NULL ? route->target : target_of(address, link->rate_sl));
+	return target_by(route, link, address);
 }
 
 static __rte_always_inline uint32_t send_usual(struct tx_ring *ring, struct rte_mbuf **packets,

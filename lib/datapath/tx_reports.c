@@ -21,7 +21,7 @@ bool tx_ask(struct tx_ring *ring)
 	struct wqe_header *nop = tx_wqe(ring, ring->head.blocks);
 
 	/* Past a quarter of the CQ the regular reports would no longer be sure to fit. */
-	if (ring->asked.packets == ring->head.packets ||
+	if (ring->asked.blocks == ring->head.blocks ||
 	    ring->cq_asked - ring->cq_next >= (1u << ring->cq_log_size) / 4)
 		return false;
 	tx_open(nop, 0);
@@ -96,6 +96,17 @@ static void fail(struct tx_ring *ring)
 	ring_change_mode(&ring->mode, RING_RUNNING, RING_FAILED);
 }
 
+static void free_slots(struct tx_ring *ring, struct rte_mbuf **slots, uint32_t count)
+{
+	uint32_t held = ring->max_inline != 0 ? 0 : count;
+
+	for (uint32_t i = held; i < count; i++)
+		if (slots[i] != NULL)
+			slots[held++] = slots[i];
+	if (held != 0)
+		tx_free(ring, slots, held);
+}
+
 bool tx_reap(struct tx_ring *ring)
 {
 	while (tx_next_status(ring) == CQE_SENT && ring->cq_next != ring->cq_asked) {
@@ -103,7 +114,7 @@ bool tx_reap(struct tx_ring *ring)
 		     at += count) {
 			count = RTE_MIN(ring->due.packets - at,
 					ring->size - (at & (ring->size - 1)));
-			tx_free(ring, &ring->mbufs[at & (ring->size - 1)], count);
+			free_slots(ring, &ring->mbufs[at & (ring->size - 1)], count);
 		}
 		ring->tail = ring->due;
 		tx_await(ring, ring->cq_next + 1);

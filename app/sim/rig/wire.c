@@ -99,7 +99,7 @@ static void plug_transmit(void *opaque, const uint8_t *frame, size_t size)
 	struct wire *wire = from->wire;
 	bool first = from == wire->plugs;
 
-	if (first && wire->capture >= 0)
+	if ((first || wire->rig->settings.generator.on) && wire->capture >= 0)
 		capture(wire, frame, size);
 	if (first && wire->tap >= 0)
 		write_all(wire->tap, frame, size); /* fails while the interface is down */
