@@ -79,14 +79,14 @@ def test_the_datapath_passes_on_arm64(tmp_path):
 def test_a_dpdk_built_from_source_needs_no_network(tmp_path):
     assert_forwarded(fresh("bookworm", tmp_path, CLONE, """
 scripts/prerequisites.sh build
-sudo apt-get install -qq --no-install-recommends dpkg-dev python3-pyelftools
+sudo apt-get install -qq --no-install-recommends python3-pyelftools
 sed -n 's/^deb /deb-src /p' /etc/apt/sources.list | sudo tee /etc/apt/sources.list.d/source.list
 sudo apt-get update -qq
 (cd && apt-get source -qq dpdk && mv dpdk-* dpdk)
 sudo dpkg --purge --force-depends dpdk-dev libdpdk-dev $(dpkg-query -Wf '${Package} ' 'librte-*')
 meson setup ~/dpdk/build ~/dpdk -Doptimization=0 -Dplatform=generic -Dtests=false \\
     -Denable_driver_sdk=true -Denable_drivers=bus/vdev,mempool/ring,net/ring \\
-    -Denable_apps=test-pmd '-Ddisable_libs=*'
+    -Denable_apps=test-pmd '-Ddisable_libs=flow_classify,node,p*,table,vhost'
 sudo meson install -C ~/dpdk/build
 unshare -Urn sh -ec 'meson setup -Doptimization=1 build; ninja -C build'
 sudo meson install -C build
