@@ -10,7 +10,7 @@ add_project_arguments('-D_GNU_SOURCE', '-DQPMD_VERSION="@0@"'.format(meson.proje
   cc.get_supported_arguments('-Wno-format-truncation'), language: 'c')
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
-verbs = [dependency('libibverbs'), dependency('libmlx5'), dependency('libibumad'),
+verbs = [dependency('libibverbs'), dependency('libmlx5', version: '>= 1.23'), dependency('libibumad'),
          dependency('libmnl')]
 threads = dependency('threads')
 

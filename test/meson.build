@@ -17,7 +17,8 @@ executable('test-backend',
   'backend/firmware.c', 'backend/test_deadline.c', 'backend/test_firmware.c',
   'backend/test_limits.c', 'backend/test_names.c',
   link_with: libqpmd_parts,
-  link_args: '-Wl,--wrap=getpagesize,--wrap=mlx5dv_devx_general_cmd,--wrap=mlx5dv_devx_obj_create',
+  link_args: ['-Wl,--wrap=getpagesize,--wrap=mlx5dv_devx_alloc_uar',
+              '-Wl,--wrap=mlx5dv_devx_general_cmd,--wrap=mlx5dv_devx_obj_create'],
   include_directories: lib_includes, dependencies: [test_support, verbs, threads])
 
 stage = declare_dependency(sources: 'subnet/stage.c', link_with: libqpmd_parts,

@@ -75,6 +75,9 @@ static int create_shared_objects(struct nic *nic)
 	nic->pdn = pd.pdn;
 	/* Uncached: a doorbell then needs no second barrier to push it out. */
 	nic->uar = mlx5dv_devx_alloc_uar(nic->context, MLX5DV_UAR_ALLOC_TYPE_NC);
+	if (nic->uar == NULL && errno == EOPNOTSUPP)
+		return FAIL(ENOTSUP, "this kernel is too old to map a doorbell uncached: update "
+				     "it, or use devx=0");
 	if (nic->uar == NULL)
 		return error_from_system(errno, "map the doorbell page");
 

@@ -12,6 +12,12 @@ WRAP(int, getpagesize, void)
 	return firmware.page_size != 0 ? firmware.page_size : real_getpagesize();
 }
 
+WRAP(struct mlx5dv_devx_uar *, mlx5dv_devx_alloc_uar, struct ibv_context *context, uint32_t flags)
+{
+	errno = EOPNOTSUPP;
+	return firmware.old_kernel ? NULL : real_mlx5dv_devx_alloc_uar(context, flags);
+}
+
 WRAP(struct mlx5dv_devx_obj *, mlx5dv_devx_obj_create, struct ibv_context *context, const void *in,
      size_t in_size, void *out, size_t out_size)
 {

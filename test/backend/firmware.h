@@ -10,7 +10,8 @@
 #define FIRMWARE_TEST(name) cmocka_unit_test_teardown(name, firmware_after)
 
 extern struct firmware {
-	int page_size; /* 0 for the host's */
+	int page_size;   /* 0 for the host's */
+	bool old_kernel; /* it has no uncached UARs */
 	/* Sees each command that creates something. A result but 0 is the status that refuses it.
 	 */
 	uint8_t (*on_create)(enum prm_opcode opcode, const uint8_t *in);

@@ -27,6 +27,14 @@ TEST(a_function_without_queue_counters_works_and_says_so)
 	assert_int_equal(missed, 0);
 }
 
+TEST(an_old_kernel_is_refused_with_a_way_round)
+{
+	firmware.old_kernel = true;
+	assert_int_equal(qpmd_open(SIM_PCI, NULL, &device), -ENOTSUP);
+	assert_non_null(strstr(qpmd_last_error(), "use devx=0"));
+	device_open(&(struct qpmd_options){.no_devx = true});
+}
+
 static uint8_t check_page_size(enum prm_opcode opcode, const uint8_t *in)
 {
 	if (opcode == OP_CREATE_CQ)
@@ -40,7 +48,7 @@ TEST(rings_name_the_hosts_page_size)
 {
 	small_rxq();
 	device_open(NULL);
-	firmware = (struct firmware){64 << 10, check_page_size};
+	firmware = (struct firmware){64 << 10, .on_create = check_page_size};
 	seen = 0;
 	new_rxq();
 	assert_int_equal(seen, 2);
@@ -144,6 +152,7 @@ TEST(the_trace_has_every_step_with_devx_and_without)
 
 static const struct CMUnitTest tests[] = {
 	FIRMWARE_TEST(a_function_without_queue_counters_works_and_says_so),
+	FIRMWARE_TEST(an_old_kernel_is_refused_with_a_way_round),
 	FIRMWARE_TEST(rings_name_the_hosts_page_size),
 	FIRMWARE_TEST(an_sq_is_not_told_an_inline_mode_that_is_fixed),
 	FIRMWARE_TEST(ipoib_spreads_whatever_ethernets_table_size_says),
