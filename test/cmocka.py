@@ -11,7 +11,7 @@ import pytest
 from harness import BUILD, ENV, ROOT, SIM, need_guest, output_of, run, sdk_option
 
 SOURCES = {"test-backend": "backend", "test-subnet": "subnet",
-           "test-rx-ring": "unit", "test-api": "api", "test-ethdev": "ethdev", "test-ib": "ib",
+           "test-rings": "unit", "test-api": "api", "test-ethdev": "ethdev", "test-ib": "ib",
            "test-sidecar": "ipoib"}
 DRIVER = "drivers/net/qpmd/librte_net_qpmd.so"
 CLEAN_EXIT = "exits_with_no_violation_or_leak"

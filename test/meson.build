@@ -8,9 +8,9 @@ test_support = declare_dependency(
   compile_args: ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing'],
   include_directories: ['support', dpdk_compat], dependencies: [cmocka, dpdk])
 
-executable('test-rx-ring', 'unit/test_rx_ring.c',
-  objects: libqpmd.extract_all_objects(recursive: false), link_with: bursts,
-  include_directories: lib_includes, dependencies: [test_support, verbs])
+executable('test-rings', 'unit/main.c', 'unit/test_rx_ring.c', 'unit/test_tx_ring.c',
+  link_with: libqpmd_parts, include_directories: lib_includes,
+  dependencies: [test_support, verbs, threads])
 
 # These two stand between parts of the library, through the linker.
 executable('test-backend',

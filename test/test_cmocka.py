@@ -35,8 +35,8 @@ def deaths(link, long):
 
 
 RUNS = [
-    Run("ring", "test-rx-ring"),
-    Run("ring-sanitized", "test-rx-ring", sanitized=True, full=True),
+    Run("ring", "test-rings"),
+    Run("ring-sanitized", "test-rings", sanitized=True, full=True),
 
     Run("sidecar", "test-sidecar"),
     Run("sidecar-sanitized", "test-sidecar", sanitized=True, full=True),

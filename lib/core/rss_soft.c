@@ -39,12 +39,14 @@ static void set_byte_hashes(byte_hashes hashes, const uint8_t *key)
 
 	memcpy(window, key, sizeof(uint32_t) + 1);
 	for (uint32_t value = 1; value <= UINT8_MAX; value++)
-		hashes[value] = rte_is_power_of_2(value)
-					? rte_softrss(&(uint32_t){value << 24}, 1, (const uint8_t *)window)
-					: hashes[value & -value] ^ hashes[value & (value - 1)];
+		hashes[value] =
+			rte_is_power_of_2(value)
+				? rte_softrss(&(uint32_t){value << 24}, 1, (const uint8_t *)window)
+				: hashes[value & -value] ^ hashes[value & (value - 1)];
 }
 
-static void set_tuple_hashes(byte_hashes *hashes, size_t address_size, const struct qpmd_rss_attr *attr)
+static void set_tuple_hashes(byte_hashes *hashes, size_t address_size,
+			     const struct qpmd_rss_attr *attr)
 {
 	const struct {
 		uint32_t field;
@@ -83,9 +85,9 @@ int soft_apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 
 	rte_spinlock_lock(&soft->lock);
 	set_tuple_hashes(soft->v4, IPV4_SIZE, attr);
-set_tuple_hashes(soft->v6, IPV6_SIZE, attr);
+	set_tuple_hashes(soft->v6, IPV6_SIZE, attr);
 	soft->types = attr->types;
-	
+
 	soft->default_member = join(soft, attr->default_queue);
 	for (uint32_t i = 0; i < QPMD_MAX_RSS_TABLE; i++)
 		soft->table[i] = join(soft, attr->table[i]);

@@ -82,10 +82,12 @@ static __rte_always_inline bool is_plain(const struct rte_mbuf *packet, const st
 /* The source's QP number and LID as a pseudo-MAC, in the first six bytes. */
 static __rte_always_inline uint64_t source_of(const struct cqe *cqe)
 {
-	const rte_be32_t tag_and_qpn = (cqe->source_qpn & RTE_BE32(QPN_MASK)) | RTE_BE32(PSEUDO_MAC_TAG << 24);
+	const rte_be32_t tag_and_qpn =
+		(cqe->source_qpn & RTE_BE32(QPN_MASK)) | RTE_BE32(PSEUDO_MAC_TAG << 24);
 
 	/* Read and written as little-endian numbers, bytes keep their order. */
-	return rte_cpu_to_le_64(rte_le_to_cpu_32(tag_and_qpn) | (uint64_t)rte_le_to_cpu_16(cqe->source_lid) << 32);
+	return rte_cpu_to_le_64(rte_le_to_cpu_32(tag_and_qpn) |
+				(uint64_t)rte_le_to_cpu_16(cqe->source_lid) << 32);
 }
 
 static __rte_always_inline struct rx_tally convert(struct rx_ring *ring, struct rte_mbuf **packets,

@@ -9,7 +9,8 @@ enum {
 	PATIENCE = 1024
 };
 
-static __rte_always_inline uint32_t mix(const byte_hashes *hashes, const uint8_t *bytes, const size_t size)
+static __rte_always_inline uint32_t mix(const byte_hashes *hashes, const uint8_t *bytes,
+					const size_t size)
 {
 	uint32_t hash = 0;
 
@@ -18,10 +19,12 @@ static __rte_always_inline uint32_t mix(const byte_hashes *hashes, const uint8_t
 }
 
 /* False if no type covers the packet. */
-static __rte_always_inline bool set_hash(const struct soft_spreader *spreader, struct rte_mbuf *packet,
-					 const bool v6, uint32_t l4, size_t l2_length, size_t l3_length)
+static __rte_always_inline bool set_hash(const struct soft_spreader *spreader,
+					 struct rte_mbuf *packet, const bool v6, uint32_t l4,
+					 size_t l2_length, size_t l3_length)
 {
-	const uint32_t types = v6 ? spreader->types / QPMD_RSS_IPV6 : spreader->types; /* as IPv4's */
+	const uint32_t types =
+		v6 ? spreader->types / QPMD_RSS_IPV6 : spreader->types; /* as IPv4's */
 	const bool by_ports = (l4 == RTE_PTYPE_L4_TCP && types & QPMD_RSS_IPV4_TCP) ||
 			      (l4 == RTE_PTYPE_L4_UDP && types & QPMD_RSS_IPV4_UDP);
 	const size_t size = 2 * (v6 ? IPV6_SIZE : IPV4_SIZE),
@@ -30,7 +33,8 @@ static __rte_always_inline bool set_hash(const struct soft_spreader *spreader, s
 	const byte_hashes *hashes = v6 ? spreader->v6 : spreader->v4;
 
 	if (!(by_ports || types & QPMD_RSS_IPV4) ||
-	    unlikely(l2_length + RTE_MAX(l3_length, header) + (by_ports ? PORTS_SIZE : 0) > packet->data_len))
+	    unlikely(l2_length + RTE_MAX(l3_length, header) + (by_ports ? PORTS_SIZE : 0) >
+		     packet->data_len))
 		return false;
 	/* The addresses end the fixed header. */
 	packet->hash.rss = mix(hashes, ip + header - size, size) ^
@@ -38,12 +42,16 @@ static __rte_always_inline bool set_hash(const struct soft_spreader *spreader, s
 	return true;
 }
 
-static __rte_noinline bool parse_and_hash(const struct soft_spreader *spreader, struct rte_mbuf *packet)
+static __rte_noinline bool parse_and_hash(const struct soft_spreader *spreader,
+					  struct rte_mbuf *packet)
 {
 	struct rte_net_hdr_lens lengths = {0};
-	const uint32_t type = rte_net_get_ptype(packet, &lengths, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
+	const uint32_t type = rte_net_get_ptype(
+		packet, &lengths, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK);
 
-	return type & RTE_PTYPE_L3_MASK && set_hash(spreader, packet, RTE_ETH_IS_IPV6_HDR(type), type & RTE_PTYPE_L4_MASK, lengths.l2_len, lengths.l3_len);
+	return type & RTE_PTYPE_L3_MASK &&
+	       set_hash(spreader, packet, RTE_ETH_IS_IPV6_HDR(type), type & RTE_PTYPE_L4_MASK,
+			lengths.l2_len, lengths.l3_len);
 }
 
 /* Where the NIC has named the type, only the places of the headers are in doubt. */
@@ -53,7 +61,8 @@ static __rte_always_inline bool hash(const struct soft_spreader *spreader, struc
 	const struct rte_ipv4_hdr *ip = (const void *)(ether + 1);
 	const uint32_t l4 = packet->packet_type & RTE_PTYPE_L4_MASK;
 
-	if (likely(ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)) && likely(ip->version_ihl == RTE_IPV4_VHL_DEF) && likely(l4 != 0))
+	if (likely(ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)) &&
+	    likely(ip->version_ihl == RTE_IPV4_VHL_DEF) && likely(l4 != 0))
 		return set_hash(spreader, packet, false, l4, sizeof(*ether), sizeof(*ip));
 	return parse_and_hash(spreader, packet);
 }
@@ -131,15 +140,15 @@ static void drain(struct soft_spreader *spreader)
 	hand_over(&spreader->default_member->failures, &spreader->source->failures);
 	for (size_t i = 0; i < count; i++) {
 		struct rte_mbuf *packet = packets[i];
-struct member *member = choose(spreader, packet);
-const uint32_t shared = member->share_count;
+		struct member *member = choose(spreader, packet);
+		const uint32_t shared = member->share_count;
 
-if (native)
-rte_pktmbuf_adj(packet, RTE_ETHER_HDR_LEN);
-chosen[chosen_count] = member;
-chosen_count += shared == 0;
-member->share[shared] = packet;
-member->share_count = shared + 1;
+		if (native)
+			rte_pktmbuf_adj(packet, RTE_ETHER_HDR_LEN);
+		chosen[chosen_count] = member;
+		chosen_count += shared == 0;
+		member->share[shared] = packet;
+		member->share_count = shared + 1;
 	}
 	for (size_t i = 0; i < chosen_count; i++)
 		feed(spreader, chosen[i]);
@@ -156,13 +165,14 @@ void spread_drain(struct soft_spreader *spreader)
 static uint16_t take_fed(struct member *member, struct rte_mbuf **packets, uint16_t count)
 {
 	struct soft_spreader *spreader = __atomic_load_n(&member->spreader, __ATOMIC_ACQUIRE);
-uint64_t bytes = 0;
+	uint64_t bytes = 0;
 
-if (spreader != NULL && rte_ring_count(member->feed) < count)
+	if (spreader != NULL && rte_ring_count(member->feed) < count)
 		spread_drain(spreader);
 	count = rte_ring_sc_dequeue_burst(member->feed, (void **)packets, count, NULL);
-	for (size_t i = 0; i < count; i++) bytes += packets[i]->pkt_len;
-member->bytes += bytes;
+	for (size_t i = 0; i < count; i++)
+		bytes += packets[i]->pkt_len;
+	member->bytes += bytes;
 	member->packets += count;
 	return count;
 }

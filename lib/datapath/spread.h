@@ -16,8 +16,8 @@
 enum {
 	SPREAD_BATCH = 32,
 	IPV4_SIZE = 4,
-IPV6_SIZE = 16,
-PORTS_SIZE = 2 * sizeof(rte_be16_t)
+	IPV6_SIZE = 16,
+	PORTS_SIZE = 2 * sizeof(rte_be16_t)
 };
 
 /* Toeplitz is linear: a hash is the XOR of what each byte gives, by its place and value. */
@@ -46,7 +46,7 @@ struct soft_spreader {
 	uint32_t types;
 	struct member *default_member, *table[QPMD_MAX_RSS_TABLE];
 	/* For both addresses, then both ports. The bytes of an ignored field give 0. */
-byte_hashes v4[2 * IPV4_SIZE + PORTS_SIZE], v6[2 * IPV6_SIZE + PORTS_SIZE];
+	byte_hashes v4[2 * IPV4_SIZE + PORTS_SIZE], v6[2 * IPV6_SIZE + PORTS_SIZE];
 };
 
 /* Moves a burst from the source to the feeds, unless another thread is at it. */

@@ -19,12 +19,11 @@ enum {
 /* The flags that the Ethernet segment's checksum bits stand for. */
 #define TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_IPV6 | RTE_MBUF_F_TX_L4_MASK)
 
-#define TX_CHECKSUM_SPAN                                                        \
-	(TX_CHECKSUM_FLAGS | RTE_MBUF_F_TX_IPV4) /* all bits from first to last \
-						  */
+/* All bits from the first of them to the last. */
+#define TX_CHECKSUM_SPAN  (TX_CHECKSUM_FLAGS | RTE_MBUF_F_TX_IPV4)
 #define TX_CHECKSUM_SHIFT __builtin_ctzll(TX_CHECKSUM_SPAN)
 
-/* Those bits, by those flags. */
+/* The checksum bits, by that span of flags. */
 extern uint8_t tx_checksums[(TX_CHECKSUM_SPAN >> TX_CHECKSUM_SHIFT) + 1];
 
 /* A place in the ring, by free-running indexes. */
@@ -50,7 +49,7 @@ struct likeness {
 	bool search; /* they may lie in another range of memory than the last */
 };
 
-/* A burst reads its first four cache lines. */
+/* The usual burst reads its first four cache lines. */
 struct tx_ring {
 	uint32_t mode; /* enum ring_mode */
 	uint32_t size; /* both blocks and packets */
@@ -185,7 +184,6 @@ static __rte_always_inline void tx_commit(struct tx_ring *ring, struct wqe_heade
 
 	wqe->control = wqe_control(ring->head.blocks, opcode, ring->sqn, segments);
 	ring->head.blocks += blocks;
-
 	tx_wrap(ring, RTE_PTR_ADD(wqe, blocks * WQE_BLOCK));
 }
 

@@ -9,8 +9,7 @@ static bool address_neighbour(struct ipoib_link *link, uint64_t mac, struct addr
 {
 	const uint64_t address = address_in(mac);
 	const struct route *route = address != 0 ? ipoib_find_route(link, address) : NULL;
-	const rte_be64_t target =
-		target_by(route, link, address);
+	const rte_be64_t target = target_by(route, link, address);
 
 	to->qkey = link->qkey;
 	memcpy(&to->qpn, &target, sizeof(target));

@@ -25,11 +25,13 @@ read_envelope(int peer_field, const struct rte_mbuf *packet, const bool native)
 {
 	const struct rte_ether_hdr *header = rte_pktmbuf_mtod(packet, const struct rte_ether_hdr *);
 	struct envelope envelope = {.skip = native ? 0 : RTE_ETHER_HDR_LEN};
-rte_be64_t to;
+	rte_be64_t to;
 
-memcpy(&to, native ? RTE_MBUF_DYNFIELD(packet, peer_field, const void *) : (const void *)header, sizeof(to));
-envelope.to = rte_be_to_cpu_64(to) >> 16;
-if (!native)
+	memcpy(&to,
+	       native ? RTE_MBUF_DYNFIELD(packet, peer_field, const void *) : (const void *)header,
+	       sizeof(to));
+	envelope.to = rte_be_to_cpu_64(to) >> 16;
+	if (!native)
 		envelope.type = header->ether_type;
 	else if (RTE_ETH_IS_IPV4_HDR(packet->packet_type))
 		envelope.type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
@@ -51,9 +53,11 @@ static __rte_always_inline uint64_t address_in(uint64_t mac)
 }
 
 /* A neighbour that has no route yet is sent to as its address says, at the broadcast group's SL. */
-static __rte_always_inline rte_be64_t target_by(const struct route *route, const struct ipoib_link *link, uint64_t address)
+static __rte_always_inline rte_be64_t target_by(const struct route *route,
+						const struct ipoib_link *link, uint64_t address)
 {
-	return rte_cpu_to_be_64(route != NULL ? __atomic_load_n(&route->target, __ATOMIC_RELAXED) : target_of(address, link->rate_sl));
+	return rte_cpu_to_be_64(route != NULL ? __atomic_load_n(&route->target, __ATOMIC_RELAXED)
+					      : target_of(address, link->rate_sl));
 }
 
 /* Starts the packet with its IPoIB header, and `copied` more bytes. Returns where its data goes. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Preloaded into `qpmd-bench compare`, it makes every driver get one packet in 500 wrong, in the way
- * that $SPOIL names.
+ * Preloaded into `qpmd-bench compare`, it makes every driver get one packet in 500 wrong, in the
+ * way that $SPOIL names.
  */
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -54,8 +54,9 @@ int rte_eth_dev_start(uint16_t port_id)
 	int (*start)(uint16_t) = dlsym(RTLD_NEXT, "rte_eth_dev_start");
 	char *way = getenv("SPOIL");
 
-	if (way == NULL || (way[0] == 'r' ? rte_eth_add_rx_callback(port_id, 0, on_receive, way)
-					  : rte_eth_add_tx_callback(port_id, 0, on_send, way)) == NULL)
+	if (way == NULL ||
+	    (way[0] == 'r' ? rte_eth_add_rx_callback(port_id, 0, on_receive, way)
+			   : rte_eth_add_tx_callback(port_id, 0, on_send, way)) == NULL)
 		abort();
 	return start(port_id);
 }

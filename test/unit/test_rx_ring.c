@@ -6,10 +6,10 @@
 #include <rte_ether.h>
 #include <rte_random.h>
 
-#include "check.h"
 #include "datapath/bursts.h"
 #include "datapath/rx.h"
 #include "pool.h"
+#include "rings.h"
 
 enum {
 	LOG_SIZE = 7,
@@ -309,17 +309,13 @@ TEST(header_bits_mean_what_dpdk_documents)
 	}
 }
 
-int main(int argc, char **argv)
-{
-	static const struct CMUnitTest tests[] = {
-		cmocka_unit_test(random_cqes_scalar),
-		cmocka_unit_test(random_cqes_one_lane),
-		cmocka_unit_test(random_cqes_widest),
-		cmocka_unit_test(a_session_longer_than_the_ring_fails_the_queue),
-		cmocka_unit_test(no_length_is_believed_beyond_the_buffer),
-		cmocka_unit_test(header_bits_mean_what_dpdk_documents),
-	};
+static const struct CMUnitTest tests[] = {
+	cmocka_unit_test(random_cqes_scalar),
+	cmocka_unit_test(random_cqes_one_lane),
+	cmocka_unit_test(random_cqes_widest),
+	cmocka_unit_test(a_session_longer_than_the_ring_fails_the_queue),
+	cmocka_unit_test(no_length_is_believed_beyond_the_buffer),
+	cmocka_unit_test(header_bits_mean_what_dpdk_documents),
+};
 
-	return check_main(argc, argv,
-			  (const struct suite *[]){&(struct suite){tests, RTE_DIM(tests)}, NULL});
-}
+const struct suite rx_ring_suite = {tests, RTE_DIM(tests)};

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef QPMD_TEST_RINGS_H
+#define QPMD_TEST_RINGS_H
+
+#include "check.h"
+
+extern const struct suite rx_ring_suite, tx_ring_suite;
+
+#endif

@@ -1,0 +1,408 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The Ethernet send bursts of every instruction set against seeded packets, with no device. A
+ * reader of WQEs lags behind, so that every kind of run meets a full ring and the ring's end.
+ */
+#include <rte_random.h>
+
+#include "datapath/bursts.h"
+#include "datapath/tx.h"
+#include "rings.h"
+
+enum {
+	MAX_SIZE = 512,
+	MAX_BURST = 70,
+	MAX_FRAME = 600,
+	MAX_PACKET = 1500, /* with TSO */
+	HEADERS = 54,
+	SQN = 0x1234,
+	FIRST_KEY = 0x500,
+	KEYED_POOLS = 2, /* a third has no key */
+	PENDING = 1024
+};
+
+static const struct card {
+	bool multi_packet, vlan_in_wqe;
+	uint32_t min_inline, max_inline;
+} cards[] = {
+	{true, true},  {true, false},           {true, true, 0, 100},
+	{false, true}, {false, false, L2_SIZE}, {false, false, 42},
+};
+
+struct frame {
+	uint8_t bytes[MAX_PACKET + RTE_VLAN_HLEN];
+	uint32_t length;
+	uint16_t mss;
+	uint8_t checksums;
+};
+
+static struct bench {
+	struct tx_ring ring;
+	uint8_t wq[MAX_SIZE * WQE_BLOCK + WQE_MAX_SIZE] __rte_cache_aligned;
+	struct cqe cq[MAX_SIZE / TX_SIZE_PER_CQE];
+	struct tx_mark marks[MAX_SIZE / TX_SIZE_PER_CQE];
+	struct rte_mbuf *mbufs[MAX_SIZE + TX_BATCH];
+	rte_be32_t wq_record[2], cq_record[2];
+	rte_be64_t doorbell;
+
+	/* The NIC's side. */
+	uint16_t read;
+	uint32_t reports, given, checked;
+	struct frame expected[PENDING];
+	uint64_t frames, bytes, errors;
+} bench;
+
+static struct rte_mempool *pools[KEYED_POOLS + 1];
+static struct key_table keys;
+
+static void create_pools(void)
+{
+	static const char *const names[] = {"first", "second", "keyless"};
+
+	for (uint32_t i = 0; i < RTE_DIM(pools); i++)
+		pools[i] = rte_mempool_create(
+			names[i], 6000, sizeof(struct rte_mbuf) + RTE_PKTMBUF_HEADROOM + MAX_PACKET,
+			i == 0 ? 200 : 20, sizeof(struct rte_pktmbuf_pool_private),
+			rte_pktmbuf_pool_init, NULL, rte_pktmbuf_init, NULL, SOCKET_ID_ANY,
+			RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+	for (; keys.count < KEYED_POOLS; keys.count++) {
+		const struct rte_mempool_memhdr *memory =
+			STAILQ_FIRST(&pools[keys.count]->mem_list);
+
+		keys.ranges[keys.count] = (struct key_range){(uintptr_t)memory->addr, memory->len,
+							     .send_key = FIRST_KEY + keys.count};
+	}
+}
+
+static void start(const struct card *card, uint32_t size, uint64_t offloads)
+{
+	static const uint32_t max_frame = MAX_FRAME;
+
+	if (pools[0] == NULL)
+		create_pools();
+	memset(&bench, 0, sizeof(bench));
+	memset(bench.wq, 0xaa, sizeof(bench.wq));
+	bench.ring = (struct tx_ring){
+		.size = size,
+		.cq_log_size = rte_log2_u32(size / TX_SIZE_PER_CQE),
+		.wq = bench.wq,
+		.cq = bench.cq,
+		.marks = bench.marks,
+		.mbufs = bench.mbufs,
+		.wq_record = bench.wq_record,
+		.cq_record = bench.cq_record,
+		.doorbell = (uintptr_t)&bench.doorbell,
+		.sqn = SQN,
+		.keys = &keys,
+		.port_max_frame = &max_frame,
+		.offloads = offloads,
+		.max_tso = MAX_PACKET,
+		.multi_packet = card->multi_packet,
+		.vlan_in_wqe = card->vlan_in_wqe,
+		.min_inline = card->min_inline,
+		.max_inline = card->max_inline,
+	};
+	tx_init(&bench.ring);
+}
+
+static void append(struct frame *frame, const void *bytes, uint32_t length)
+{
+	assert_in_range(frame->length + length, 0, sizeof(frame->bytes));
+	memcpy(frame->bytes + frame->length, bytes, length);
+	frame->length += length;
+}
+
+static void insert_tag(struct frame *frame, uint16_t tci)
+{
+	const uint8_t tag[] = {0x81, 0x00, tci >> 8, tci};
+
+	memmove(frame->bytes + 16, frame->bytes + 12, frame->length - 12);
+	memcpy(frame->bytes + 12, tag, sizeof(tag));
+	frame->length += sizeof(tag);
+}
+
+/* Returns the next segment. Up to there, what follows the bytes must be zero. */
+static const struct wqe_data *read_inline(struct frame *frame, const uint8_t *bytes,
+					  uint32_t length)
+{
+	append(frame, bytes, length);
+	for (bytes += length; (uintptr_t)bytes % WQE_SEGMENT != 0; bytes++)
+		assert_int_equal(*bytes, 0);
+	return (const void *)bytes;
+}
+
+static const struct wqe_data *read_data(struct frame *frame, const struct wqe_data *data)
+{
+	const uint32_t length = rte_be_to_cpu_32(data->length), key = rte_be_to_cpu_32(data->key);
+	const uintptr_t address = rte_be_to_cpu_64(data->address);
+
+	if (length & WQE_DATA_INLINE)
+		return read_inline(frame, (const uint8_t *)&data->key, length & ~WQE_DATA_INLINE);
+	assert_in_range(key, FIRST_KEY, FIRST_KEY + KEYED_POOLS - 1);
+	assert_true(length != 0 && key_covers(&keys.ranges[key - FIRST_KEY], address, length));
+	append(frame, (const void *)address, length);
+	return data + 1;
+}
+
+static void check_frame(const struct frame *frame, const struct wqe_header *wqe)
+{
+	const struct frame *expected = &bench.expected[bench.checked++ % PENDING];
+
+	assert_int_equal(frame->length, expected->length);
+	assert_memory_equal(frame->bytes, expected->bytes, frame->length);
+	assert_int_equal(wqe->checksums, expected->checksums);
+	assert_int_equal(rte_be_to_cpu_16(wqe->mss), expected->mss);
+	assert_int_equal(wqe->opcode == WQE_LSO, expected->mss != 0);
+}
+
+static void read_single(const struct wqe_header *wqe, const struct wqe_data *end)
+{
+	const uint32_t inlined = rte_be_to_cpu_16(wqe->inline_size) & ~WQE_INSERT_VLAN;
+	const struct wqe_data *data = (const void *)(wqe + 1);
+	struct frame frame;
+
+	frame.length = 0;
+	if (inlined != 0)
+		data = read_inline(&frame,
+				   RTE_PTR_ADD(wqe, offsetof(struct wqe_header, inline_start)),
+				   inlined);
+	while (data < end)
+		data = read_data(&frame, data);
+	assert_true(
+		inlined >=
+		(wqe->opcode == WQE_LSO ? HEADERS : RTE_MIN(bench.ring.min_inline, frame.length)));
+	if (wqe->inline_size & RTE_BE16(WQE_INSERT_VLAN)) {
+		assert_true(bench.ring.vlan_in_wqe && inlined == 0);
+		insert_tag(&frame, rte_be_to_cpu_16(wqe->vlan_tci));
+	}
+	check_frame(&frame, wqe);
+}
+
+static void report(void)
+{
+	const uint32_t size = 1u << bench.ring.cq_log_size;
+
+	/* One slot stays free for an error. */
+	assert_in_range(bench.reports - rte_be_to_cpu_32(bench.cq_record[RECORD_CQ_CONSUMER]), 0,
+			size - 2);
+	bench.cq[bench.reports % size].status = CQE_SENT | (bench.reports / size & CQE_OWNER);
+	bench.reports++;
+}
+
+/* It is read as the NIC does, round the ring's end. */
+static void read_wqe(void)
+{
+	uint8_t copy[WQE_MAX_SIZE] __rte_cache_aligned;
+	const struct wqe_header *wqe = (const void *)copy;
+	const uint32_t segments = tx_wqe(&bench.ring, bench.read)->segments;
+	const struct wqe_data *data = (const void *)(wqe + 1),
+			      *end = (const struct wqe_data *)copy + segments;
+	struct frame frame;
+
+	assert_in_range(segments, 1, WQE_MAX_SEGMENTS);
+	for (size_t i = 0; i < wqe_blocks(segments); i++)
+		memcpy(&copy[i * WQE_BLOCK], tx_wqe(&bench.ring, bench.read + i), WQE_BLOCK);
+	assert_int_equal(wqe->control, wqe_control(bench.read, wqe->opcode, SQN, segments));
+	bench.read += wqe_blocks(segments);
+	if (wqe->opcode == WQE_SEND || wqe->opcode == WQE_LSO)
+		read_single(wqe, end);
+	while (wqe->opcode == WQE_MULTI_PACKET && data < end) {
+		assert_true(bench.ring.multi_packet);
+		frame.length = 0;
+		data = read_data(&frame, data);
+		check_frame(&frame, wqe);
+	}
+	if (wqe->report == WQE_REPORT_ALWAYS)
+		report();
+}
+
+static void read_some(uint64_t most)
+{
+	while (most-- != 0 && bench.read != rte_be_to_cpu_32(bench.wq_record[RECORD_SQ]))
+		read_wqe();
+}
+
+/* What a stretch of packets has in common. */
+enum habit {
+	CHAINED = 1,
+	TAGGED = 2,
+	SUMMED = 4,
+	SEGMENTED = 8,
+	SHORT = 16,
+	ANY_POOL = 32,
+	SHARED = 64,
+	HABITS = 128
+};
+
+static struct rte_mbuf *split(const struct frame *frame, unsigned int habits)
+{
+	const size_t parts = habits & CHAINED ? 2 + rte_rand_max(3) : 1;
+	struct rte_mbuf *packet = NULL;
+
+	for (uint32_t i = 0, at = 0; i < parts; i++) {
+		struct rte_mbuf *mbuf =
+			rte_pktmbuf_alloc(pools[habits & ANY_POOL ? rte_rand_max(KEYED_POOLS) : 0]);
+		const uint32_t left = frame->length - at,
+			       cuts[] = {0, HEADERS, rte_rand_max(left + 1), left / 2};
+		const uint32_t length =
+			i + 1 == parts ? left : RTE_MIN(left, cuts[rte_rand_max(RTE_DIM(cuts))]);
+
+		assert_non_null(mbuf);
+		mbuf->data_off -= rte_rand_max(4);
+		memcpy(rte_pktmbuf_append(mbuf, length), frame->bytes + at, length);
+		at += length;
+		if (packet == NULL)
+			packet = mbuf;
+		else
+			assert_ok(rte_pktmbuf_chain(packet, mbuf));
+	}
+	return packet;
+}
+
+/* A clone is all that is left of its original. */
+static struct rte_mbuf *shared(struct rte_mbuf *packet)
+{
+	struct rte_mbuf *clone = rte_pktmbuf_clone(packet, pools[0]);
+
+	rte_pktmbuf_free(packet);
+	return clone;
+}
+
+static void ask_for_offloads(struct rte_mbuf *packet, struct frame *frame, unsigned int habits)
+{
+	if (habits & SUMMED) {
+		packet->ol_flags |= rte_rand_max(20) == 0
+					    ? RTE_MBUF_F_TX_IPV6 | RTE_MBUF_F_TX_UDP_CKSUM
+					    : RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_TCP_CKSUM;
+		frame->checksums = WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4;
+	}
+	if (habits & SEGMENTED) {
+		frame->mss = 100 + rte_rand_max(400);
+		frame->checksums = WQE_CHECKSUM_L3 | WQE_CHECKSUM_L4;
+		packet->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
+		packet->tx_offload = rte_mbuf_tx_offload(14, 20, 20, frame->mss, 0, 0, 0);
+	}
+	if (habits & TAGGED) {
+		packet->ol_flags |= RTE_MBUF_F_TX_VLAN;
+		packet->vlan_tci = rte_rand();
+		if (frame->length >= RTE_ETHER_HDR_LEN)
+			insert_tag(frame, packet->vlan_tci);
+	}
+}
+
+/* Some are too short or too long. Those get a frame of length 0, and the others are accounted. */
+static struct rte_mbuf *random_packet(struct frame *frame, unsigned int habits)
+{
+	const uint32_t length = habits & SHORT       ? 12 + rte_rand_max(100)
+				: habits & SEGMENTED ? MAX_PACKET - rte_rand_max(1000)
+						     : MAX_FRAME + 2 - rte_rand_max(300);
+	const uint64_t serial = rte_rand();
+	struct rte_mbuf *packet;
+	uint32_t frames = 1;
+
+	*frame = (struct frame){.length = length};
+	for (uint32_t i = 0; i < length; i++)
+		frame->bytes[i] = (serial >> i % 8 * 8) + i;
+	packet = split(frame, habits);
+	if (habits & SHARED)
+		packet = shared(packet);
+	ask_for_offloads(packet, frame, habits);
+	if (frame->mss != 0 ? length <= HEADERS
+			    : length < RTE_ETHER_HDR_LEN || frame->length > MAX_FRAME) {
+		frame->length = 0;
+		return packet;
+	}
+	if (frame->mss != 0)
+		frames = (length - HEADERS + frame->mss - 1) / frame->mss;
+	bench.frames += frames;
+	bench.bytes += frame->length + (frames - 1) * (frame->length - length + HEADERS);
+	return packet;
+}
+
+static struct rte_mbuf *keyless_packet(struct frame *frame)
+{
+	struct rte_mbuf *packet = rte_pktmbuf_alloc(pools[KEYED_POOLS]);
+
+	assert_non_null(rte_pktmbuf_append(packet, MAX_FRAME / 2));
+	frame->length = 0;
+	return packet;
+}
+
+static void send_some(burst_fn *burst, unsigned int allowed)
+{
+	const uint16_t count = rte_rand_max(MAX_BURST + 1);
+	struct rte_mbuf *packets[MAX_BURST];
+	static unsigned int habits;
+
+	for (uint16_t i = 0; i < count; i++) {
+		struct frame *frame = &bench.expected[bench.given % PENDING];
+
+		if (rte_rand_max(25) == 0) {
+			habits = rte_rand_max(HABITS);
+			habits &= rte_rand_max(HABITS);
+		}
+		packets[i] = rte_rand_max(300) == 0 ? keyless_packet(frame)
+						    : random_packet(frame, habits & allowed);
+		bench.given += frame->length != 0;
+		bench.errors += frame->length == 0;
+	}
+	/* A ring that is full must come free again once the NIC has read all that it was given. */
+	for (uint16_t sent = 0, refusals = 0; sent < count;) {
+		const uint16_t taken = burst(&bench.ring, packets + sent, count - sent);
+
+		refusals = taken != 0 ? 0 : refusals + 1;
+		assert_in_range(refusals, 0, 3);
+		read_some(taken != 0 ? rte_rand_max(20) : UINT64_MAX);
+		sent += taken;
+	}
+}
+
+static void check_ring(burst_fn *burst, const struct card *card, uint32_t size, bool offloads)
+{
+	start(card, size,
+	      offloads ? TX_CHECKSUM_FLAGS | RTE_MBUF_F_TX_VLAN | RTE_MBUF_F_TX_TCP_SEG : 0);
+	while (bench.given < check_count(4000, 100000))
+		send_some(burst, offloads ? UINT32_MAX : CHAINED | SHORT | ANY_POOL | SHARED);
+	read_some(UINT64_MAX);
+	assert_int_equal(bench.checked, bench.given);
+	assert_int_equal(bench.ring.packets, bench.frames);
+	assert_int_equal(bench.ring.bytes, bench.bytes);
+	assert_int_equal(bench.ring.errors, bench.errors);
+	tx_reclaim(&bench.ring);
+	for (size_t i = 0; i < RTE_DIM(pools); i++)
+		assert_int_equal(rte_mempool_in_use_count(pools[i]), 0);
+}
+
+static void check_random_packets(burst_fn *burst)
+{
+	rte_srand(1);
+	for (const struct card *card = cards; card < cards + RTE_DIM(cards); card++)
+		for (int offloads = 0; offloads < 2; offloads++) {
+			check_ring(burst, card, TX_MIN_SIZE, offloads);
+			check_ring(burst, card, MAX_SIZE, offloads);
+		}
+}
+
+TEST(random_packets_scalar)
+{
+	check_random_packets(tx_burst_0);
+}
+
+TEST(random_packets_one_lane)
+{
+	check_random_packets(tx_burst_1);
+}
+
+TEST(random_packets_widest)
+{
+	bursts_choose();
+	check_random_packets(bursts_in_use->tx);
+}
+
+static const struct CMUnitTest tests[] = {
+	cmocka_unit_test(random_packets_scalar),
+	cmocka_unit_test(random_packets_one_lane),
+	cmocka_unit_test(random_packets_widest),
+};
+
+const struct suite tx_ring_suite = {tests, RTE_DIM(tests)};
