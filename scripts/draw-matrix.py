@@ -33,7 +33,7 @@ def chart(rows: list[Json], host: Json) -> Iterator[str]:
     yield f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}">'
     yield f'<style>{STYLE}</style><rect width="{width}" height="{height}" fill="#fff"/>'
     yield (f'<text class="title" x="{MARGIN}" y="22">'
-           "qpmd's CPU cycles per packet, as a share of net_mlx5's (grey). Shorter is better.</text>")
+           "qpmd's CPU cycles per packet, as a share of net_mlx5's (grey)</text>")
     yield (f'<text x="{MARGIN}" y="42">On a software model of the card, not on silicon. '
            f'Blue: warm caches. Orange: flushed. {escape(host["cpu"])}, {escape(host["dpdk"])}.'
            "</text>")

@@ -11,6 +11,7 @@ import pytest
 from harness import BUILD, ROOT, leave_out, output_of, run
 
 FOLDERS = "app", "compat", "drivers", "examples", "include", "lib", "scripts", "test"
+GCC_ONLY = r" -(fno-tree-loop\S+|m\w+-max=\S+|mno-stv|Wno-format-truncation)"
 
 
 def sources(*patterns, under=FOLDERS):
@@ -36,8 +37,7 @@ def test_clang_tidy_finds_nothing(tmp_path):
     # A file that is built several ways is checked each way, but for options that only GCC knows.
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     for entry in commands:
-        entry["command"] = re.sub(r" -(fno-tree-loop\S+|m\w+-max=\S+|mno-stv|Wno-format-truncation)",
-                                  "", entry["command"])
+        entry["command"] = re.sub(GCC_ONLY, "", entry["command"])
     (tmp_path / "compile_commands.json").write_text(json.dumps(commands))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda path: run("clang-tidy", "--quiet", "-p", tmp_path, path),
