@@ -217,7 +217,6 @@ int qpmd_create_flow(struct qpmd_device *device, const struct qpmd_match *match,
 
 	if (err == 0)
 		err = check_target(device, target);
-
 	return err != 0 ? err : flow_add(device, &normal, target, flow);
 }
 

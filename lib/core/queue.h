@@ -59,8 +59,6 @@ bool queue_destroy(struct queue *queue);
 
 int rxq_create(struct qpmd_device *device, const struct endpoint *endpoint,
 	       const struct qpmd_rxq_attr *attr, struct qpmd_rxq **result);
-/* Its packets then start with an Ethernet header, to be hashed by. */
-void rxq_feed_spreader(struct qpmd_rxq *rxq);
 uint32_t rxq_max_frame(const struct qpmd_rxq *rxq);
 void rxq_set_extra(struct qpmd_rxq *rxq, enum rx_extra extra, bool on);
 /* Counts the spreaders that hash into it; while there are any, its mbufs claim a hash. */

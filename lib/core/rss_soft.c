@@ -15,7 +15,7 @@ static int create(struct qpmd_rss *rss, const struct qpmd_rxq *model)
 	err = rxq_create(rss->device, rss->endpoint, &model->attr, &rss->source);
 	if (err != 0)
 		return err;
-	rxq_feed_spreader(rss->source);
+
 	rss->soft->source = &rss->source->ring;
 	return qpmd_start_rxq(rss->source);
 }

@@ -109,12 +109,6 @@ static void prepare_ipoib(struct qpmd_rxq *rxq)
 	ring->takes_notes = rxq->attr.arp && ring->link->peer_field < 0;
 }
 
-void rxq_feed_spreader(struct qpmd_rxq *rxq)
-{
-	rxq->ring.feeds_spreader = true;
-	rx_init(&rxq->ring, rxq->attr.port_id, frame_offset(rxq->base.device));
-}
-
 static int prepare_ring(struct qpmd_rxq *rxq)
 {
 	const struct qpmd_rxq_attr *attr = &rxq->attr;

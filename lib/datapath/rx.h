@@ -71,7 +71,7 @@ struct rx_ring {
 	struct ipoib_link *link;
 	uint32_t endpoint; /* its number */
 	uint32_t withheld; /* filled packets that are not for the program: see rx_sift() */
-	bool blocks_own, feeds_spreader, takes_notes;
+	bool blocks_own, takes_notes;
 } __rte_cache_aligned;
 
 extern struct rx_kind rx_kinds[CQE_HDR_MASK + 1];

@@ -92,9 +92,9 @@ static __rte_always_inline uint64_t source_of(const struct cqe *cqe)
 
 static __rte_always_inline struct rx_tally convert(struct rx_ring *ring, struct rte_mbuf **packets,
 						   uint32_t count, const struct cqe *cqes,
-						   const bool ethernet, const bool native)
+						   const bool native)
 {
-	const uint32_t trim = IPOIB_PREFIX - (ethernet ? RTE_ETHER_HDR_LEN : 0);
+	const uint32_t trim = IPOIB_PREFIX - (native ? 0 : RTE_ETHER_HDR_LEN);
 	const struct rte_ether_addr own = ring->link->mac;
 	const int peer_field = ring->link->peer_field;
 	struct rx_tally withheld = {0, count * trim};
@@ -106,7 +106,7 @@ static __rte_always_inline struct rx_tally convert(struct rx_ring *ring, struct 
 		struct rte_ether_hdr *header = (struct rte_ether_hdr *)start, found;
 
 		if (likely(is_plain(packet, &cqes[i]))) {
-			if (ethernet) {
+			if (!native) {
 				header->dst_addr = own;
 				header->ether_type = RTE_ETH_IS_IPV4_HDR(packet->packet_type)
 							     ? RTE_BE16(RTE_ETHER_TYPE_IPV4)
@@ -118,15 +118,15 @@ static __rte_always_inline struct rx_tally convert(struct rx_ring *ring, struct 
 				packet->packet_type = RX_WITHHELD;
 				withheld.packets++;
 				withheld.bytes += packet->pkt_len - trim;
-			} else if (ethernet) {
+			} else if (!native) {
 				*header = found;
 			}
 		}
-		if (ethernet)
-			memcpy(&header->src_addr, &source, sizeof(header->src_addr));
 		if (native)
 			memcpy(RTE_MBUF_DYNFIELD(packet, peer_field, void *), &source,
 			       sizeof(source));
+		else
+			memcpy(&header->src_addr, &source, sizeof(header->src_addr));
 		packet->pkt_len -= trim;
 		packet->data_len -= trim;
 	}
@@ -137,11 +137,8 @@ static __rte_always_inline struct rx_tally convert(struct rx_ring *ring, struct 
 struct rx_tally rx_ipoib(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 			 const struct cqe *cqes)
 {
-	if (ring->link->peer_field < 0)
-		return convert(ring, packets, count, cqes, true, false);
-	/* A software spreader needs the header to hash by, and takes it off again. */
-	return ring->feeds_spreader ? convert(ring, packets, count, cqes, true, true)
-				    : convert(ring, packets, count, cqes, false, true);
+	return ring->link->peer_field < 0 ? convert(ring, packets, count, cqes, false)
+					  : convert(ring, packets, count, cqes, true);
 }
 
 uint16_t rx_sift(struct rx_ring *ring, struct rte_mbuf **packets, uint16_t count)

@@ -54,26 +54,47 @@ static __rte_noinline bool parse_and_hash(const struct soft_spreader *spreader,
 			lengths.l2_len, lengths.l3_len);
 }
 
-/* Where the NIC has named the type, only the places of the headers are in doubt. */
-static __rte_always_inline bool hash(const struct soft_spreader *spreader, struct rte_mbuf *packet)
+/* DPDK's parser starts at an Ethernet header. IPoIB's own header left room for one. */
+static __rte_noinline bool parse_and_hash_native(const struct soft_spreader *spreader,
+						 struct rte_mbuf *packet)
 {
+	struct rte_ether_hdr *ether = packet->packet_type & RTE_PTYPE_L3_MASK
+					      ? (void *)rte_pktmbuf_prepend(packet, sizeof(*ether))
+					      : NULL;
+	bool hashed;
+
+	if (ether == NULL)
+		return false;
+	ether->ether_type = RTE_ETH_IS_IPV4_HDR(packet->packet_type)
+				    ? RTE_BE16(RTE_ETHER_TYPE_IPV4)
+				    : RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	hashed = parse_and_hash(spreader, packet);
+	rte_pktmbuf_adj(packet, sizeof(*ether));
+	return hashed;
+}
+
+/* Where the NIC has named the type, only the places of the headers are in doubt. */
+static __rte_always_inline bool hash(const struct soft_spreader *spreader, struct rte_mbuf *packet,
+				     const bool native)
+{
+	const size_t l2_length = native ? 0 : RTE_ETHER_HDR_LEN;
 	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(packet, const struct rte_ether_hdr *);
-	const struct rte_ipv4_hdr *ip = (const void *)(ether + 1);
+	const struct rte_ipv4_hdr *ip = RTE_PTR_ADD(ether, l2_length);
 	const uint32_t l4 = packet->packet_type & RTE_PTYPE_L4_MASK;
 
-	if (likely(ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)) &&
+	if (likely(native || ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4)) &&
 	    likely(ip->version_ihl == RTE_IPV4_VHL_DEF) && likely(l4 != 0))
-		return set_hash(spreader, packet, false, l4, sizeof(*ether), sizeof(*ip));
-	return parse_and_hash(spreader, packet);
+		return set_hash(spreader, packet, false, l4, l2_length, sizeof(*ip));
+	return (native ? parse_and_hash_native : parse_and_hash)(spreader, packet);
 }
 
 static __rte_always_inline struct member *choose(const struct soft_spreader *spreader,
-						 struct rte_mbuf *packet)
+						 struct rte_mbuf *packet, const bool native)
 {
 	if (unlikely(spreader->types == 0))
 		return spreader->default_member;
 	packet->ol_flags |= RTE_MBUF_F_RX_RSS_HASH;
-	if (likely(hash(spreader, packet)))
+	if (likely(hash(spreader, packet, native)))
 		return spreader->table[packet->hash.rss % QPMD_MAX_RSS_TABLE];
 	packet->hash.rss = 0;
 	return spreader->default_member;
@@ -125,10 +146,8 @@ static void feed(struct soft_spreader *spreader, struct member *member)
 	member->share_count = 0;
 }
 
-static void drain(struct soft_spreader *spreader)
+static __rte_always_inline void drain(struct soft_spreader *spreader, const bool native)
 {
-	const bool native =
-		spreader->source->link != NULL && spreader->source->link->peer_field >= 0;
 	struct member *chosen[SPREAD_BATCH];
 	size_t chosen_count = 0;
 	struct rte_mbuf *packets[SPREAD_BATCH];
@@ -140,11 +159,9 @@ static void drain(struct soft_spreader *spreader)
 	hand_over(&spreader->default_member->failures, &spreader->source->failures);
 	for (size_t i = 0; i < count; i++) {
 		struct rte_mbuf *packet = packets[i];
-		struct member *member = choose(spreader, packet);
+		struct member *member = choose(spreader, packet, native);
 		const uint32_t shared = member->share_count;
 
-		if (native)
-			rte_pktmbuf_adj(packet, RTE_ETHER_HDR_LEN);
 		chosen[chosen_count] = member;
 		chosen_count += shared == 0;
 		member->share[shared] = packet;
@@ -156,10 +173,13 @@ static void drain(struct soft_spreader *spreader)
 
 void spread_drain(struct soft_spreader *spreader)
 {
-	if (rte_spinlock_trylock(&spreader->lock)) {
-		drain(spreader);
-		rte_spinlock_unlock(&spreader->lock);
-	}
+	if (!rte_spinlock_trylock(&spreader->lock))
+		return;
+	if (spreader->source->link != NULL && spreader->source->link->peer_field >= 0)
+		drain(spreader, true);
+	else
+		drain(spreader, false);
+	rte_spinlock_unlock(&spreader->lock);
 }
 
 static uint16_t take_fed(struct member *member, struct rte_mbuf **packets, uint16_t count)

@@ -384,6 +384,8 @@ TEST(ipoib_counts_malformed_arp_and_nd)
 }
 
 /* Returns the member that got it. */
+static bool native; /* for check_rca() */
+
 static unsigned int await_spread(struct qpmd_qp *const *members, const struct frame *frame)
 {
 	unsigned int index = 0;
@@ -391,7 +393,7 @@ static unsigned int await_spread(struct qpmd_qp *const *members, const struct fr
 
 	assert_soon(qpmd_rx_burst(qpmd_qp_rxq(members[index = (index + 1) % MEMBERS]), &packet,
 				  1) == 1);
-	assert_carries(packet, frame, 0);
+	assert_carries(packet, frame, native ? RTE_ETHER_HDR_LEN : 0);
 	rte_pktmbuf_free(packet);
 	return index;
 }
@@ -439,7 +441,8 @@ static void check_rca(void)
 
 TEST(ipoib_spreads_over_an_rca_range_that_changes)
 {
-	in_each_mode(check_rca, false);
+	in_each_mode(check_rca, native = false);
+	in_each_mode(check_rca, native = true);
 }
 
 static void await_frame(struct qpmd_qp *qp, const struct frame *frame)
