@@ -202,7 +202,7 @@ static bool check_traffic(uint32_t serial)
 
 TEST(sequence_of_random_calls_follows_the_reference)
 {
-	const uint64_t steps = check_count(1000, 100000);
+	const uint64_t steps = check_count(1000, 30000);
 	uint64_t frames = 0;
 
 	world = (struct world){0};

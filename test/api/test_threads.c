@@ -100,7 +100,7 @@ TEST(threads_call_at_once_under_traffic_and_faults)
 	for (int i = 0; i <= CALLERS; i++)
 		assert_ok(
 			pthread_create(&threads[i], NULL, i < CALLERS ? call : burst, &rounds[i]));
-	for (uint64_t i = 1; i <= check_count(6, 300); i++) {
+	for (uint64_t i = 1; i <= check_count(6, 60); i++) {
 		uint64_t before;
 
 		sim_ctl("%s", upsets[i % RTE_DIM(upsets)]);

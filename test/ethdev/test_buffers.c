@@ -10,7 +10,8 @@
 
 enum {
 	BATCH = 64,
-	CIRCLING = RING / 2 - 1,
+	WIDE_RING = 1024,
+	CIRCLING = WIDE_RING / 2 - 1,
 	AREA = 4 << 20
 };
 
@@ -332,9 +333,9 @@ static void circle(uint64_t total)
 {
 	struct rte_mbuf *packets[BATCH];
 
-	port_start((struct setup){.tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE});
+	port_start((struct setup){.ring = WIDE_RING, .tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE});
 	for (uint32_t i = 0; i < CIRCLING; i++)
-		port_send_frames(&(struct frame){.length = 60 + i, .serial = i}, 1);
+		port_send_frames(&(struct frame){.length = 60 + i % BATCH, .serial = i}, 1);
 	for (uint64_t seen = 0; seen < total;) {
 		uint16_t count;
 
@@ -342,7 +343,7 @@ static void circle(uint64_t total)
 			    0);
 		for (uint16_t i = 0; i < count; i++, seen++) {
 			assert_int_equal(frame_serial(packets[i]), seen % CIRCLING);
-			assert_int_equal(packets[i]->pkt_len, 60 + seen % CIRCLING);
+			assert_int_equal(packets[i]->pkt_len, 60 + seen % CIRCLING % BATCH);
 		}
 		port_send(packets, count);
 		if (seen >= 10 * RING && seen - count < 10 * RING)

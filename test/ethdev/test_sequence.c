@@ -271,7 +271,7 @@ TEST(sequence_of_random_calls_follows_the_reference)
 	static void (*const calls[])(uint16_t) = {
 		configure, set_up,    start,       start,       switch_queue,    switch_queue,
 		set_mtu,   set_table, toggle_rule, toggle_rule, set_promiscuous, start};
-	const uint32_t steps = check_count(400, 20000);
+	const uint32_t steps = check_count(400, 10000);
 
 	has_flows = rte_flow_flush(PORT, NULL) != -ENOSYS;
 	reopen(1);

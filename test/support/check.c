@@ -2,8 +2,8 @@
 #include "check.h"
 
 #include <fnmatch.h>
-#include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <rte_cycles.h>
 #include <rte_debug.h>
@@ -14,6 +14,7 @@
 
 enum {
 	PATIENCE_SECONDS = 60,
+	PAUSE_US = 10,
 	MAX_TESTS = 256
 };
 
@@ -68,5 +69,5 @@ uint64_t check_deadline(void)
 void check_pause(uint64_t give_up, const char *condition, const char *file, int line)
 {
 	_assert_true(rte_get_timer_cycles() < give_up, condition, file, line);
-	sched_yield();
+	usleep(PAUSE_US); /* on a busy host, yielding would give away a whole time slice */
 }
