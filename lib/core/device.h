@@ -20,6 +20,8 @@ struct qpmd_device {
 
 	/* The primary process's own. */
 	pthread_mutex_t lock; /* recursive; held by every call but the bursts */
+	unsigned int depth;   /* of the lock */
+	_Atomic bool overdue; /* the watch found it taken */
 	struct nic *nic;
 	struct ib *ib; /* NULL on Ethernet */
 	struct qpmd_options options;
@@ -40,8 +42,8 @@ struct qpmd_device {
 	uint16_t port_mtu;
 	uint16_t lid; /* as last reported */
 	bool link_up, link_in_doubt;
-	enum nic_news fate;  /* NEWS_NONE while it works */
-	unsigned int events; /* a bit for each enum qpmd_event not yet delivered */
+	enum nic_news fate;          /* NEWS_NONE while it works */
+	_Atomic unsigned int events; /* a bit for each enum qpmd_event not yet delivered */
 	unsigned int ticks;
 	uint32_t missed_seen; /* the NIC's counter wraps */
 	uint64_t missed;
@@ -52,14 +54,21 @@ static inline bool in_secondary(void)
 	return rte_eal_process_type() == RTE_PROC_SECONDARY;
 }
 
+/* watch.c: the work of a tick. Needs the lock. */
+void watch_look(struct qpmd_device *device);
+
+/* Calls that follow each other without a gap would starve the watch, so they stand in for it. */
 static inline struct qpmd_device *device_lock(struct qpmd_device *device)
 {
 	pthread_mutex_lock(&device->lock);
+	if (device->depth++ == 0 && device->overdue)
+		watch_look(device);
 	return device;
 }
 
 static inline void device_unlock(struct qpmd_device **device)
 {
+	(*device)->depth--;
 	pthread_mutex_unlock(&(*device)->lock);
 }
 

@@ -6,7 +6,6 @@
 
 enum {
 	TICK_US = 20000,
-	RETRY_US = 1000,
 	TICKS_PER_COUNT = 400, /* at 200 Mpps the counter of missed frames wraps in 21 s */
 };
 
@@ -55,12 +54,13 @@ static void check_link(struct qpmd_device *device)
 	device->link_in_doubt = false;
 }
 
-static void look(struct qpmd_device *device)
+void watch_look(struct qpmd_device *device)
 {
 	struct qpmd_rxq *rxq;
 	struct qpmd_txq *txq;
 	uint64_t missed;
 
+	device->overdue = false;
 	if (watch_has_failed(device))
 		return;
 	check_link(device);
@@ -79,14 +79,15 @@ static void tick(void *arg)
 	unsigned int events;
 
 	/* This thread serves all of EAL, so it does not queue up behind other calls. */
-	if (pthread_mutex_trylock(&device->lock) != 0) {
-		rte_eal_alarm_set(RETRY_US, tick, device);
-		return;
+	if (pthread_mutex_trylock(&device->lock) == 0) {
+		device->depth++;
+		watch_look(device);
+		device_unlock(&device);
+	} else {
+		device->overdue = true;
 	}
-	look(device);
 	events = device->events;
-	device->events &= events - 1;
-	pthread_mutex_unlock(&device->lock);
+	device->events &= ~(events & -events);
 	rte_eal_alarm_set(TICK_US, tick, device);
 	/* One event a tick, and last: its handler may close the device. */
 	if (events != 0 && options.on_event != NULL)
@@ -103,4 +104,5 @@ int watch_start(struct qpmd_device *device)
 void watch_stop(struct qpmd_device *device)
 {
 	rte_eal_alarm_cancel(tick, device);
+	device->overdue = false;
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "alarm.h"
 #include "device.h"
 
 enum {
@@ -80,6 +81,7 @@ static void start_queues(void)
 	const struct qpmd_filter filter = {.mac_count = 1, .macs = {nic_mac}};
 	struct qpmd_rss_attr attr;
 
+	ending = false;
 	assert_ok(qpmd_create_rxq(device, &(struct qpmd_rxq_attr){pool, RING}, &rxq));
 	assert_ok(qpmd_create_txq(device, &(struct qpmd_txq_attr){RING}, &txq));
 	qpmd_init_rss_attr(&attr, &rxq, 1);
@@ -87,6 +89,41 @@ static void start_queues(void)
 	assert_ok(qpmd_set_filter(device, &filter, rss));
 	assert_ok(qpmd_start_rxq(rxq));
 	assert_ok(qpmd_start_txq(txq));
+}
+
+static void *call_without_a_gap(void *unused __rte_unused)
+{
+	struct qpmd_port port;
+
+	while (!ending)
+		qpmd_query_port(device, &port);
+	return NULL;
+}
+
+TEST(threads_that_keep_the_lock_busy_do_not_hold_up_mending)
+{
+	const struct frame frame = {0};
+	struct qpmd_queue_info info;
+	pthread_t threads[2];
+	uint32_t freed;
+
+	start_queues();
+	for (size_t i = 0; i < RTE_DIM(threads); i++)
+		assert_ok(pthread_create(&threads[i], NULL, call_without_a_gap, NULL));
+	sim_ctl("fault tx-error");
+	send_frame(txq, &frame);
+	assert_soon((qpmd_tx_burst(txq, NULL, 0), qpmd_query_txq(txq, &info),
+		     info.stats.failures == 1));
+	alarm_wait_ms(MENDING_MS);
+	/* This waits for any call that has begun to mend. */
+	assert_ok(qpmd_set_loopback(device, false));
+	freed = qpmd_tx_cleanup(txq);
+	ending = true;
+	for (size_t i = 0; i < RTE_DIM(threads); i++)
+		assert_ok(pthread_join(threads[i], NULL));
+	assert_int_equal(freed, 1);
+	send_frame(txq, &frame);
+	await_frame(&rxq, 1, &frame);
 }
 
 TEST(threads_call_at_once_under_traffic_and_faults)
@@ -117,6 +154,7 @@ TEST(threads_call_at_once_under_traffic_and_faults)
 }
 
 static const struct CMUnitTest tests[] = {
+	DEVICE_TEST(threads_that_keep_the_lock_busy_do_not_hold_up_mending),
 	DEVICE_TEST(threads_call_at_once_under_traffic_and_faults),
 };
 const struct suite thread_suite = {tests, RTE_DIM(tests)};

@@ -333,7 +333,8 @@ static void circle(uint64_t total)
 {
 	struct rte_mbuf *packets[BATCH];
 
-	port_start((struct setup){.ring = WIDE_RING, .tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE});
+	port_start((struct setup){.ring = WIDE_RING,
+				  .tx_offloads = RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE});
 	for (uint32_t i = 0; i < CIRCLING; i++)
 		port_send_frames(&(struct frame){.length = 60 + i % BATCH, .serial = i}, 1);
 	for (uint64_t seen = 0; seen < total;) {

@@ -18,6 +18,16 @@ enum {
 	MAX_TESTS = 256
 };
 
+/*
+ * EAL loads net_mlx5, which calls this. libibverbs would then read /proc/self/smaps for each ring
+ * that is registered or released, which takes most of a sanitized test's time. No test here forks.
+ */
+int ibv_fork_init(void);
+int ibv_fork_init(void)
+{
+	return 0;
+}
+
 /* The last pattern that fits decides. */
 static bool is_chosen(const char *name, char *const *patterns, int count)
 {
