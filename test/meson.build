@@ -6,6 +6,7 @@ test_support = declare_dependency(
     c_args: '-DALLOW_EXPERIMENTAL_API',
     dependencies: [cmocka, dpdk, dependency('jansson'), dependency('libpcap')]),
   compile_args: ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing'],
+  link_args: '-Wl,--export-dynamic-symbol=ibv_fork_init',
   include_directories: ['support', dpdk_compat], dependencies: [cmocka, dpdk])
 
 executable('test-rings', 'unit/main.c', 'unit/test_rx_ring.c', 'unit/test_tx_ring.c',

@@ -20,7 +20,7 @@ enum {
 
 /*
  * EAL loads net_mlx5, which calls this. libibverbs would then read /proc/self/smaps for each ring
- * that is registered or released, which takes most of a sanitized test's time. No test here forks.
+ * that is registered or released, which takes most of a sanitized test's time.
  */
 int ibv_fork_init(void);
 int ibv_fork_init(void)
