@@ -42,6 +42,10 @@ executable('test-ethdev',
   'ethdev/test_offloads.c', 'ethdev/test_rss.c', 'ethdev/test_sequence.c', 'ethdev/test_subnet.c',
   dependencies: test_support)
 
+# The tests build this as a user would. Named here, it is linted too.
+executable('consumer', 'ship/consumer/port.c', dependencies: qpmd, link_with: pmd,
+  build_by_default: false)
+
 executable('test-sidecar',
   'ipoib/main.c', 'ipoib/rig.c', 'ipoib/test_claim.c', 'ipoib/test_lane.c', 'ipoib/test_router.c',
   dependencies: [test_support, ipoib_core,

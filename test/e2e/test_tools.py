@@ -61,7 +61,7 @@ def test_info_lists_every_device_or_those_named(tmp_path):
 
 
 def test_an_installed_prefix_works_with_checkout_and_build_gone(tmp_path):
-    source, prefix = tmp_path / "source", tmp_path / "prefix"
+    source, prefix = tmp_path / "the source", tmp_path / "prefix"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".git", "test"))
     output_of("meson", "setup", "--buildtype=release", f"--prefix={prefix}", "--libdir=lib",
               "-Dtests=disabled", sdk_option(), "build", cwd=source)
