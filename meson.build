@@ -7,7 +7,8 @@ project('qpmd', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DQPMD_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wmissing-prototypes', '-Wformat=2', '-Wno-missing-field-initializers',
-  cc.get_supported_arguments('-Wno-format-truncation'), language: 'c')
+  cc.get_supported_arguments('-Wno-format-truncation', '-Wno-gnu-variable-sized-type-not-at-end'),
+  language: 'c')
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 verbs = [dependency('libibverbs'), dependency('libmlx5', version: '>= 1.23'), dependency('libibumad'),
