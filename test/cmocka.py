@@ -82,9 +82,7 @@ class Run:
         return {**ENV, **{name: "1" for name, on in switches.items() if on},
                 "LD_LIBRARY_PATH": str((self.build() / DRIVER).parent),
                 "QPMD_DEVARGS": self.devargs + ",claim=all" * (self.link == "ib"),
-                "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1:"
-                                 f"suppressions={ROOT}/test/ubsan.supp",
-                "LSAN_OPTIONS": leaks,
+                "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1", "LSAN_OPTIONS": leaks,
                 "TSAN_OPTIONS": f"suppressions={ROOT}/test/tsan.supp"}
 
     def start(self, names, env, timeout):

@@ -45,7 +45,7 @@ PLANTS = [
           "watched_was_left_alone"),
     Plant("mbuf-overrun", "rte_mempool_put(ring->pool, mbuf)",
           "((char *)mbuf->buf_addr)[mbuf->buf_len] = 0, {}", "life_counts*", "pool_guards_intact"),
-    Plant("heap-overrun", "(1u << shape.log_size) + TX_BATCH", "(1u << shape.log_size) - 16",
+    Plant("heap-overrun", "(1u << shape.log_size) + TX_BATCH", "(1u << shape.log_size)",
           "buffer_many_packets*", "was overrun"),
     Plant("use-after-free", "rte_free(rxq);", "{} rxq->hashing_users = 0;", "life_counts*",
           r"written after rte_free\(\)"),

@@ -95,8 +95,10 @@ TEST(life_restarts_keep_settings_and_leak_nothing)
 	port_start((struct setup){.queues = 3, .mtu = 1900, .hash = ALL_RSS});
 	assert_ok(rte_eth_promiscuous_enable(PORT));
 	/* libmlx5 keeps the doorbell pages of the first QPs that it destroys. */
-	assert_ok(rte_eth_dev_stop(PORT));
-	assert_ok(rte_eth_dev_start(PORT));
+	for (int i = 0; i < 8; i++) {
+		assert_ok(rte_eth_dev_stop(PORT));
+		assert_ok(rte_eth_dev_start(PORT));
+	}
 	before = holdings_now();
 	for (uint64_t i = check_count(10, 10000); i > 0; i--) {
 		assert_ok(rte_eth_dev_stop(PORT));

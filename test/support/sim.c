@@ -91,11 +91,13 @@ static size_t count_mappings(void)
 
 struct holdings holdings_now(void)
 {
-	struct holdings now = {.mappings = count_mappings(), .objects = sim_objects()};
+	struct holdings now = {.mappings = count_mappings()};
 	struct rte_malloc_socket_stats heap;
 	glob_t descriptors;
 
-	assert_heap_whole();
+	assert_heap_whole(); /* first, since EAL's pages and their keys may go with the quarantine
+			      */
+	now.objects = sim_objects();
 	assert_int_equal(rte_malloc_get_socket_stats(0, &heap), 0);
 	assert_int_equal(glob("/proc/self/fd/*", 0, NULL, &descriptors), 0);
 	now.heap = heap.alloc_count;
