@@ -26,7 +26,7 @@ static void start(void)
 				  .mtu = 2000,
 				  .rx_offloads = RTE_ETH_RX_OFFLOAD_SCATTER,
 				  .tx_offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS});
-	for (uint16_t queue = 0; queue < RTE_DIM(lanes); queue++) {
+	for (uint16_t queue = 0; queue < (uint16_t)RTE_DIM(lanes); queue++) {
 		lanes[queue].frame = (struct frame){0};
 		while (port_echo(lanes[queue].frame).queue != queue)
 			lanes[queue].frame.src_port++;
@@ -35,7 +35,7 @@ static void start(void)
 
 static void begin_round(void)
 {
-	for (uint16_t queue = 0; queue < RTE_DIM(lanes); queue++) {
+	for (uint16_t queue = 0; queue < (uint16_t)RTE_DIM(lanes); queue++) {
 		lanes[queue].sent = lanes[queue].received = 0;
 		port_await_idle(queue);
 	}

@@ -48,7 +48,7 @@ static bool judge(int result, bool legal)
 static void keep_queues(uint16_t count)
 {
 	now.queues = count;
-	for (uint16_t queue = count; queue <= QUEUES; queue++)
+	for (unsigned int queue = count; queue <= QUEUES; queue++)
 		now.set_up[RX][queue] = now.set_up[TX][queue] = false;
 }
 
