@@ -4,12 +4,11 @@
 #define QPMD_BACKEND_SUBNET_H
 
 #include "backend/nic.h"
+#include "prm/descriptors.h"
 
 enum {
 	USUAL_QKEY = 0x0b1b,
-	PKEY_FULL_MEMBER = 0x8000,
-	FIRST_MULTICAST_LID = 0xc000,
-	IPOIB_HEADER_SIZE = 4
+	PKEY_FULL_MEMBER = 0x8000
 };
 
 struct subnet_port {

@@ -75,7 +75,7 @@ static int prepare(struct nic *nic, const struct qpmd_options *options)
 		return FAIL(ENOTSUP,
 			    "the firmware of %s is too old for IPoIB under VFIO: update it",
 			    nic->caps.identity.pci);
-	nic->caps.max_mtu = LARGEST_MTU - IPOIB_HEADER_SIZE;
+	nic->caps.max_mtu = LARGEST_MTU - IPOIB_HEADER;
 	err = vport_set_link(nic, true);
 	for (int waited = 0; err == 0 && (err = query(nic, &port)) == 0 && !port.active;
 	     waited += LOOK_MS) {

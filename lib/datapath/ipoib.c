@@ -22,7 +22,7 @@ bool ipoib_set_route(struct ipoib_link *link, uint64_t address, uint64_t target,
 	__atomic_store_n(&route->target, target, __ATOMIC_RELAXED);
 	__atomic_store_n(&route->address, address, __ATOMIC_RELEASE);
 	/* QP 0 is nobody's, so such a shortcut only says that there is something to search for. */
-	if ((uint16_t)address < UNICAST_LIDS)
+	if ((uint16_t)address < FIRST_MULTICAST_LID)
 		__atomic_store_n(&link->shortcuts[(uint16_t)address],
 				 target_has_qpn_of(target, address) ? target : target_of(0, 0),
 				 __ATOMIC_RELEASE);
@@ -31,7 +31,7 @@ bool ipoib_set_route(struct ipoib_link *link, uint64_t address, uint64_t target,
 
 void ipoib_clear_routes(struct ipoib_link *link)
 {
-	for (size_t lid = 0; lid < UNICAST_LIDS; lid++)
+	for (size_t lid = 0; lid < FIRST_MULTICAST_LID; lid++)
 		__atomic_store_n(&link->shortcuts[lid], 0, __ATOMIC_RELAXED);
 	for (size_t i = 0; i < ROUTE_SLOTS; i++)
 		__atomic_store_n(&link->routes[i].address, 0, __ATOMIC_RELAXED);

@@ -11,14 +11,12 @@
 #include "datapath/ring.h"
 
 enum {
-	IPOIB_HEADER = 4, /* the EtherType, and two zeros */
 	/* A receive buffer has the GRH's place and that header; the Ethernet header covers their
 	 * end. */
 	IPOIB_PREFIX = GRH_SIZE + IPOIB_HEADER,
 	IPOIB_HEADROOM = RTE_PKTMBUF_HEADROOM / 2, /* so that usual mbufs hold an MTU of 2044 */
 	PSEUDO_MAC_TAG = 0x02,
-	UNICAST_LIDS = 0xc000, /* with 0, which is none */
-	ROUTE_SLOTS = 32768,   /* two for each neighbour, and a quarter free */
+	ROUTE_SLOTS = 32768, /* two for each neighbour, and a quarter free */
 };
 
 /* A link address as a number: a pseudo-MAC's last five bytes. No real one has QP number 0. */
@@ -109,7 +107,7 @@ struct ipoib_link {
 	 * By LID, the target of the route that was set last for it, which answers for its own QP
 	 * number without a search. 0 if the LID has no route.
 	 */
-	uint64_t shortcuts[UNICAST_LIDS];
+	uint64_t shortcuts[FIRST_MULTICAST_LID];
 	struct route routes[ROUTE_SLOTS];
 };
 

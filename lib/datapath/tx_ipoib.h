@@ -47,7 +47,7 @@ static __rte_always_inline uint64_t address_in(uint64_t mac)
 		       lowest = link_address(2, 0);
 
 	return likely(address - lowest <= link_address(QPN_MASK, UINT16_MAX) - lowest) &&
-			       likely((uint16_t)(address - 1) < UNICAST_LIDS - 1)
+			       likely((uint16_t)(address - 1) < FIRST_MULTICAST_LID - 1)
 		       ? address
 		       : 0;
 }

@@ -100,7 +100,7 @@ int courier_send(struct courier *courier, const struct address_vector *to, const
 		 size_t size)
 {
 	const struct nic_queue *queue = &courier->queue;
-	const size_t inlined = courier->overlay ? IPOIB_HEADER_SIZE : 0;
+	const size_t inlined = courier->overlay ? IPOIB_HEADER : 0;
 	int err = make_room(courier);
 	struct wqe_datagram *wqe = (struct wqe_datagram *)queue->wq + courier->sent % PARCELS;
 	struct wqe_data *data = &wqe->data[courier->overlay ? 3 : 0];

@@ -176,7 +176,9 @@ struct address_vector {
 enum {
 	AV_HAS_GRH = 1 << 30,
 	GRH_SIZE = 40,
-	GRH_DGID = 24
+	GRH_DGID = 24,
+	FIRST_MULTICAST_LID = 0xc000,
+	IPOIB_HEADER = 4 /* the EtherType, and two zeros */
 };
 
 /*
