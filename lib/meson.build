@@ -93,10 +93,12 @@ endif
 # Their loops are short and unrolled by hand: peeling them, or calling memcpy, only adds to a burst.
 burst_options = get_option('optimization') == '3' ? ['optimization=2'] : []
 no_loop_calls = cc.get_supported_arguments('-fno-tree-loop-distribute-patterns')
+# Or a change to one function moves the branches of all the others within their cache lines.
+aligned = '-falign-functions=64'
 bursts = []
 foreach lanes, flags : instruction_sets
   bursts += static_library('bursts' + lanes, burst_sources,
-    c_args: lib_args + flags + ['-DLANES=' + lanes, '-fno-tree-vectorize'] + no_loop_calls,
+    c_args: lib_args + flags + ['-DLANES=' + lanes, '-fno-tree-vectorize', aligned] + no_loop_calls,
     override_options: burst_options,
     include_directories: lib_includes, dependencies: dpdk)
 endforeach
