@@ -303,7 +303,8 @@ TEST(buffer_overload_is_counted_exactly)
 			port_send_frames(frames, RTE_DIM(frames));
 		assert_soon(drain_and_account() >= 1000);
 		assert_int_equal(drain_and_account(), 1000);
-		assert_in_range(port_xstat("rx_out_of_buffer"), 800, 1000 - 64);
+		/* Buffers are posted in batches, so a quarter of the ring may be without. */
+		assert_in_range(port_xstat("rx_out_of_buffer"), 800, 1000 - 48);
 		assert_ok(rte_eth_stats_reset(PORT));
 		assert_int_equal(port_stats().imissed, 0);
 	}
