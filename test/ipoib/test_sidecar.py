@@ -9,6 +9,7 @@ from fabric import (IPOIB, OWN, POD, REMOTE, TALK, TAP, Chat, Fabric, Sidecar, c
 from harness import Program, Testpmd, until
 
 GROUPS = "239.1.2.3", "ff05::1:2:3"
+REPORT = "/run/iperf3.json"
 
 
 @pytest.fixture(scope="module")
@@ -22,8 +23,10 @@ def guest(tmp_path_factory):
 def iperf(guest, address, *options):
     with Program(guest, *inside("pod", "iperf3", "-s", "-1", "--forceflush")) as server:
         server.says("Server listening")
-        output = guest.run(inside("remote", "iperf3", "-c", address, "-J", *options))
+        # The server is still printing, and would tear the JSON on their one console.
+        guest.run(inside("remote", "iperf3", "-c", address, "-J", "--logfile", REPORT, *options))
         assert server.ended() == 0
+    output = guest.run(f"cat {REPORT} && rm {REPORT}")
     return json.JSONDecoder().raw_decode(output, output.index("{"))[0]["end"]
 
 
