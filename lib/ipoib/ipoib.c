@@ -23,7 +23,6 @@ enum {
 	POLLS_PER_RESOLVE = 4, /* about a neighbour that a burst does not know */
 	BRIEF_WAIT_MS = 500,
 	LONG_WAIT_MS = 10000,
-	REFUSAL_POLL_US = 10000,
 	NETDEV_QKEY = 0x0b1b
 };
 
@@ -199,18 +198,9 @@ static bool ask_kernel(struct ipoib *ipoib)
 	return true;
 }
 
-/* After a change of subnet manager, the SA refuses until the port has joined the group again. */
-static void ask_while_refused(struct ipoib *ipoib)
+static bool knows_broadcast_group(const struct ipoib *ipoib, const void *unused __rte_unused)
 {
-	const uint64_t deadline = ipoib_now() + LONG_WAIT_MS;
-
-	while (ipoib->broadcast.mlid == 0 && ipoib_now() < deadline) {
-		pthread_mutex_unlock(&ipoib->lock);
-		rte_delay_us_sleep(REFUSAL_POLL_US);
-		pthread_mutex_lock(&ipoib->lock);
-		groups_poll(ipoib);
-		sa_poll(ipoib);
-	}
+	return ipoib->broadcast.mlid != 0;
 }
 
 /*
@@ -230,8 +220,8 @@ static int read_broadcast_group(struct ipoib *ipoib)
 		return 0;
 	if (err != 0 && sa_wait(ipoib, sa_has_answered, NULL, LONG_WAIT_MS) != 0)
 		return FAIL(EHOSTUNREACH, "%s", ipoib->sa.problem);
-	ask_while_refused(ipoib);
-	if (ipoib->broadcast.mlid == 0)
+	/* After a change of subnet manager, the SA refuses until the port has joined again. */
+	if (sa_wait(ipoib, knows_broadcast_group, NULL, LONG_WAIT_MS) != 0)
 		return FAIL(ENOENT,
 			    "partition %#06x has no IPoIB broadcast group: give it the flag "
 			    "`ipoib` in partitions.conf",

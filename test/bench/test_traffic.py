@@ -95,7 +95,8 @@ def test_a_run_that_fits_in_the_tx_ring_is_no_faster_than_the_link():
     assert row["tx_gbps"] <= 25.0001
 
 
-@pytest.mark.parametrize("words", ["--rate 10 --seconds 1.05", "--rate 10 --count 10 --queues 3"])
+@pytest.mark.parametrize("words", ["--rate 10 --seconds 1.05s", "--rate 10 --seconds 1050ms",
+                                   "--rate 10 --count 10 --queues 3"])
 def test_a_slow_rate_is_not_mistaken_for_a_shortfall(words):
     row, = rows(f"generate {words}", virtual={"tick": 1e-5})
     assert row["tx_packets"] == 10 and row["tx_mpps"] == pytest.approx(10e-6, rel=1e-3)
@@ -484,6 +485,8 @@ def test_other_ports_are_not_called_the_model():
     ("generate --src-ip 10.0.0.0/24 --flows 9 -- -l0", "leave --flows out"),
     ("generate --dst-port 9-65536 -- -l0", "a port up to 65535"),
     ("generate --src-ip 255.255.255.253 --flows 4 -- -l0", "past the highest address"),
+    ("generate --seconds 5m -- -l0", "as in 10, 10s or 500ms"),
+    ("generate --no-huge", "--no-huge is one of EAL's options, which go after --"),
     ("generate --json --csv -- -l0", "not both"),
     ("generate --vlan 4095 -- -l0", "from 1 to 4094"),
     ("generate --max-loss 101 -- -l0", "a percentage from 0 to 100"),

@@ -197,6 +197,18 @@ def test_mode_ud_starts_and_answers_arp_while_the_administrator_is_silent(kernel
         kernel.echo("near", "192.0.2.78")
 
 
+def test_mode_ud_waits_until_the_kernel_has_joined_the_broadcast_group(kernel):
+    kernel.run("ip link add link ib0 name late type ipoib pkey 0x8002")
+    refusal = "infiniband.mad.attributeid == 0x38 && infiniband.mad.status != 0"
+    refusals = len(kernel.captured(refusal))
+    with Program(kernel, "dpdk-testpmd", *kernel.pmd_eal("dev=late,ipoib_mode=ud"), "--",
+                 "--total-num-mbufs=4096", "--stats-period=1") as pmd:
+        until(lambda: len(kernel.captured(refusal)) > refusals, "a refusal")
+        kernel.run("ip link set late up")
+        pmd.says("Port 0: 02:")
+    kernel.run("ip link del late")
+
+
 def test_a_silent_administrator_holds_up_no_start_and_no_claim(kernel):
     near = kernel.link_address("ib1", "near")
     add_crowd(kernel, "198.18.0", lambda n: f"{near[:-5]}77:{n:02x}")

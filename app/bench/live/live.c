@@ -136,7 +136,8 @@ static const char *fault_in(const struct plan *plan, const json_t *row)
 			       ? "no generator's frame arrived"
 			       : NULL;
 	if (number_at(row, "tx_packets") == 0)
-		return "no frame was sent";
+		return plan->rate.amount != 0 ? "no frame was sent: raise --rate or --seconds"
+					      : "no frame was sent";
 	if (number_at(row, "lost") == number_at(row, "tx_packets"))
 		return "every frame was lost: check the cable, --to and --size";
 	if (plan->rate.amount != 0 && strcmp(text_at(row, "limit"), "sender") == 0)

@@ -41,6 +41,7 @@ enum option_key {
 	OPTION_CSV,
 	OPTION_PER_QUEUE,
 	OPTION_QUIET,
+	OPTION_OF_EAL,
 };
 
 enum {
@@ -115,6 +116,11 @@ static const struct argp_option options[] = {
 	{"csv", OPTION_CSV, .doc = "Print CSV"},
 	{"per-queue", OPTION_PER_QUEUE, .doc = "Show each queue's progress"},
 	{"quiet", OPTION_QUIET, .doc = "Show no progress"},
+	/* EAL's most usual options, only to say where they go. */
+	{"no-huge", OPTION_OF_EAL, .flags = OPTION_HIDDEN},
+	{"no-pci", OPTION_OF_EAL, .flags = OPTION_HIDDEN},
+	{"in-memory", OPTION_OF_EAL, .flags = OPTION_HIDDEN},
+	{"vdev", OPTION_OF_EAL, "DEVICE", .flags = OPTION_HIDDEN | OPTION_ARG_OPTIONAL},
 	{0},
 };
 
@@ -394,13 +400,13 @@ static void parse_traffic(struct plan *plan, int key, struct value value)
 		plan->rate = value_rate(value);
 		break;
 	case OPTION_SECONDS:
-		plan->seconds = value_amount(value, 0.001, YEAR);
+		plan->seconds = value_seconds(value, 0.001, YEAR);
 		break;
 	case OPTION_COUNT:
 		plan->count = value_whole(value, 1, 1e15);
 		break;
 	case OPTION_WAIT:
-		plan->wait = value_amount(value, 0, 3600);
+		plan->wait = value_seconds(value, 0, 3600);
 		break;
 	case OPTION_PRECISION:
 		plan->precision = value_share(value, 0.01, 50);
@@ -461,6 +467,10 @@ static error_t parse(int key, char *text, struct argp_state *state)
 		plan->job = job_named(text);
 		if (state->arg_num != 0 || plan->job == JOBS)
 			argp_error(state, "unexpected \"%s\": EAL's options go after --", text);
+		return 0;
+	case OPTION_OF_EAL:
+		argp_error(state, "%s is one of EAL's options, which go after --",
+			   state->argv[state->next - 1]);
 		return 0;
 	case ARGP_KEY_NO_ARGS:
 		argp_usage(state);

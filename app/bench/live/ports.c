@@ -147,7 +147,9 @@ static uint16_t probe(const struct plan *plan, enum driver driver, enum directio
 		     devargs != NULL ? "," : "", devargs != NULL ? devargs : "") < 0)
 		err(EXIT_FAILURE, "cannot open %s", identity.pci);
 	if (rte_dev_probe(text) != 0 || rte_eth_dev_get_port_by_name(name, &port) != 0) {
-		warnx("cannot open %s: DPDK or the driver says why above", text);
+		warnx("cannot open %s: DPDK or the driver says why above%s", text,
+		      driver == DRIVER_MLX5 ? "; note that net_mlx5 drives only Ethernet ports"
+					    : "");
 		port = NO_PORT;
 	}
 	free(text);

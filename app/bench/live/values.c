@@ -62,14 +62,26 @@ static double read_bounded(struct value value, const char *sign, double least, d
 	return number;
 }
 
-double value_amount(struct value value, double least, double most)
+/* It takes no prefix, since the m of 5m or 5ms would mean a million. */
+double value_seconds(struct value value, double least, double most)
 {
-	return read_bounded(value, "", least, most);
+	char *end, unit[WORD_SIZE];
+	double seconds = strtod(value.text, &end);
+
+	if (strcmp(trim(unit, end, strlen(end)), "ms") == 0)
+		seconds /= 1000;
+	else if (unit[0] != '\0' && strcmp(unit, "s") != 0)
+		seconds = NAN;
+	if (end == value.text || !(seconds >= least && seconds <= most))
+		argp_error(value.state,
+			   "--%s takes from %g to %.0f seconds, as in 10, 10s or 500ms, not \"%s\"",
+			   value.option, least, most, value.text);
+	return seconds;
 }
 
 uint64_t value_whole(struct value value, double least, double most)
 {
-	const double number = value_amount(value, least, most);
+	const double number = read_bounded(value, "", least, most);
 
 	if (number != floor(number))
 		refuse(value, "a whole number");

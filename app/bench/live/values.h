@@ -13,8 +13,8 @@ struct value {
 	const char *option, *text;
 };
 
+double value_seconds(struct value value, double least, double most);
 /* A number may end in k, M or G. */
-double value_amount(struct value value, double least, double most);
 uint64_t value_whole(struct value value, double least, double most);
 /* Reads a percentage, with or without its sign, and returns it as a share of 1. */
 double value_share(struct value value, double least_percent, double most_percent);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include <rte_kvargs.h>
 #include <rte_string_fns.h>
 
 #include "log.h"
@@ -45,18 +46,14 @@ static const struct entry *find(const struct rte_pci_addr *address)
 /* Kubernetes lists a pod's addresses with commas, which here begin device arguments. */
 static bool has_address(const char *arguments)
 {
+	struct rte_kvargs *list = rte_kvargs_parse(arguments, NULL);
 	struct rte_pci_addr address;
-	char word[PCI_PRI_STR_SIZE];
+	bool found = false;
 
-	for (const char *next = arguments; *next != '\0'; next += strspn(next, ",")) {
-		const int length = (int)strcspn(next, ",");
-
-		snprintf(word, sizeof(word), "%.*s", length, next);
-		if (rte_pci_addr_parse(word, &address) == 0)
-			return true;
-		next += length;
-	}
-	return false;
+	for (unsigned int i = 0; list != NULL && i < list->count; i++)
+		found |= rte_pci_addr_parse(list->pairs[i].key, &address) == 0;
+	rte_kvargs_free(list);
+	return found;
 }
 
 static bool add_entry(char *word)

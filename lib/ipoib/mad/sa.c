@@ -255,6 +255,7 @@ int sa_wait(struct ipoib *ipoib, bool (*done)(const struct ipoib *ipoib, const v
 		pthread_mutex_unlock(&ipoib->lock);
 		rte_delay_us_sleep(POLL_US);
 		pthread_mutex_lock(&ipoib->lock);
+		groups_poll(ipoib);
 	}
 	return 0;
 }

@@ -69,7 +69,10 @@ void sa_open(struct ipoib *ipoib);
 void sa_restart(struct ipoib *ipoib);
 /* Takes answers, and sends what is due. Never waits. */
 void sa_poll(struct ipoib *ipoib);
-/* Polls until `done`, releasing the lock in between. Else the error says why there is no answer. */
+/*
+ * Polls until `done`, releasing the lock in between, and lets the groups ask again after a refusal.
+ * If the time runs out, the error says why there is no answer.
+ */
 int sa_wait(struct ipoib *ipoib, bool (*done)(const struct ipoib *ipoib, const void *arg),
 	    const void *arg, unsigned int milliseconds);
 /* Accepts an idle query. */
