@@ -10,7 +10,6 @@ sources = files(
   'backend/nic.c',
   'backend/queue.c',
   'backend/rule.c',
-  'backend/sysfs.c',
   'backend/devx/queue.c',
   'backend/devx/rss.c',
   'backend/devx/table.c',
@@ -129,7 +128,7 @@ foreach lanes, flags : instruction_sets
     include_directories: lib_includes, dependencies: dpdk)
 endforeach
 
-libqpmd = shared_library('qpmd', sources, common_sources,
+libqpmd = shared_library('qpmd', sources, arp_nd_source, sysfs_source,
   c_args: lib_args, include_directories: lib_includes,
   dependencies: [dpdk, verbs, threads], link_whole: bursts,
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'qpmd.map',

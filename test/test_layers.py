@@ -35,7 +35,7 @@ def headers_read_by(folder, sources_in=""):
     ("app/sim", ()),
     ("lib", ("include", "common", "compat")),
     ("drivers", ("include", "common", "compat")),
-    ("app/common", ()),
+    ("app/common", ("common",)),
     ("app/info", ("include", "app/common")),
     ("app/ipoib", ("include", "common", "compat")),
     ("app/bench", ("include", "common", "compat", "app/common", "app/ipoib")),

@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "card.h"
 
-#include <glob.h>
 #include <limits.h>
 #include <linux/pci_regs.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <rte_common.h>
+
+#include "common/sysfs.h"
+
+#define PCI_FUNCTION "bus/pci/devices/%s/"
 
 enum {
 	SMALLEST_READ_REQUEST = 128,
@@ -21,51 +25,26 @@ static const struct {
 	double gigatransfers, gbps;
 } generations[] = {{0}, {2.5, 2}, {5, 4}, {8, 7.877}, {16, 15.754}, {32, 31.508}, {64, 60.5}};
 
-/* Like libibverbs, this follows $SYSFS_PATH. */
-static const char *sysfs(void)
+/* `which` is "current" or "max". */
+static struct pcie_link read_link(const char *pci, const char *which)
 {
-	return getenv("SYSFS_PATH") ?: "/sys";
-}
+	const long long lanes = sysfs_number(0, PCI_FUNCTION "%s_link_width", pci, which);
+	char speed[32];
 
-/* Returns the number of bytes, which is 0 if the file cannot be read. */
-static size_t read_file(const char *folder, const char *name, void *bytes, size_t size)
-{
-	char path[PATH_MAX];
-	FILE *file;
-
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	file = fopen(path, "re");
-	if (file == NULL)
-		return 0;
-	size = fread(bytes, 1, size, file);
-	fclose(file);
-	return size;
-}
-
-static double read_number(const char *folder, const char *name)
-{
-	char text[32] = "";
-
-	read_file(folder, name, text, sizeof(text) - 1);
-	return strtod(text, NULL);
-}
-
-static struct pcie_link read_link(const char *folder, const char *speed, const char *width)
-{
-	const double gigatransfers = read_number(folder, speed), lanes = read_number(folder, width);
-
+	sysfs_text(speed, sizeof(speed), PCI_FUNCTION "%s_link_speed", pci, which);
 	for (unsigned int i = 1; i < RTE_DIM(generations); i++)
-		if (generations[i].gigatransfers == gigatransfers && lanes >= 1 && lanes <= 32)
+		if (generations[i].gigatransfers == strtod(speed, NULL) && lanes >= 1 &&
+		    lanes <= 32)
 			return (struct pcie_link){i, lanes};
 	return (struct pcie_link){0};
 }
 
-static unsigned int read_request_size(const char *folder)
+static unsigned int read_request_size(const char *pci)
 {
 	uint8_t config[PCI_CFG_SPACE_SIZE] = {0};
 	unsigned int at;
 
-	if (read_file(folder, "config", config, sizeof(config)) < sizeof(config))
+	if (sysfs_bytes(config, sizeof(config), PCI_FUNCTION "config", pci) < sizeof(config))
 		return 0;
 	at = config[PCI_CAPABILITY_LIST];
 	/* The steps are counted, since a broken list may be a circle. */
@@ -116,14 +95,10 @@ static const char *model_of(unsigned int device_id)
 
 struct card_facts card_describe(const char *pci)
 {
-	char folder[PATH_MAX];
-	unsigned int id;
+	const unsigned int id = sysfs_number(0, PCI_FUNCTION "device", pci);
 
-	snprintf(folder, sizeof(folder), "%s/bus/pci/devices/%s", sysfs(), pci);
-	id = read_number(folder, "device");
-	return (struct card_facts){
-		id, model_of(id), read_link(folder, "current_link_speed", "current_link_width"),
-		read_link(folder, "max_link_speed", "max_link_width"), read_request_size(folder)};
+	return (struct card_facts){id, model_of(id), read_link(pci, "current"),
+				   read_link(pci, "max"), read_request_size(pci)};
 }
 
 struct card_text card_link_text(const struct card_facts *card)
@@ -141,17 +116,14 @@ struct card_text card_link_text(const struct card_facts *card)
 }
 
 /* Of any size. `node` is a number or a pattern. */
-static double free_hugepages(const char *node)
+static long long free_hugepages(const char *node)
 {
-	char pattern[PATH_MAX];
-	double count = 0;
-	glob_t found = {0};
+	long long count = 0;
+	glob_t found;
 
-	snprintf(pattern, sizeof(pattern), "%s/devices/system/node/node%s/hugepages/*", sysfs(),
-		 node);
-	glob(pattern, 0, NULL, &found);
+	sysfs_list(&found, "devices/system/node/node%s/hugepages/*/free_hugepages", node);
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		count += read_number(found.gl_pathv[i], "free_hugepages");
+		count += sysfs_number(0, "%s", strstr(found.gl_pathv[i], "devices/system/node/"));
 	globfree(&found);
 	return count;
 }
@@ -167,21 +139,19 @@ unsigned int card_notes(const struct card_facts *card, const char *name, unsigne
 	char node[16];
 
 	if (link.lanes != 0 && (link.lanes < best.lanes || link.generation < best.generation))
-		NOTE("the PCIe link is Gen%u x%u, and the card can do Gen%u x%u: use a %s slot, "
-		     "and "
-		     "check the BIOS's settings for it",
+		NOTE("the PCIe link is Gen%u x%u, and the card can do Gen%u x%u: "
+		     "use a %s slot, and check the BIOS's settings for it",
 		     link.generation, link.lanes, best.generation, best.lanes,
 		     link.lanes >= best.lanes             ? "faster"
 		     : link.generation >= best.generation ? "wider"
 							  : "wider and faster");
 	if (link.lanes != 0 && gbps * 1000 < port_mbps)
-		NOTE("the PCIe link carries at most %.0f Gb/s, so it cannot fill the port's %g "
-		     "Gb/s",
+		NOTE("the PCIe link carries at most %.0f Gb/s, "
+		     "so it cannot fill the port's %g Gb/s",
 		     gbps, port_mbps / 1000.0);
 	if (card->read_request != 0 && card->read_request < USUAL_READ_REQUEST)
-		NOTE("PCIe read requests have only %u bytes, so the card needs more of them: for "
-		     "1024 "
-		     "until the next reboot, run `setpci -s %s CAP_EXP+8.w=3000:7000`",
+		NOTE("PCIe read requests have only %u bytes, so the card needs more of them: "
+		     "for 1024 until the next reboot, run `setpci -s %s CAP_EXP+8.w=3000:7000`",
 		     card->read_request, name);
 	snprintf(node, sizeof(node), "%d", numa_node);
 	if (numa_node >= 0 && free_hugepages(node) == 0 && free_hugepages("*") != 0)

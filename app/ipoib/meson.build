@@ -7,7 +7,7 @@ ipoib_core = declare_dependency(
     'address.c', 'error.c', 'control/claim.c', 'control/devargs.c', 'control/flow_rules.c',
     'forward/datagram.c', 'forward/fast_path.c', 'forward/fragment_filter.c', 'forward/gso.c',
     'forward/icmp.c', 'forward/ip_headers.c', 'forward/neighbours.c', 'forward/offload.c',
-    'forward/slow_path.c', 'forward/worker.c', common_sources,
+    'forward/slow_path.c', 'forward/worker.c', arp_nd_source,
     c_args: ipoib_args, include_directories: ['..', common_headers], dependencies: qpmd),
   include_directories: ['..', common_headers], dependencies: qpmd)
 

@@ -6,7 +6,7 @@
 #include <rte_string_fns.h>
 
 #include "backend/kernel/kernel.h"
-#include "backend/sysfs.h"
+#include "common/sysfs.h"
 
 #define FUNCTION "bus/pci/devices/%s"
 

@@ -8,7 +8,7 @@
 
 #include "backend/command.h"
 #include "backend/devx/table.h"
-#include "backend/sysfs.h"
+#include "common/sysfs.h"
 #include "prm/queues.h"
 
 static int create_td(struct nic *nic, struct transport_domain *domain)

@@ -4,8 +4,8 @@
 #include <linux/vfio.h>
 #include <sys/ioctl.h>
 
-#include "backend/sysfs.h"
 #include "backend/vfio/vfio.h"
+#include "common/sysfs.h"
 
 static int not_viable(const char *pci, const char *group)
 {

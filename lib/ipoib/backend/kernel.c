@@ -11,7 +11,7 @@
 #include <rte_string_fns.h>
 
 #include "backend/command.h"
-#include "backend/sysfs.h"
+#include "common/sysfs.h"
 #include "ipoib/backend/underlay.h"
 #include "prm/steering.h"
 

@@ -5,7 +5,7 @@
 #include <infiniband/umad.h>
 #include <rte_cycles.h>
 
-#include "backend/sysfs.h"
+#include "common/sysfs.h"
 #include "ipoib/mad/mad.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "backend/sysfs.h"
+#include "common/sysfs.h"
 
 #include <limits.h>
 #include <stdarg.h>
@@ -27,15 +27,29 @@ static __rte_format_printf(2, 0) void make_path(char full[PATH_MAX], const char 
 		va_end(args);                \
 	} while (0)
 
-static void read_line(char *text, size_t size, const char *full)
+static size_t read_file(void *bytes, size_t size, const char *full)
 {
 	FILE *file = fopen(full, "re");
 
-	if (file == NULL || fgets(text, size, file) == NULL)
-		text[0] = '\0';
+	if (file == NULL)
+		return 0;
+	size = fread(bytes, 1, size, file);
+	fclose(file);
+	return size;
+}
+
+static void read_line(char *text, size_t size, const char *full)
+{
+	text[read_file(text, size - 1, full)] = '\0';
 	text[strcspn(text, "\n")] = '\0';
-	if (file != NULL)
-		fclose(file);
+}
+
+size_t sysfs_bytes(void *bytes, size_t size, const char *path, ...)
+{
+	char full[PATH_MAX];
+
+	FULL_PATH(full, path);
+	return read_file(bytes, size, full);
 }
 
 void sysfs_text(char *text, size_t size, const char *path, ...)
