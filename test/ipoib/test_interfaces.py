@@ -148,6 +148,24 @@ class TestBond:
                     assert sidecar.ended() == 1
 
     @pytest.mark.long
+    def test_a_pulled_cable_fails_the_bond_over_and_the_next_sidecar_serves(self, guest):
+        self.activate(guest, "right")
+        self.activate(guest, "left")
+        arguments = "bond0", "--claim=udp:7000", "--peer", TAP
+        try:
+            with Sidecar(guest, *arguments) as sidecar:
+                guest.ctl("link", "down", "mlx5_0")
+                sidecar.says("qpmd-ipoib: bond0 is gone")
+                assert sidecar.ended() == 1
+            guest.run("ip -n remote neigh flush all")
+            guest.await_ping("remote", CHILD[0])
+            assert guest.run("cat /sys/class/net/bond0/bonding/active_slave") == "right\n"
+            with Sidecar(guest, *arguments), guest.pod(CHILD), guest.echo("pod", PORT):
+                assert guest.ask(CHILD[0], PORT) == "pod"
+        finally:
+            guest.ctl("link", "up")
+
+    @pytest.mark.long
     def test_the_sidecar_exits_with_1_when_the_only_working_member_is_deleted(self, guest):
         self.activate(guest, "left")
         guest.run("ip link set right down")

@@ -137,3 +137,16 @@ def test_vfio_opens_an_infiniband_function_beside_ib1():
     result = sim("--attach", "vfio", "--link", "ib", "--ports", 2, "--", CLIENT, "vfio",
                  "grep -q 1 /sys/class/net/ib1/carrier", "free", "close")
     assert result.returncode == 0 and result.stdout.count(": ok") == 4, result.stderr
+
+
+@pytest.mark.long
+def test_ethernet_and_infiniband_nics_share_a_guest_but_no_cable(tmp_path):
+    with Machine(tmp_path, "--link", "ib,eth,ib,eth", attach="vm") as machine:
+        machine.run("ip netns add peer")
+        for subnet, (near, far) in enumerate([("ib0", "ib2"), ("eth1", "eth3")]):
+            machine.run(f"ip link set {far} netns peer && ip -n peer link set {far} up && "
+                        f"ip addr add 10.0.{subnet}.1/24 dev {near} && "
+                        f"ip -n peer addr add 10.0.{subnet}.2/24 dev {far}")
+            ping(machine, f"10.0.{subnet}.2")
+            if near == "ib0":
+                assert machine.counter("rx_packets", 1) == machine.counter("rx_unsteered", 1) == 0

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import struct
 import subprocess
@@ -33,6 +34,10 @@ def assert_refused(result, words):
     ("--attach usb", "use verbs, vm or vfio"),
     ("--link token-ring", "use eth or ib"),
     ("--link ib --profile cx4lx", "has no InfiniBand"),
+    ("--link eth,ib --profile cx4lx", "has no InfiniBand"),
+    ("--link ib,eth --ports 3", "names 2 links"),
+    ("--link ib,ib,ib,ib,ib", "one for each of up to 4"),
+    ("--link ib,eth --ib-virtual 1 --attach vm", "needs a subnet and a physical port"),
     ("--ports 0", "from 1 to 4"),
     ("--unkind x", "--unkind takes a number"),
     ("--generate=size=10", "from 60 to"),
@@ -77,7 +82,18 @@ def test_a_bad_capture_gets_one_line(tmp_path, content, words):
 def test_ctl_says_what_it_takes_and_where():
     assert_refused(sim("ctl", "report"), "only inside a command")
     assert_refused(sim("--", SIM, "ctl", "link", "sideways"), "link up|down")
+    assert_refused(sim("--", SIM, "ctl", "link", "down", "mlx5_1"), "no such NIC")
     assert_refused(sim("--", SIM, "ctl", "fault", "gremlin"), "unknown fault")
+
+
+def test_each_nic_has_its_own_link_type_and_cable():
+    result = sim("--link", "ib,eth,eth", "--", "sh", "-c",
+                 "qpmd-sim ctl link down mlx5_1 && ibv_devinfo && ls $SYSFS_PATH/class/net")
+    ports = re.findall(r"(?s)hca_id:\s+(\w+).*?state:\s+(\w+).*?link_layer:\s+(\w+)", result.stdout)
+    assert sorted(ports) == [("mlx5_0", "PORT_ACTIVE", "InfiniBand"),
+                             ("mlx5_1", "PORT_DOWN", "Ethernet"),
+                             ("mlx5_2", "PORT_ACTIVE", "Ethernet")]
+    assert result.stdout.split()[-3:] == ["eth1", "eth2", "ib0"]
 
 
 def test_the_command_keeps_its_streams_preloads_and_status(tmp_path):

@@ -29,11 +29,11 @@ static bool spool_append(struct control *control, const void *frames, size_t siz
 void control_init(struct control *control, struct rig *rig, const struct options *options)
 {
 	g_autofree char *path = rig_path(rig, "spool");
-	bool infiniband = rig->settings.infiniband;
+	bool infiniband = rig->settings.infiniband[0];
 	g_autoptr(GByteArray) frames =
 		options->rx_pcap ? capture_read(options->rx_pcap, &infiniband) : g_byte_array_new();
 
-	if (infiniband != rig->settings.infiniband)
+	if (infiniband != rig->settings.infiniband[0])
 		die("%s", other_link);
 
 	*control = (struct control){
@@ -91,12 +91,31 @@ static struct message *reply_when(bool done)
 
 static struct message *queue_frames(struct control *control, const struct message *request)
 {
-	if ((request->type == ASK_REPLAY_INFINIBAND) != control->rig->settings.infiniband)
+	if ((request->type == ASK_REPLAY_INFINIBAND) != control->rig->settings.infiniband[0])
 		return text_reply(REPLY_ERROR, other_link);
 	if (!spool_append(control, request->data, request->size))
 		return text_reply(REPLY_ERROR,
 				  "no room for the frames; set TMPDIR to a folder with room");
 	return reply_when(true);
+}
+
+static struct message *change_link(struct rig *rig, const char *request)
+{
+	const char *nic = strchr(request, ' ');
+	bool found = false;
+
+	for (unsigned port = 0; port < rig->settings.ports; port++) {
+		g_autofree char *name = g_strdup_printf("mlx5_%u", port);
+
+		if (nic && strcmp(nic + 1, name) != 0)
+			continue;
+		rig->ports[port].faults.unplugged = g_str_has_prefix(request, "down");
+		found = true;
+	}
+	return found ? new_ticket(rig)
+		     : text_reply(
+			       REPLY_ERROR,
+			       "there is no such NIC; name one as in the report, such as mlx5_0");
 }
 
 struct message *control_answer(struct control *control, const struct message *request)
@@ -109,15 +128,13 @@ struct message *control_answer(struct control *control, const struct message *re
 	case ASK_REPLAY_INFINIBAND:
 		return queue_frames(control, request);
 	case ASK_SM:
-		if (!rig->settings.infiniband || rig->settings.attachment == ATTACH_VERBS)
+		if (!has_subnet(&rig->settings))
 			return text_reply(REPLY_ERROR,
 					  "there is no subnet manager; use --link ib with a guest");
 		rig->sm_wish = *request->data;
 		return new_ticket(rig);
 	case ASK_LINK:
-		for (int i = 0; i < MAX_PORTS; i++)
-			rig->ports[i].faults.unplugged = !strcmp(request->data, "down");
-		return new_ticket(rig);
+		return change_link(rig, request->data);
 	case ASK_FAULT:
 		text = fault_inject(rig, request->data, false);
 		return text ? text_reply(REPLY_ERROR, text) : new_ticket(rig);

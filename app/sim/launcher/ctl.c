@@ -76,6 +76,13 @@ static int report(void)
 	return fputs(reply->data, stdout) == EOF;
 }
 
+static int change_link(char **words)
+{
+	g_autofree char *request = g_strjoinv(" ", words);
+
+	return ask_and_wait(ASK_LINK, request, ASK_IF_SEEN, DEFAULT_PATIENCE);
+}
+
 static enum sm_wish wish_from(int count, char **words)
 {
 	if (count > 2 || strcmp(words[0], "restart") != 0)
@@ -103,12 +110,13 @@ int ctl_main(int argc, char **argv)
 		return ask_and_wait(ASK_SM, (char[]){wish, 0}, ASK_IF_SEEN, seconds);
 	if (!strcmp(verb, "fault") && word)
 		return ask_and_wait(ASK_FAULT, word, ASK_IF_SEEN, seconds);
-	if (!strcmp(verb, "link") && word && (!strcmp(word, "up") || !strcmp(word, "down")))
-		return ask_and_wait(ASK_LINK, word, ASK_IF_SEEN, seconds);
+	if (!strcmp(verb, "link") && (argc == 2 || argc == 3) &&
+	    (!strcmp(argv[1], "up") || !strcmp(argv[1], "down")))
+		return change_link(argv + 1);
 	if (!strcmp(verb, "wait") &&
 	    (argc == 1 ||
 	     (word && g_ascii_string_to_unsigned(word, 10, 1, LONGEST_PATIENCE, &seconds, NULL))))
 		return ask_and_wait(ASK_WAIT, "", ASK_IF_IDLE, seconds);
-	die("ctl takes replay FILE, wait [SECONDS], link up|down, fault SPEC, report, or "
+	die("ctl takes replay FILE, wait [SECONDS], link up|down [NIC], fault SPEC, report, or "
 	    "sm restart [new-lids|next-lids|new-pkeys]");
 }

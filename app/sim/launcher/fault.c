@@ -46,7 +46,7 @@ static char *set_pkey(struct rig *rig, const char *text, bool at_launch)
 	    !read_number(parts[1], 0, UINT16_MAX, &pkey))
 		return g_strdup_printf(
 			"pkey needs an index below %d and 16 bits; use pkey=INDEX:PKEY", PKEYS);
-	if (at_launch || !rig->settings.infiniband || rig->settings.attachment == ATTACH_VERBS)
+	if (at_launch || !rig->settings.infiniband[0] || rig->settings.attachment == ATTACH_VERBS)
 		return g_strdup(
 			"only a running guest's P_Keys can change; use ctl, with --link ib");
 	rig->ports[0].subnet.pkeys[index] = pkey;
@@ -58,7 +58,7 @@ static char *hinder_sa(struct rig *rig, bool silent, const char *delay)
 {
 	uint64_t milliseconds = 0;
 
-	if (!rig->settings.infiniband || rig->settings.attachment == ATTACH_VERBS)
+	if (!rig->settings.infiniband[0] || rig->settings.attachment == ATTACH_VERBS)
 		return g_strdup("there is no subnet administrator; use --link ib with a guest");
 	if (!silent && !read_number(delay, 0, INT32_MAX, &milliseconds))
 		return g_strdup("sa-delay needs a time; use sa-delay=MILLISECONDS");

@@ -75,7 +75,7 @@ int main(int argc, char **argv)
 
 	control_init(&control, rig, &options);
 	if (*rig->settings.tx_pcap)
-		capture_create(rig->settings.tx_pcap, rig->settings.infiniband);
+		capture_create(rig->settings.tx_pcap, rig->settings.infiniband[0]);
 	FILE *report = open_report(options.report);
 
 	int status = (rig->settings.attachment == ATTACH_VERBS ? run_on_shim : run_in_guest)(

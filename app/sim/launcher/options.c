@@ -27,7 +27,7 @@ static const char description[] =
 	"Inside COMMAND:\n"
 	"  qpmd-sim ctl replay FILE      queue a capture's frames for the first NIC\n"
 	"  qpmd-sim ctl wait [SECONDS]   wait until they, and all rung sends, are dealt with\n"
-	"  qpmd-sim ctl link up|down\n"
+	"  qpmd-sim ctl link up|down [NIC]  for all NICs, or for one such as mlx5_1\n"
 	"  qpmd-sim ctl sm restart [new-lids|next-lids|new-pkeys]\n"
 	"  qpmd-sim ctl fault SPEC\n"
 	"  qpmd-sim ctl report           print counters, objects and violations as JSON\n";
@@ -112,11 +112,12 @@ static void read_words(struct options *options, int argc, char **argv)
 		     "A preloaded shim (default), a guest, or a guest with vfio-pci",
 		     "verbs|vm|vfio"),
 		TEXT("profile", &typed.profile, "The card; cx5 by default", "cx4lx|cx5|cx6dx"),
-		TEXT("link", &typed.link, "The link layer", "eth|ib"),
+		TEXT("link", &typed.link, "The link layer of all NICs, or of each", "eth|ib[,...]"),
 		TEXT("ib-mtu", &typed.ib_mtu, "The MTU of the subnet's partitions", "2048|4096"),
 		TEXT("ib-virtual", &typed.ib_virtual,
 		     "The last N NICs share the LID of the one before them", "N"),
-		TEXT("ports", &typed.ports, "How many NICs share the cable", "N"),
+		TEXT("ports", &typed.ports, "How many NICs; those of one link layer share a cable",
+		     "N"),
 		TEXT("rx-pcap", &options->rx_pcap, "The first NIC receives this capture", "FILE"),
 		FLAG("repeat", &typed.repeat, "...over and over"),
 		{"generate", 0, G_OPTION_FLAG_OPTIONAL_ARG, G_OPTION_ARG_CALLBACK, note_generate,
@@ -150,24 +151,32 @@ static void read_words(struct options *options, int argc, char **argv)
 		die("unexpected '%s'; put -- before the command", argv[1]);
 }
 
+/* The virtual ports and the NIC before them must all be on the subnet. */
+static bool has_port_to_share(const struct settings *settings)
+{
+	const unsigned count = settings->virtual_ports + 1;
+
+	return has_subnet(settings) && count <= settings->ports &&
+	       !memchr(settings->infiniband + settings->ports - count, false, count);
+}
+
 static void check_combination(const struct options *options)
 {
 	const struct settings *settings = &options->settings;
+	const bool any_infiniband = memchr(settings->infiniband, true, settings->ports);
 
-	if (typed.link && !settings->infiniband && strcmp(typed.link, "eth") != 0)
-		die("unknown link '%s'; use eth or ib", typed.link);
-	if (settings->infiniband && !strcmp(settings->profile, "cx4lx"))
+	if (any_infiniband && !strcmp(settings->profile, "cx4lx"))
 		die("a ConnectX-4 Lx has no InfiniBand; use --profile cx5 or cx6dx");
-	if (settings->infiniband && (settings->tap || settings->generator.vlan))
+	if (settings->infiniband[0] && (settings->tap || settings->generator.vlan))
 		die("taps and VLANs are Ethernet's; use --link eth");
-	if (settings->infiniband && settings->generator.on && settings->attachment != ATTACH_VERBS)
+	if (settings->infiniband[0] && settings->generator.on &&
+	    settings->attachment != ATTACH_VERBS)
 		die("the generator cannot know a guest's QPN; use --attach verbs, or send from "
 		    "ib1");
 	if (typed.ib_mtu &&
-	    (!settings->infiniband || (!settings->large_mtu && strcmp(typed.ib_mtu, "2048") != 0)))
+	    (!any_infiniband || (!settings->large_mtu && strcmp(typed.ib_mtu, "2048") != 0)))
 		die("--ib-mtu takes 2048 or 4096, with --link ib");
-	if (typed.ib_virtual && (!settings->infiniband || settings->attachment == ATTACH_VERBS ||
-				 settings->virtual_ports >= settings->ports))
+	if (typed.ib_virtual && !has_port_to_share(settings))
 		die("--ib-virtual needs a subnet and a physical port; use --link ib with a guest, "
 		    "and more --ports");
 	if (settings->repeat && !options->rx_pcap)
@@ -188,16 +197,33 @@ static void check_combination(const struct options *options)
 		die("no command; use qpmd-sim [OPTIONS] -- COMMAND...");
 }
 
+/* One link type stands for all NICs, and a list gives their number too. */
+static void set_links(struct settings *settings)
+{
+	g_auto(GStrv) links = g_strsplit(typed.link ? typed.link : "eth", ",", 0);
+	const unsigned count = g_strv_length(links);
+
+	settings->ports = typed.ports ? number("--ports", typed.ports, 1, MAX_PORTS) : count;
+	if (!count || count > MAX_PORTS || (count > 1 && count != settings->ports))
+		die("--link names %u links; name one for all NICs, or one for each of up to %d",
+		    count, MAX_PORTS);
+	for (unsigned port = 0; port < settings->ports; port++) {
+		const char *link = links[port % count];
+
+		settings->infiniband[port] = !strcmp(link, "ib");
+		if (strcmp(link, link_name(settings, port)) != 0)
+			die("unknown link '%s'; use eth or ib", link);
+	}
+}
+
 static struct settings settings_from(const struct options *options)
 {
 	const char *profile = typed.profile ? typed.profile : "cx5";
 	struct settings settings = {
 		.attachment = typed.attach ? attachment_named(typed.attach) : ATTACH_VERBS,
-		.ports = typed.ports ? number("--ports", typed.ports, 1, MAX_PORTS) : 1,
 		.virtual_ports = typed.ib_virtual ? number("--ib-virtual", typed.ib_virtual, 1,
 							   MAX_PORTS - 1)
 						  : 0,
-		.infiniband = !g_strcmp0(typed.link, "ib"),
 		.large_mtu = !g_strcmp0(typed.ib_mtu, "4096"),
 		.lockstep = typed.lockstep,
 		.no_payload = typed.no_payload,
@@ -211,11 +237,12 @@ static struct settings settings_from(const struct options *options)
 		.seed = typed.unkind ? number("--unkind", typed.unkind, 0, UINT32_MAX) : 0,
 	};
 
+	set_links(&settings);
 	if (!profile_named(profile))
 		die("unknown profile '%s'; use cx4lx, cx5 or cx6dx", profile);
 	g_strlcpy(settings.profile, profile, sizeof(settings.profile));
 	if (typed.generate)
-		settings.generator = generator_from(typed.generate, settings.infiniband);
+		settings.generator = generator_from(typed.generate, settings.infiniband[0]);
 	if (typed.tx_pcap) {
 		g_autofree char *path = g_canonicalize_filename(typed.tx_pcap, NULL);
 

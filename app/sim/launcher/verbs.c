@@ -125,11 +125,11 @@ static void put_infiniband(struct rig *rig, unsigned port, const char *net, cons
 static void put_nic(struct rig *rig, const char *sys, unsigned port)
 {
 	const struct profile *profile = profile_named(rig->settings.profile);
-	bool infiniband = rig->settings.infiniband;
+	bool infiniband = rig->settings.infiniband[port];
 	g_autofree char *address = g_strdup_printf(NIC_ADDRESS_FORMAT, NIC_FIRST_SLOT + port);
 	g_autofree char *function = g_build_filename(sys, "bus/pci/devices", address, NULL);
 	g_autofree char *net =
-		put_class_device(sys, function, "net", infiniband ? "ib" : "eth", port);
+		put_class_device(sys, function, "net", link_name(&rig->settings, port), port);
 	g_autofree char *rdma = put_class_device(sys, function, "infiniband", "mlx5_", port);
 	g_autofree char *verbs =
 		put_class_device(sys, function, "infiniband_verbs", "uverbs", port);

@@ -13,7 +13,7 @@ enum message_type {
 	ASK_REPLAY,  /* frames, as the spool holds them */
 	ASK_REPLAY_INFINIBAND,
 	ASK_SM,      /* a wish, as one byte; gives a ticket */
-	ASK_LINK,    /* "up" or "down"; gives a ticket */
+	ASK_LINK,    /* "up" or "down", then perhaps a blank and a NIC's name; gives a ticket */
 	ASK_FAULT,   /* a spec; gives a ticket */
 	ASK_WAIT,    /* gives a ticket */
 	ASK_IF_SEEN, /* a ticket */

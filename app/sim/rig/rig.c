@@ -25,6 +25,17 @@ uint64_t monotonic_time(void)
 	return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
 }
 
+const char *link_name(const struct settings *settings, unsigned port)
+{
+	return settings->infiniband[port] ? "ib" : "eth";
+}
+
+bool has_subnet(const struct settings *settings)
+{
+	return settings->attachment != ATTACH_VERBS &&
+	       memchr(settings->infiniband, true, settings->ports);
+}
+
 static void set_defaults(struct rig *rig, const char *folder)
 {
 	g_strlcpy(rig->folder, folder, sizeof(rig->folder));

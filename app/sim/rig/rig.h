@@ -55,7 +55,7 @@ struct settings {
 	char profile[16];
 	unsigned ports;
 	unsigned virtual_ports; /* the last of them, which share the LID of the one before */
-	bool infiniband;
+	bool infiniband[MAX_PORTS];
 	bool large_mtu; /* every partition's is 4096 */
 	bool lockstep, no_payload, lossy, loopback, repeat, tap, unkind, trace, trap_doorbells;
 	uint32_t seed;
@@ -121,6 +121,11 @@ struct rig {
 /* Ends the program with one line that should name the cause and the fix. */
 __attribute__((noreturn, format(printf, 1, 2))) void die(const char *format, ...);
 uint64_t monotonic_time(void);
+
+/* "ib" or "eth", which also begins the name of the NIC's netdev. */
+const char *link_name(const struct settings *settings, unsigned port);
+/* Whether a subnet manager runs. */
+bool has_subnet(const struct settings *settings);
 
 struct rig *rig_map(const char *folder, bool create);
 char *rig_path(const struct rig *rig, const char *name);

@@ -73,7 +73,7 @@ static void capture(struct wire *wire, const uint8_t *frame, size_t size)
 {
 	int64_t now = g_get_real_time();
 	uint32_t seconds = now / G_USEC_PER_SEC, microseconds = now % G_USEC_PER_SEC;
-	uint32_t prefix = wire->rig->settings.infiniband ? sizeof(struct erf_header) : 0;
+	uint32_t prefix = wire->rig->settings.infiniband[0] ? sizeof(struct erf_header) : 0;
 	uint32_t record[] = {seconds, microseconds, prefix + size, prefix + size};
 	struct erf_header erf = {
 		.time = htole64((uint64_t)seconds << 32 |
@@ -87,10 +87,19 @@ static void capture(struct wire *wire, const uint8_t *frame, size_t size)
 	g_byte_array_append(wire->captured, (uint8_t *)record, sizeof(record));
 	g_byte_array_append(wire->captured, (uint8_t *)&erf, prefix);
 	g_byte_array_append(wire->captured, frame, size);
-	if (wire->rig->settings.infiniband)
+	if (wire->rig->settings.infiniband[0])
 		datagram_seal(wire->captured->data + wire->captured->len - size, size);
 	if (wire->captured->len >= CAPTURE_BUFFER)
 		flush_capture(wire);
+}
+
+/* There is one cable for each link type. */
+static bool share_cable(const struct plug *a, const struct plug *b)
+{
+	const struct wire *wire = a->wire;
+	const bool *infiniband = wire->rig->settings.infiniband;
+
+	return infiniband[a - wire->plugs] == infiniband[b - wire->plugs];
 }
 
 static void plug_transmit(void *opaque, const uint8_t *frame, size_t size)
@@ -99,7 +108,8 @@ static void plug_transmit(void *opaque, const uint8_t *frame, size_t size)
 	struct wire *wire = from->wire;
 	bool first = from == wire->plugs;
 
-	if ((first || wire->rig->settings.generator.on) && wire->capture >= 0)
+	if ((first || wire->rig->settings.generator.on) && wire->capture >= 0 &&
+	    share_cable(from, wire->plugs))
 		capture(wire, frame, size);
 	if (first && wire->tap >= 0)
 		write_all(wire->tap, frame, size); /* fails while the interface is down */
@@ -108,7 +118,8 @@ static void plug_transmit(void *opaque, const uint8_t *frame, size_t size)
 	/* A first NIC that has the generator receives nothing else. */
 	for (struct plug *to = wire->plugs + wire->rig->settings.generator.on;
 	     to < wire->plugs + MAX_PORTS; to++)
-		if (to->nic && (to != from || (first && wire->rig->settings.loopback)))
+		if (to->nic && share_cable(from, to) &&
+		    (to != from || (first && wire->rig->settings.loopback)))
 			nic_receive(to->nic, frame, size, 0);
 }
 
@@ -141,7 +152,7 @@ struct nic *wire_plug(struct wire *wire, unsigned port, const struct bus *bus)
 	struct nic_config config = {
 		.index = port,
 		.profile = profile_named(settings->profile),
-		.subnet = settings->infiniband ? &wire->rig->ports[port].subnet : NULL,
+		.subnet = settings->infiniband[port] ? &wire->rig->ports[port].subnet : NULL,
 		.looped = settings->loopback && port == 0,
 		.same_qpns = settings->virtual_ports != 0,
 		.no_payload = settings->no_payload,

@@ -82,7 +82,7 @@ static void read_capabilities(struct device *device, enum capability_page page)
 	COMMAND(in, query_hca_cap, QUERY_HCA_CAP);
 	uint8_t out[BYTES(query_hca_cap_out)];
 
-	bool offloads = page == CAPS_ETHERNET && shim.rig->settings.infiniband;
+	bool offloads = page == CAPS_ETHERNET && shim.rig->settings.infiniband[device->port];
 
 	SET(query_hca_cap_in, in, op_mod, (offloads ? CAPS_IPOIB : page) << 1 | 1);
 	nic_execute(device->nic, in, sizeof(in), out, sizeof(out));
@@ -145,7 +145,7 @@ static void boot(struct device *device)
 		read_capabilities(device, page);
 	start_events(device);
 	set_loopback(device, false);
-	if (shim.rig->settings.infiniband)
+	if (shim.rig->settings.infiniband[device->port])
 		underlay_start(device);
 	device->up = true;
 }

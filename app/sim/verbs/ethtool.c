@@ -177,7 +177,7 @@ static void get_driver(unsigned port, struct ethtool_drvinfo *info)
 
 	*info = (struct ethtool_drvinfo){
 		.cmd = ETHTOOL_GDRVINFO, .driver = "mlx5_core", .n_stats = STATISTICS};
-	if (shim.rig->settings.infiniband)
+	if (shim.rig->settings.infiniband[port])
 		g_strlcat(info->driver, "[ib_ipoib]", sizeof(info->driver));
 	g_snprintf(info->fw_version, sizeof(info->fw_version), "%u.%u.%04u", firmware[0],
 		   firmware[1], firmware[2]);
@@ -227,6 +227,7 @@ int ethtool_ioctl(unsigned port, void *data)
 			stats->data[i] = statistic(port, i).value;
 		return 0;
 	default:
-		return shim.rig->settings.infiniband ? EOPNOTSUPP : ethernet_ioctl(port, data);
+		return shim.rig->settings.infiniband[port] ? EOPNOTSUPP
+							   : ethernet_ioctl(port, data);
 	}
 }

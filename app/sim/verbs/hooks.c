@@ -268,8 +268,5 @@ HOOK(char *, if_indextoname, unsigned ifindex, char name[IF_NAMESIZE])
 {
 	int port = netdev_numbered(ifindex);
 
-	if (port < 0)
-		return NEXT(if_indextoname)(ifindex, name);
-	g_snprintf(name, IF_NAMESIZE, "%s%d", netdev_prefix(), port);
-	return name;
+	return port < 0 ? NEXT(if_indextoname)(ifindex, name) : netdev_name(port, name);
 }

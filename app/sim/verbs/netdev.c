@@ -15,19 +15,22 @@ int netdev_numbered(unsigned ifindex)
 	return port < MAX_PORTS && shim_rig() && port < shim.rig->settings.ports ? (int)port : -1;
 }
 
-const char *netdev_prefix(void)
+char *netdev_name(unsigned port, char name[IF_NAMESIZE])
 {
-	return shim_rig() && shim.rig->settings.infiniband ? "ib" : "eth";
+	g_snprintf(name, IF_NAMESIZE, "%s%u", link_name(&shim.rig->settings, port), port);
+	return name;
 }
 
 /* The port of that name, or -1. */
 int netdev_named(const char *name)
 {
-	if (!g_str_has_prefix(name, netdev_prefix()))
-		return -1;
-	name += strlen(netdev_prefix());
-	return g_ascii_isdigit(name[0]) && !name[1] ? netdev_numbered(FIRST_IFINDEX + name[0] - '0')
-						    : -1;
+	for (unsigned port = 0; netdev_numbered(FIRST_IFINDEX + port) >= 0; port++) {
+		char own[IF_NAMESIZE];
+
+		if (!strcmp(name, netdev_name(port, own)))
+			return port;
+	}
+	return -1;
 }
 
 bool netdev_running(unsigned port)
@@ -42,11 +45,11 @@ static void get_address(unsigned port, struct sockaddr *address)
 {
 	uint8_t bytes[IPOIB_ADDRESS_BYTES] = {0};
 
-	if (shim.rig->settings.infiniband)
+	if (shim.rig->settings.infiniband[port])
 		ipoib_address(port, bytes);
 	else
 		nic_mac(port, bytes);
-	address->sa_family = shim.rig->settings.infiniband ? ARPHRD_INFINIBAND : ARPHRD_ETHER;
+	address->sa_family = shim.rig->settings.infiniband[port] ? ARPHRD_INFINIBAND : ARPHRD_ETHER;
 	memcpy(address->sa_data, bytes, sizeof(address->sa_data));
 }
 

@@ -145,7 +145,7 @@ void create_verbs_qp(struct call *call)
 	struct qp *qp = call_create(call, TYPE_QP, sizeof(*qp));
 	struct mlx5_ib_create_qp_resp *numbers = &qp->numbers;
 
-	bool infiniband = shim.rig->settings.infiniband;
+	bool infiniband = shim.rig->settings.infiniband[call->device->port];
 
 	qp->underlay = call_option(call, UVERBS_ATTR_CREATE_QP_SOURCE_QPN);
 	expect(call,

@@ -132,7 +132,7 @@ void create_wq(struct call *call)
 	struct mlx5_ib_create_wq request;
 
 	call_read(call, UVERBS_ATTR_UHW_IN, &request, sizeof(request));
-	expect(call, !shim.rig->settings.infiniband, EOPNOTSUPP);
+	expect(call, !shim.rig->settings.infiniband[call->device->port], EOPNOTSUPP);
 	expect(call, !(request.comp_mask & ~MLX5_IB_CREATE_WQ_STRIDING_RQ), EOPNOTSUPP);
 	expect(call, !(flags & IB_UVERBS_WQ_FLAGS_DELAY_DROP), EOPNOTSUPP);
 	struct ring ring = {

@@ -303,7 +303,7 @@ enum {
 	FIRST_IFINDEX = 0x7ff0
 };
 
-const char *netdev_prefix(void);
+char *netdev_name(unsigned port, char name[IF_NAMESIZE]);
 int netdev_named(const char *name);
 int netdev_numbered(unsigned ifindex);
 bool netdev_running(unsigned port);

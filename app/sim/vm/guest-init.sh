@@ -3,7 +3,7 @@
 # shellcheck shell=dash disable=SC2154
 # The guest's first process. It makes the host's files the root, brings the NICs up and starts the
 # agent. $qpmd_settings, from the kernel's command line, sets agent, kernel, temporary, share,
-# attach, link and ports. If anything fails the script ends, and with it the guest.
+# attach and netdevs. If anything fails the script ends, and with it the guest.
 set -eu
 /bin/busybox --install -s /bin
 export PATH=/bin
@@ -69,29 +69,29 @@ offer_modules() {
 }
 
 start_nics() {
-	first=0
 	if [ "$attach" = vfio ]; then
-		first=1
 		echo vfio-pci >sys/bus/pci/devices/0000:00:10.0/driver_override
 		# Interrupts are not remapped: the model writes them to the APIC.
 		on_host modprobe vfio_iommu_type1 allow_unsafe_interrupts=1
 		on_host modprobe vfio-pci
 	fi
 	ip link set lo up
-	[ "$ports" -gt "$first" ] || return 0
+	[ -n "$netdevs" ] || return 0
 	on_host modprobe mlx5_ib
-	[ "$link" = eth ] || on_host modprobe -a ib_ipoib ib_umad rdma_ucm
-	# A NIC has the same names whether or not the first is on vfio-pci.
-	for port in $(seq $((ports - 1)) -1 "$first"); do
-		if [ "$first" = 1 ]; then
-			ip link set "$link$((port - 1))" name "$link$port"
-			on_host rdma dev set "mlx5_$((port - 1))" name "mlx5_$port"
-		fi
-		ip link set "$link$port" up
+	case $netdevs in *ib*) on_host modprobe -a ib_ipoib ib_umad rdma_ucm ;; esac
+	# A NIC's names end in its own number, whatever the others are. The list starts with the last
+	# NIC, so that each new name is free.
+	for netdev in $netdevs; do
+		port=${netdev##*[a-z]}
+		device=sys/bus/pci/devices/0000:00:1$port.0
+		[ -d "$device/net/$netdev" ] || ip link set "$(ls "$device/net")" name "$netdev"
+		[ -d "$device/infiniband/mlx5_$port" ] ||
+			on_host rdma dev set "$(ls "$device/infiniband")" name "mlx5_$port"
+		ip link set "$netdev" up
 	done
 	# IPoIB has a carrier once it has joined its broadcast group.
-	for port in $(seq "$first" $((ports - 1))); do
-		until [ "$(cat "sys/class/net/$link$port/carrier")" = 1 ]; do
+	for netdev in $netdevs; do
+		until [ "$(cat "sys/class/net/$netdev/carrier")" = 1 ]; do
 			sleep 0.02
 		done
 	done

@@ -129,7 +129,7 @@ int run_in_guest(struct control *control, char **command)
 	machine.transport = transport_new(arguments);
 	if (control->rig->settings.attachment == ATTACH_VFIO)
 		machine.iommu.transport = machine.transport;
-	if (control->rig->settings.infiniband)
+	if (has_subnet(&control->rig->settings))
 		subnet_start(machine.wire);
 	add_functions(&machine, arguments);
 	channel_open(&machine.channel, control, command,

@@ -84,7 +84,9 @@ static void add_share(GPtrArray *arguments)
 /* Shell assignments, encoded to pass as one word of the kernel's command line. */
 static char *guest_settings(const struct rig *rig, const char *kernel)
 {
+	const unsigned first = rig->settings.attachment == ATTACH_VFIO;
 	g_autoptr(GString) script = g_string_new(NULL);
+	g_autoptr(GString) netdevs = g_string_new(NULL);
 	g_autofree char *agent = own_path();
 	g_autofree char *temporary = g_path_get_dirname(rig->folder);
 	g_autofree char *share = shared_folder();
@@ -93,9 +95,10 @@ static char *guest_settings(const struct rig *rig, const char *kernel)
 	assign(script, "kernel", kernel);
 	assign(script, "temporary", temporary);
 	assign(script, "share", share);
-	assign(script, "link", rig->settings.infiniband ? "ib" : "eth");
 	assign(script, "attach", attachment_name(rig->settings.attachment));
-	g_string_append_printf(script, "ports=%u\n", rig->settings.ports);
+	for (unsigned port = rig->settings.ports; port-- > first;)
+		g_string_append_printf(netdevs, "%s%u ", link_name(&rig->settings, port), port);
+	assign(script, "netdevs", netdevs->str);
 	return g_base64_encode((uint8_t *)script->str, script->len);
 }
 

@@ -23,8 +23,8 @@ static struct {
 	struct rig *rig;
 	char *name;
 	char **environment;
-	struct ibsim_port *ports[MAX_PORTS];
-	GPid fabric, manager; /* zero while there is none */
+	struct ibsim_port *ports[MAX_PORTS]; /* NULL for an Ethernet NIC */
+	GPid fabric, manager;                /* zero while there is none */
 	bool up, stopping;
 	unsigned lid_offset, extra_partitions;
 } subnet;
@@ -45,13 +45,15 @@ static char *write_fabric(void)
 	GString *text = g_string_new("Switch 8 \"switch\"\n[1] \"manager\"[1]\n");
 
 	for (unsigned i = 0; i < subnet.rig->settings.ports; i++)
-		g_string_append_printf(text, "[%u] \"nic%u\"[1]\n", i + 2, i);
+		if (subnet.rig->settings.infiniband[i])
+			g_string_append_printf(text, "[%u] \"nic%u\"[1]\n", i + 2, i);
 	g_string_append(text, "\nHca 1 \"manager\"\n[1] \"switch\"[1]\n");
 	/* A port's GUID is its node's, plus its number. */
 	for (unsigned i = 0; i < subnet.rig->settings.ports; i++)
-		g_string_append_printf(text,
-				       "\ncaguid=%#018lx\nHca 1 \"nic%u\"\n[1] \"switch\"[%u]\n",
-				       ib_port_guid(i) - 1, i, i + 2);
+		if (subnet.rig->settings.infiniband[i])
+			g_string_append_printf(
+				text, "\ncaguid=%#018lx\nHca 1 \"nic%u\"\n[1] \"switch\"[%u]\n",
+				ib_port_guid(i) - 1, i, i + 2);
 	return write_file("fabric", text);
 }
 
@@ -142,6 +144,8 @@ static void publish_ports(void)
 	for (unsigned i = 0; i < subnet.rig->settings.ports; i++) {
 		struct ib_port *state = &subnet.rig->ports[i].subnet;
 
+		if (!subnet.ports[i])
+			continue;
 		ibsim_read_port(subnet.ports[i], state);
 		state->is_virtual = i >= physical;
 		if (state->is_virtual)
@@ -179,7 +183,8 @@ static gboolean tend(void *unused)
 static void pass_up(void *unused, unsigned port, const uint8_t *packet, size_t size)
 {
 	(void)unused;
-	ibsim_send(subnet.ports[port], packet, size);
+	if (subnet.ports[port])
+		ibsim_send(subnet.ports[port], packet, size);
 }
 
 static char **daemon_environment(void)
@@ -225,7 +230,8 @@ void subnet_start(struct wire *wire)
 	subnet.fabric =
 		start((char *[]){"/usr/bin/ibsim", "-s", "-n", fabric, NULL}, "ibsim-utils");
 	for (unsigned i = 0; i < wire->rig->settings.ports; i++)
-		while (!(subnet.ports[i] = ibsim_attach(subnet.name, wire, i)) &&
+		while (wire->rig->settings.infiniband[i] &&
+		       !(subnet.ports[i] = ibsim_attach(subnet.name, wire, i)) &&
 		       monotonic_time() < deadline)
 			g_usleep(1000);
 	wire->uplink = pass_up;
