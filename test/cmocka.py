@@ -109,7 +109,7 @@ class Run:
     def start(self, names, env, timeout):
         memory = ["--no-huge", "-m", 256, "--no-shconf"] * (self.attach == "verbs")
         if not memory:
-            need_guest()
+            need_guest(*self.sim.split())
         cpus = ",".join(map(str, os.sched_getaffinity(0))) if memory else "0,1"
         wire = ["--link=ib"] if self.program == "test-ib" else ["--loopback", f"--link={self.link}"]
         return run(SIM, "--attach", self.attach, *wire, *self.sim.split(), "--",

@@ -22,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("QPMD_BUILD", ROOT / "build")).resolve()
 SIM = BUILD / "app/sim/qpmd-sim"
 PCI = ("0000:00:10.0", "0000:00:11.0")
+SUBFUNCTION = "mlx5_core.sf.2"
 TIMEOUT = int(os.environ.get("QPMD_TIMEOUT", 120))  # seconds; only a hang takes this long
 guests_allowed = True
 
@@ -79,15 +80,18 @@ def leave_out(reason):
 
 
 @functools.cache
-def prepare_guest():
-    return run(SIM, "prepare", timeout=None)
+def prepare_guest(*kernel):
+    return run(SIM, "prepare", *kernel, timeout=None)
 
 
-def need_guest():
+def need_guest(*options):
+    """Takes qpmd-sim's options, of which --kernel matters."""
     if not guests_allowed:
         pytest.skip("--quick starts no guest")
-    if prepare_guest().returncode:
-        leave_out(prepare_guest().stdout.strip())
+    result = prepare_guest(*(name for option, name in zip(options, options[1:])
+                             if option == "--kernel"))
+    if result.returncode:
+        leave_out(result.stdout.strip())
 
 
 def until(condition, what):
@@ -104,8 +108,9 @@ class Machine:
 
     def __init__(self, folder, *options, attach="verbs", profile="cx5", capture=True):
         if attach != "verbs":
-            need_guest()
+            need_guest(*options)
         self.folder, self.attach, self.profile = Path(folder), attach, profile
+        self.device = SUBFUNCTION if "sf" in options else PCI[0]
         self.serial = itertools.count()
         self.tx_pcap = self.new_path("tx.pcap")
         self.report_file = self.new_path("report.json")
@@ -217,8 +222,8 @@ class Machine:
         cpus = ",".join(map(str, os.sched_getaffinity(0) if on_host else (0, 1)))
         memory = ["--no-huge", "-m", str(megabytes), "--no-shconf"] * on_host
         load = ["-d", "librte_net_qpmd.so", "--no-pci"]
-        port = {"mlx5": ["-a", PCI[0] + devargs], None: load,
-                "qpmd": [*load, "--vdev", f"net_qpmd0,dev={PCI[0]}{devargs}"]}[driver]
+        port = {"mlx5": ["-a", self.device + devargs], None: load,
+                "qpmd": [*load, "--vdev", f"net_qpmd0,dev={self.device}{devargs}"]}[driver]
         return ["--lcores", f"({lcores})@({cpus})", "--iova-mode=va", *memory, *port]
 
     def secondary_eal(self):

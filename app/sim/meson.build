@@ -23,7 +23,7 @@ sim_model_sources = files(
   'model/profile.c', 'model/receive.c', 'model/rq.c', 'model/rss.c', 'model/send.c', 'model/sq.c',
   'model/steer.c', 'model/mailbox.c', 'model/pci.c', 'model/pcie.c', 'model/rdma.c',
   'model/datagram.c', 'model/infiniband.c', 'model/qp.c', 'model/stride.c', 'model/umr.c',
-  'model/wq.c', 'model/counters.c', 'model/phy.c')
+  'model/wq.c', 'model/counters.c', 'model/phy.c', 'model/function.c')
 
 # The shim is loaded into programs that have no sanitizer's runtime, such as the shell.
 plain = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']
@@ -40,7 +40,7 @@ sim_shim = shared_module('qpmd-sim-verbs',
   'verbs/call.c', 'verbs/context.c', 'verbs/device.c', 'verbs/devx.c', 'verbs/engine.c',
   'verbs/event.c', 'verbs/flow.c', 'verbs/hooks.c', 'verbs/memory.c', 'verbs/netdev.c',
   'verbs/object.c', 'verbs/qp.c', 'verbs/queues.c', 'verbs/steering.c', 'verbs/trap.c', 'verbs/ud.c',
-  'verbs/ethtool.c',
+  'verbs/ethtool.c', 'verbs/addresses.c',
   dependencies: [sim_headers, threads],
   link_with: sim_core,
   link_args: '-Wl,--no-undefined',

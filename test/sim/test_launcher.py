@@ -30,7 +30,15 @@ def assert_refused(result, words):
 
 
 @pytest.mark.parametrize("options, words", [
-    ("--profile cx9", "use cx4lx, cx5 or cx6dx"),
+    ("--profile cx9", "use cx4lx, cx5, cx6dx or cx7"),
+    ("--function pod", "use pf, vf, trusted-vf, sf or switchdev"),
+    ("--function sf --attach vm", "only the shim has --function sf"),
+    ("--function vf --link ib", "use --ib-virtual"),
+    ("--kernel 6.12", "the shim has no kernel"),
+    ("--kernel 2.6 --attach vm", "use 6.1, 6.12, or a folder"),
+    ("--fault pf-mtu=9000", "use --function vf"),
+    ("--function vf --fault pf-mtu=10000", "use pf-mtu=N"),
+    ("--fault old-kernel --attach vm", "give a guest --kernel"),
     ("--attach usb", "use verbs, vm or vfio"),
     ("--link token-ring", "use eth or ib"),
     ("--link ib --profile cx4lx", "has no InfiniBand"),

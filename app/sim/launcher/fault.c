@@ -67,6 +67,20 @@ static char *hinder_sa(struct rig *rig, bool silent, const char *delay)
 	return NULL;
 }
 
+static char *set_pf_mtu(struct rig *rig, const char *text)
+{
+	const unsigned most = PORT_MAX_MTU - PORT_MTU_OVERHEAD;
+	uint64_t mtu;
+
+	if (!is_virtual(rig->settings.functions[0]))
+		return g_strdup("a physical function sets its own MTU; use --function vf");
+	if (!read_number(text, ETH_MIN_MTU, most, &mtu))
+		return g_strdup_printf("pf-mtu needs an MTU from %d to %u; use pf-mtu=N",
+				       ETH_MIN_MTU, most);
+	rig->ports[0].faults.pf_mtu = mtu;
+	return NULL;
+}
+
 static void clear_all(struct rig *rig)
 {
 	struct nic_faults *faults = &rig->ports[0].faults;
@@ -81,9 +95,11 @@ static void clear_all(struct rig *rig)
 	faults->sa_delay = 0;
 	faults->sa_silent = false;
 	faults->read_limit = 0;
+	faults->pf_mtu = 0;
 	if (rig->settings.attachment != ATTACH_VERBS)
 		return;
 	rig->no_net_raw = false;
+	rig->old_kernel = false;
 	rig->memlock = NO_MEMLOCK_LIMIT;
 	for (int i = 0; i < MAX_PORTS; i++)
 		rig->ports[i].faults.no_devx = false;
@@ -138,6 +154,8 @@ char *fault_inject(struct rig *rig, const char *spec, bool at_launch)
 		return set_syndrome(*name == 't' ? &faults->tx_error : &faults->rx_error, value);
 	if (!strcmp(name, "pkey"))
 		return set_pkey(rig, value, at_launch);
+	if (!strcmp(name, "pf-mtu"))
+		return set_pf_mtu(rig, value);
 	if (!strcmp(name, "sa-delay") || !strcmp(spec, "sa-silent"))
 		return hinder_sa(rig, !strcmp(spec, "sa-silent"), value);
 	if (!strcmp(name, "fail-command")) {
@@ -165,6 +183,10 @@ char *fault_inject(struct rig *rig, const char *spec, bool at_launch)
 			return g_strdup(
 				"the shim has no command queue to hang; use --attach vm or vfio");
 		faults->health = HEALTH_HUNG;
+	} else if (!strcmp(spec, "old-kernel")) {
+		if (in_guest)
+			return g_strdup("only the shim imitates a kernel; give a guest --kernel");
+		rig->old_kernel = true;
 	} else if (!strcmp(spec, "none")) {
 		clear_all(rig);
 	} else if (!strcmp(spec, "refuse-overlay") || !strcmp(spec, "refuse-overlay=devx")) {

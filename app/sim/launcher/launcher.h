@@ -30,6 +30,8 @@ struct control {
 
 /* options.c */
 void options_parse(struct options *options, int argc, char **argv);
+/* A series or an absolute path; NULL names the default. */
+const char *kernel_named(const char *name);
 const char *attachment_name(enum attachment attachment);
 
 /* fault.c; returns NULL, or why not */

@@ -66,8 +66,8 @@ int main(int argc, char **argv)
 		return ctl_main(argc - 2, argv + 2);
 	if (argc == 2 && !strcmp(argv[1], "agent") && getenv(AGENT_VARIABLE))
 		return agent_main();
-	if (argc == 2 && !strcmp(argv[1], "prepare"))
-		return puts(guest_prepare()) == EOF;
+	if ((argc == 2 || argc == 3) && !strcmp(argv[1], "prepare"))
+		return puts(guest_prepare(kernel_named(argv[2]))) == EOF;
 	options_parse(&options, argc, argv);
 	extend_path();
 	signals_block();

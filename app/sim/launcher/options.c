@@ -13,6 +13,8 @@ enum {
 
 static const char *const attachments[] = {"verbs", "vm", "vfio"};
 
+static const char *const functions[] = {"pf", "vf", "trusted-vf", "sf", "switchdev"};
+
 static const char summary[] =
 	"Runs COMMAND beside modelled ConnectX NICs. The first is mlx5_0 at 0000:00:10.0.\n"
 	"The exit status is the command's, or 70 after a violation or a leak.";
@@ -21,8 +23,9 @@ static const char description[] =
 	"Faults: tx-error[=SYNDROME[@N[-M]]], rx-error[=SYNDROME[@N[-M]]], compress-errors[=0],\n"
 	"fail-command=N, fatal, hang, remove, no-devx, no-net-raw, memlock=BYTES,\n"
 	"refuse-overlay[=devx], basic-ipoib, plain-ipoib, pkey=INDEX:PKEY, sa-delay=MS,\n"
-	"sa-silent, port-errors, read-limit=N, and none to clear.\n\n"
-	"qpmd-sim prepare checks that a guest can run here, and fetches its kernel if need be.\n\n"
+	"sa-silent, port-errors, read-limit=N, pf-mtu=N, old-kernel, and none to clear.\n\n"
+	"qpmd-sim prepare [KERNEL] checks that a guest can run, and fetches its kernel if need "
+	"be.\n\n"
 	"The fault quirk=NAME makes the card differ from the model; quirk alone lists them.\n\n"
 	"Inside COMMAND:\n"
 	"  qpmd-sim ctl replay FILE      queue a capture's frames for the first NIC\n"
@@ -35,6 +38,7 @@ static const char description[] =
 /* The options as typed. */
 static struct {
 	char *attach, *profile, *link, *ib_mtu, *ib_virtual, *ports, *tx_pcap, *unkind, *generate;
+	char *kernel, *function;
 	gboolean repeat, loopback, lossy, lockstep, no_payload, trap_doorbells, trace, version;
 } typed;
 
@@ -58,6 +62,29 @@ static enum attachment attachment_named(const char *name)
 		if (!strcmp(name, attachments[i]))
 			return i;
 	die("unknown attachment '%s'; use verbs, vm or vfio", name);
+}
+
+static enum function_kind function_named(const char *name)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(functions); i++)
+		if (!strcmp(name, functions[i]))
+			return i;
+	die("unknown function '%s'; use pf, vf, trusted-vf, sf or switchdev", name);
+}
+
+const char *kernel_named(const char *name)
+{
+	static char folder[PATH_MAX];
+
+	name = name ? name : g_getenv("QPMD_SIM_KERNEL");
+	if (!name || !*name)
+		return "6.1";
+	if (!strcmp(name, "6.1") || !strcmp(name, "6.12"))
+		return name;
+	if (!realpath(name, folder) || !g_file_test(folder, G_FILE_TEST_IS_DIR))
+		die("unknown kernel '%s'; use 6.1, 6.12, or a folder with an unpacked kernel",
+		    name);
+	return folder;
 }
 
 static struct generator generator_from(const char *spec, bool infiniband)
@@ -111,7 +138,11 @@ static void read_words(struct options *options, int argc, char **argv)
 		TEXT("attach", &typed.attach,
 		     "A preloaded shim (default), a guest, or a guest with vfio-pci",
 		     "verbs|vm|vfio"),
-		TEXT("profile", &typed.profile, "The card; cx5 by default", "cx4lx|cx5|cx6dx"),
+		TEXT("profile", &typed.profile, "The card; cx5 by default", "cx4lx|cx5|cx6dx|cx7"),
+		TEXT("function", &typed.function, "What the first NIC is; pf by default",
+		     "pf|vf|trusted-vf|sf|switchdev"),
+		TEXT("kernel", &typed.kernel, "The guest's Linux; 6.1 by default",
+		     "6.1|6.12|FOLDER"),
 		TEXT("link", &typed.link, "The link layer of all NICs, or of each", "eth|ib[,...]"),
 		TEXT("ib-mtu", &typed.ib_mtu, "The MTU of the subnet's partitions", "2048|4096"),
 		TEXT("ib-virtual", &typed.ib_virtual,
@@ -166,7 +197,7 @@ static void check_combination(const struct options *options)
 	const bool any_infiniband = memchr(settings->infiniband, true, settings->ports);
 
 	if (any_infiniband && !strcmp(settings->profile, "cx4lx"))
-		die("a ConnectX-4 Lx has no InfiniBand; use --profile cx5 or cx6dx");
+		die("a ConnectX-4 Lx has no InfiniBand; use another --profile");
 	if (settings->infiniband[0] && (settings->tap || settings->generator.vlan))
 		die("taps and VLANs are Ethernet's; use --link eth");
 	if (settings->infiniband[0] && settings->generator.on &&
@@ -179,6 +210,12 @@ static void check_combination(const struct options *options)
 	if (typed.ib_virtual && !has_port_to_share(settings))
 		die("--ib-virtual needs a subnet and a physical port; use --link ib with a guest, "
 		    "and more --ports");
+	if (settings->functions[0] != FUNCTION_PF && settings->infiniband[0])
+		die("--function is for Ethernet; on InfiniBand, use --ib-virtual");
+	if (settings->functions[0] >= FUNCTION_SF && settings->attachment != ATTACH_VERBS)
+		die("only the shim has --function %s; use --attach verbs", typed.function);
+	if (typed.kernel && settings->attachment == ATTACH_VERBS)
+		die("the shim has no kernel; use --kernel with --attach vm or vfio");
 	if (settings->repeat && !options->rx_pcap)
 		die("--repeat has nothing to repeat; add --rx-pcap FILE");
 	if (!!options->rx_pcap + settings->generator.on + settings->loopback + settings->tap > 1)
@@ -224,6 +261,7 @@ static struct settings settings_from(const struct options *options)
 		.virtual_ports = typed.ib_virtual ? number("--ib-virtual", typed.ib_virtual, 1,
 							   MAX_PORTS - 1)
 						  : 0,
+		.functions = {typed.function ? function_named(typed.function) : FUNCTION_PF},
 		.large_mtu = !g_strcmp0(typed.ib_mtu, "4096"),
 		.lockstep = typed.lockstep,
 		.no_payload = typed.no_payload,
@@ -239,8 +277,10 @@ static struct settings settings_from(const struct options *options)
 
 	set_links(&settings);
 	if (!profile_named(profile))
-		die("unknown profile '%s'; use cx4lx, cx5 or cx6dx", profile);
+		die("unknown profile '%s'; use cx4lx, cx5, cx6dx or cx7", profile);
 	g_strlcpy(settings.profile, profile, sizeof(settings.profile));
+	if (settings.attachment != ATTACH_VERBS)
+		g_strlcpy(settings.kernel, kernel_named(typed.kernel), sizeof(settings.kernel));
 	if (typed.generate)
 		settings.generator = generator_from(typed.generate, settings.infiniband[0]);
 	if (typed.tx_pcap) {

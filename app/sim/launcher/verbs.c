@@ -9,7 +9,8 @@
 #include "launcher.h"
 #include "verbs/sysfs.h"
 
-#define SHIM "libqpmd-sim-verbs.so"
+#define SHIM        "libqpmd-sim-verbs.so"
+#define SUBFUNCTION "mlx5_core.sf.2"
 
 struct child {
 	GPid pid;
@@ -48,10 +49,19 @@ static void link_to(const char *folder, const char *name, const char *target)
 		die("cannot create %s: %s; set TMPDIR to a local folder", path, g_strerror(errno));
 }
 
-static void put_function(const char *folder, const char *address, const struct profile *profile)
+static void put_modalias(const char *folder, unsigned device_id)
 {
+	put(folder, "modalias", "pci:v%08Xd%08Xsv%08Xsd00000001bc02sc00i00\n", NIC_VENDOR,
+	    device_id, NIC_VENDOR);
+}
+
+static void put_function(const char *folder, const char *address, const struct profile *profile,
+			 enum function_kind kind)
+{
+	const unsigned id = function_device_id(profile, kind);
+
 	put(folder, "vendor", "0x%04x\n", NIC_VENDOR);
-	put(folder, "device", "0x%04x\n", profile->device_id);
+	put(folder, "device", "0x%04x\n", id);
 	put(folder, "subsystem_vendor", "0x%04x\n", NIC_VENDOR);
 	put(folder, "subsystem_device", "0x0001\n");
 	put(folder, "class", "0x020000\n");
@@ -61,11 +71,24 @@ static void put_function(const char *folder, const char *address, const struct p
 	put(folder, "current_link_width", "%u\n", profile->lanes);
 	put(folder, "max_link_width", "%u\n", profile->lanes);
 	put(folder, "uevent", "DRIVER=mlx5_core\nPCI_SLOT_NAME=%s\n", address);
-	put(folder, "modalias", "pci:v%08Xd%08Xsv%08Xsd00000001bc02sc00i00\n", NIC_VENDOR,
-	    profile->device_id, NIC_VENDOR);
+	put_modalias(folder, id);
 	put(folder, "resource",
 	    "0x0 0x0 0x0\n0x0 0x0 0x0\n0x0 0x0 0x0\n0x0 0x0 0x0\n0x0 0x0 0x0\n0x0 0x0 0x0\n");
 	link_to(folder, "driver", "../../drivers/mlx5_core");
+}
+
+/* Returns its folder, which lies in its parent's. */
+static char *put_subfunction(const char *sys, const char *parent, const struct profile *profile)
+{
+	char *folder = g_build_filename(parent, SUBFUNCTION, NULL);
+
+	put(folder, "sfnum", "1\n");
+	/* Without netlink, libibverbs can choose a provider only by a PCI ID. */
+	put_modalias(folder, profile->device_id);
+	put(sys, "bus/auxiliary/drivers/mlx5_core.sf/uevent", "\n");
+	link_to(folder, "driver", "../../../../auxiliary/drivers/mlx5_core.sf");
+	link_to(sys, "bus/auxiliary/devices/" SUBFUNCTION, folder);
+	return folder;
 }
 
 /* Makes function/class/name, and the two links between it and the rest of the tree. */
@@ -127,7 +150,10 @@ static void put_nic(struct rig *rig, const char *sys, unsigned port)
 	const struct profile *profile = profile_named(rig->settings.profile);
 	bool infiniband = rig->settings.infiniband[port];
 	g_autofree char *address = g_strdup_printf(NIC_ADDRESS_FORMAT, NIC_FIRST_SLOT + port);
-	g_autofree char *function = g_build_filename(sys, "bus/pci/devices", address, NULL);
+	const enum function_kind kind = rig->settings.functions[port];
+	g_autofree char *pci = g_build_filename(sys, "bus/pci/devices", address, NULL);
+	g_autofree char *function =
+		kind == FUNCTION_SF ? put_subfunction(sys, pci, profile) : g_strdup(pci);
 	g_autofree char *net =
 		put_class_device(sys, function, "net", link_name(&rig->settings, port), port);
 	g_autofree char *rdma = put_class_device(sys, function, "infiniband", "mlx5_", port);
@@ -135,7 +161,13 @@ static void put_nic(struct rig *rig, const char *sys, unsigned port)
 		put_class_device(sys, function, "infiniband_verbs", "uverbs", port);
 	uint64_t guid = htobe64(infiniband ? ib_port_guid(port) - 1 : nic_guid(port));
 
-	put_function(function, address, profile);
+	put_function(pci, address, profile, kind);
+	if (kind == FUNCTION_SWITCHDEV) {
+		g_autofree char *representor = put_class_device(sys, function, "net", "eth0_", 0);
+
+		put(net, "phys_port_name", "p0\n");
+		put(representor, "phys_port_name", "pf0vf0\n");
+	}
 	if (infiniband)
 		put_infiniband(rig, port, net, rdma);
 	put(net, "dev_port", "0\n");

@@ -47,7 +47,7 @@ static void put_802_3(const struct command *cmd, uint8_t *set)
 	PUT(eth_802_3_cntrs, a_symbol_error_during_carrier, errors(cmd, ERROR_SYMBOL));
 }
 
-/* The other groups read as zero. */
+/* The other groups read as zero, and to a virtual function all do. */
 void access_counters(struct command *cmd, uint8_t *reg)
 {
 	unsigned group = GET(ppcnt_reg, reg, grp), class = GET(ppcnt_reg, reg, prio_tc);
@@ -58,6 +58,8 @@ void access_counters(struct command *cmd, uint8_t *reg)
 	require(cmd, GET(ppcnt_reg, reg, pnat) == (per_class ? PNAT_HOST_PORT : 0),
 		VIOLATION_UNMODELLED, "group %#x is not modelled with this pnat", group);
 	memset(set, 0, WIDTH(ppcnt_reg, counter_set) / 8);
+	if (is_virtual(cmd->nic->config.function))
+		return;
 	if (group == PPCNT_IEEE_802_3) {
 		put_802_3(cmd, set);
 	} else if (group == PPCNT_RFC_2863) {

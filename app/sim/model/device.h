@@ -22,6 +22,7 @@ enum {
 	CAPS_BYTES = 4096,
 	MAX_LSO_BYTES = 1 << 18,
 	VLAN_BYTES = 4,
+	MAC_PADDING = 2,        /* before an address in mac_address_layout */
 	END_PAD_ALIGNMENT = 64, /* the host's cache line */
 };
 
@@ -96,6 +97,14 @@ static inline bool nic_alive(const struct nic *nic)
 	enum health health = nic->config.faults->health;
 
 	return nic->phase == PHASE_RUNNING && (health == HEALTHY || health == HEALTH_HUNG);
+}
+
+/* Seconds in the upper half, and nanoseconds in the lower. Nobody has set this clock. */
+static inline uint64_t real_time(const struct nic *nic)
+{
+	const uint64_t second = 1000 * MILLISECOND;
+
+	return nic->now / second << 32 | nic->now % second;
 }
 
 static inline bool has_quirk(const struct nic *nic, enum quirk quirk)
@@ -263,10 +272,18 @@ void delete_l2_table_entry(struct command *cmd);
 void alloc_q_counter(struct command *cmd);
 void query_q_counter(struct command *cmd);
 
+/* function.c */
+
+void function_limit(enum function_kind function, uint8_t *general);
+bool function_has_q_counter(const struct nic *nic, uint16_t uid);
+bool eswitch_delivers(const struct nic *nic, const uint8_t *frame);
+bool eswitch_transmits(const struct nic *nic);
+
 /* phy.c */
 
 void phy_negotiate(struct nic *nic);
 void access_speed(struct command *cmd, uint8_t *reg, bool write);
+void access_port_features(struct command *cmd, uint8_t *reg);
 void access_lanes(uint8_t *reg);
 void access_module(struct command *cmd, uint8_t *reg, bool write);
 
@@ -356,7 +373,8 @@ struct wq {
 	uint16_t producer, consumer;
 	uint32_t user_index;
 	bool flush_in_error;
-	bool in_umem; /* as DevX makes them */
+	bool real_time; /* the format of its timestamps */
+	bool in_umem;   /* as DevX makes them */
 	struct cq *cq;
 	struct pd *pd;
 };

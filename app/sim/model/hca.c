@@ -19,6 +19,11 @@ void hca_reset(struct nic *nic)
 	if (has_quirk(nic, QUIRK_NO_DESTINATION_QP))
 		SET(flow_table_nic_cap, nic->maximum[CAPS_FLOW_TABLE],
 		    flow_table_properties_nic_receive.ft_field_support.bth_dst_qp, 0);
+	function_limit(nic->config.function, nic->maximum[CAPS_GENERAL]);
+	if (has_quirk(nic, QUIRK_NO_L2_TABLE))
+		SET(cmd_hca_cap, nic->maximum[CAPS_GENERAL], log_max_l2_table, 0);
+	if (has_quirk(nic, QUIRK_NO_UMEM_UID_0))
+		SET(cmd_hca_cap, nic->maximum[CAPS_GENERAL], umem_uid_0, 0);
 	if (nic->config.faults->no_devx)
 		SET(cmd_hca_cap, nic->maximum[CAPS_GENERAL], log_max_uctx, 0);
 	memcpy(nic->current, nic->maximum, sizeof(nic->current));

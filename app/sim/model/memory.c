@@ -323,6 +323,7 @@ void create_mkey(struct command *cmd)
 	mkey->free = GET(mkc, context, free);
 	mkey->remappable = GET(mkc, context, umr_en) && mode == MLX5_MKC_ACCESS_MODE_MTT &&
 			   !GET(create_mkey_in, cmd->in, mkey_umem_valid);
+	COUNT(cmd->nic, relaxed_mkeys, GET(mkc, context, relaxed_ordering_write));
 	REQUIRE_CAP(cmd, GET(mkc, context, relaxed_ordering_write), CAP, relaxed_ordering_write);
 	REQUIRE_CAP(cmd, GET(mkc, context, relaxed_ordering_read), CAP, relaxed_ordering_read);
 	if (!require(cmd, mode <= MLX5_MKC_ACCESS_MODE_MTT && (!mkey->free || mkey->remappable),

@@ -73,6 +73,7 @@ enum violation {
 	X(commands)         \
 	X(doorbells)        \
 	X(interrupts)       \
+	X(relaxed_mkeys)    \
 	X(pcie_bytes)       \
 	X(pcie_reads)       \
 	X(pcie_writes)      \
@@ -187,12 +188,27 @@ struct nic_faults {
 	_Atomic enum quirk quirk;
 	_Atomic uint32_t sa_delay; /* of the subnet administrator's answers, in milliseconds */
 	_Atomic bool sa_silent;
+	_Atomic uint16_t pf_mtu;     /* of the port that a virtual function shares; 0 for 1500 */
 	_Atomic uint32_t read_limit; /* PCIe read requests a second; 0 for any number */
 };
 
+enum function_kind {
+	FUNCTION_PF,
+	FUNCTION_VF,
+	FUNCTION_TRUSTED_VF,
+	FUNCTION_SF,
+	FUNCTION_SWITCHDEV /* a physical function whose E-switch is in that mode */
+};
+
+/* Whether the physical port belongs to another function. */
+static inline bool is_virtual(enum function_kind function)
+{
+	return function != FUNCTION_PF && function != FUNCTION_SWITCHDEV;
+}
+
 struct profile {
 	const char *name;
-	uint16_t device_id;
+	uint16_t device_id, vf_device_id;
 	uint16_t firmware[3];
 	uint32_t megabits;
 	uint32_t boot_pages, init_pages;
@@ -214,6 +230,7 @@ struct nic_host {
 struct nic_config {
 	unsigned index;
 	const struct profile *profile;
+	enum function_kind function;
 	const struct ib_port *subnet; /* NULL on Ethernet */
 	bool looped;                  /* its cable leads back to it */
 	bool same_qpns;               /* it numbers its QPs as the first NIC does */
@@ -228,6 +245,7 @@ struct nic_config {
 };
 
 const struct profile *profile_named(const char *name);
+uint16_t function_device_id(const struct profile *profile, enum function_kind function);
 const char *kind_name(enum object_kind kind);
 const char *violation_name(enum violation kind);
 const char *opcode_name(unsigned opcode);

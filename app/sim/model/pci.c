@@ -17,6 +17,7 @@ enum {
 	COMMAND_QUEUE_HIGH = OFFSET(initial_seg, cmdq_phy_addr_63_32) / 8,
 	COMMAND_DOORBELL = OFFSET(initial_seg, command_doorbell_vector) / 8,
 	INTERNAL_TIMER = 0x1000,
+	REAL_TIME = 0x1040,
 	MSIX_TABLE = 0x2000,
 	MSIX_PENDING = 0x3000,
 	FIRST_UAR = 0x10,
@@ -47,12 +48,13 @@ static uint16_t config_word(const struct pci *pci, unsigned offset)
 
 static void reset_config(struct pci *pci)
 {
+	const struct nic_config *config = &pci->nic->config;
 	const struct {
 		unsigned offset, size;
 		uint32_t value, writable;
 	} registers[] = {
 		{PCI_VENDOR_ID, 2, NIC_VENDOR, 0},
-		{PCI_DEVICE_ID, 2, pci->nic->config.profile->device_id, 0},
+		{PCI_DEVICE_ID, 2, function_device_id(config->profile, config->function), 0},
 		{PCI_COMMAND, 2, 0,
 		 PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER | PCI_COMMAND_INTX_DISABLE},
 		{PCI_STATUS, 2, PCI_STATUS_CAP_LIST, 0},
@@ -177,6 +179,8 @@ static void refresh_segment(struct pci *pci)
 	bool blank = has_quirk(pci->nic, QUIRK_BLANK_SEGMENT);
 
 	store64(pci->segment + INTERNAL_TIMER, blank ? 0 : pci->nic->clock);
+	if (CAP(pci->nic, rq_ts_format))
+		store64(pci->segment + REAL_TIME, real_time(pci->nic));
 	SET(initial_seg, pci->segment, fw_rev_major,
 	    blank ? 0 : pci->nic->config.profile->firmware[0]);
 	SET(initial_seg, pci->segment, health_buffer.synd, dead ? SYNDROME_FIRMWARE_ERROR : 0);

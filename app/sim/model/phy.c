@@ -17,20 +17,27 @@ enum {
 	UPPER_PAGE = 128,
 };
 
-/* By rising speed, with their bits in PTYS. A card has those up to its own speed. */
+/*
+ * By rising speed, with their bits in PTYS. A card has those up to its own speed. The legacy
+ * numbering ends at 100 Gb/s.
+ */
 static const struct {
 	uint32_t megabits;
-	uint8_t legacy, extended;
-} modes[] = {{1000, 1, 1},  {10000, 12, 4}, {25000, 27, 6},
-	     {40000, 6, 5}, {50000, 30, 7}, {100000, 20, 9}};
+	uint32_t legacy, extended;
+} modes[] = {
+	{1000, BIT(1), BIT(1)},  {10000, BIT(12), BIT(4)}, {25000, BIT(27), BIT(6)},
+	{40000, BIT(6), BIT(5)}, {50000, BIT(30), BIT(7)}, {100000, BIT(20), BIT(9)},
+	{200000, 0, BIT(13)},    {400000, 0, BIT(16)},     {800000, 0, BIT(19)},
+};
 
 static uint32_t capability(const struct nic *nic, bool extended)
 {
 	const struct profile *profile = nic->config.profile;
+	const uint32_t highest = has_quirk(nic, QUIRK_800G) ? 800000 : profile->megabits;
 	uint32_t bits = 0;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(modes) && modes[i].megabits <= profile->megabits; i++)
-		bits |= BIT(extended ? modes[i].extended : modes[i].legacy);
+	for (size_t i = 0; i < G_N_ELEMENTS(modes) && modes[i].megabits <= highest; i++)
+		bits |= extended ? modes[i].extended : modes[i].legacy;
 	return extended && !profile->extended_modes ? 0 : bits;
 }
 
@@ -48,8 +55,7 @@ static uint32_t admin(const struct nic *nic, bool extended)
 void phy_negotiate(struct nic *nic)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(modes); i++)
-		if (admin(nic, false) & BIT(modes[i].legacy) ||
-		    admin(nic, true) & BIT(modes[i].extended))
+		if (admin(nic, false) & modes[i].legacy || admin(nic, true) & modes[i].extended)
 			nic->phy.mode = i;
 }
 
@@ -88,9 +94,15 @@ void access_speed(struct command *cmd, uint8_t *reg, bool write)
 	SET(ptys_reg, reg, ext_eth_proto_capability, capability(nic, true));
 	SET(ptys_reg, reg, eth_proto_admin, admin(nic, false));
 	SET(ptys_reg, reg, ext_eth_proto_admin, admin(nic, true));
-	SET(ptys_reg, reg, eth_proto_oper, up ? BIT(modes[nic->phy.mode].legacy) : 0);
+	SET(ptys_reg, reg, eth_proto_oper, up ? modes[nic->phy.mode].legacy : 0);
 	SET(ptys_reg, reg, ext_eth_proto_oper,
-	    up ? BIT(modes[nic->phy.mode].extended) & capability(nic, true) : 0);
+	    up ? modes[nic->phy.mode].extended & capability(nic, true) : 0);
+}
+
+void access_port_features(struct command *cmd, uint8_t *reg)
+{
+	REQUIRE_CAP(cmd, true, CAP, pcam_reg);
+	SET(pcam_reg, reg, feature_cap_mask.enhanced_features.ptys_extended_ethernet, 1);
 }
 
 /* An SFP28 cable for 25 Gb/s (SFF-8472), or a QSFP28 one (SFF-8636). */

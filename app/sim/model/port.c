@@ -7,7 +7,6 @@ enum {
 	MIN_MTU = 64,
 	VPORT_INLINE_L2 = 1,
 	L2_INLINE_BYTES = ETH_HLEN + VLAN_BYTES,
-	MAC_PADDING = 2, /* before an address in mac_address_layout */
 	PVLC_EIGHT_LANES = 4,
 };
 
@@ -50,7 +49,8 @@ void port_reset(struct nic *nic)
 
 bool port_is_up(const struct nic *nic)
 {
-	return nic->port.enabled && !nic->config.faults->unplugged &&
+	return (nic->port.enabled || is_virtual(nic->config.function)) &&
+	       !nic->config.faults->unplugged &&
 	       (!nic->config.subnet || nic->config.subnet->active);
 }
 
@@ -75,10 +75,20 @@ void port_watch(struct nic *nic)
 	nic->port.reported_up = up;
 }
 
+/* A virtual function may set an MTU, but the physical function's counts. */
+static unsigned effective_mtu(const struct nic *nic)
+{
+	const unsigned pf_mtu = nic->config.faults->pf_mtu;
+
+	if (!is_virtual(nic->config.function))
+		return nic->port.mtu;
+	return (pf_mtu ? pf_mtu : ETH_DATA_LEN) + PORT_MTU_OVERHEAD;
+}
+
 /* For a frame, or for a datagram's payload. */
 bool port_fits(const struct nic *nic, size_t size)
 {
-	return nic->config.subnet ? size <= IB_MTU : size + ETH_FCS_LEN <= nic->port.mtu;
+	return nic->config.subnet ? size <= IB_MTU : size + ETH_FCS_LEN <= effective_mtu(nic);
 }
 
 size_t port_min_inline(const struct nic *nic)
@@ -151,6 +161,9 @@ void access_register(struct command *cmd)
 	       MIN(sizeof(reg), cmd->in_size - BYTES(access_register_in)));
 	if (id >= REG_PMLP && id <= REG_PPCNT && !(id == REG_PPCNT && GET(ppcnt_reg, reg, pnat)))
 		require_first_port(cmd, reg);
+	/* Linux lets a virtual function try, so this is no violation. */
+	if (write && (id == REG_PTYS || id == REG_PFCC) && is_virtual(cmd->nic->config.function))
+		cmd->status = STATUS_BAD_PARAMETER;
 	if (cmd->status)
 		return;
 	if (id == REG_PMTU)
@@ -165,6 +178,8 @@ void access_register(struct command *cmd)
 		access_lanes(reg);
 	else if (id == REG_MCIA)
 		access_module(cmd, reg, write);
+	else if (id == REG_PCAM)
+		access_port_features(cmd, reg);
 	else if (id == REG_MCAM)
 		access_management_features(cmd, reg);
 	else if (id == REG_MPCNT)
@@ -212,7 +227,7 @@ void query_nic_vport_context(struct command *cmd)
 		       MIN(size, cmd->out_size - BYTES(query_nic_vport_context_out)));
 }
 
-/* The lists are kept but filter nothing: a physical function gets what its flow tables take. */
+/* The lists matter only to a virtual function; see eswitch_delivers(). */
 static void set_address_list(struct command *cmd, const uint8_t *context)
 {
 	struct nic *nic = cmd->nic;
@@ -243,6 +258,8 @@ void modify_nic_vport_context(struct command *cmd)
 
 	REQUIRE_CAP(cmd, SELECTED(disable_uc_local_lb), CAP, disable_local_lb_uc);
 	REQUIRE_CAP(cmd, SELECTED(disable_mc_local_lb), CAP, disable_local_lb_mc);
+	if (SELECTED(mtu) && has_quirk(cmd->nic, QUIRK_FIXED_MTU))
+		cmd->status = STATUS_BAD_PARAMETER;
 	if (SELECTED(addresses_list))
 		set_address_list(cmd, context);
 	if (cmd->status)
@@ -268,6 +285,7 @@ void set_l2_table_entry(struct command *cmd)
 	uint32_t index = GET(set_l2_table_entry_in, cmd->in, table_index);
 
 	REQUIRE_CAP(cmd, true, CAP, eswitch_manager);
+	REQUIRE_CAP(cmd, true, CAP, log_max_l2_table);
 	if (require_at_most(cmd, "table_index", index, BIT(CAP(cmd->nic, log_max_l2_table)) - 1))
 		g_hash_table_add(cmd->nic->port.l2_table, GUINT_TO_POINTER(index));
 }
@@ -284,6 +302,8 @@ void alloc_q_counter(struct command *cmd)
 {
 	struct q_counter *counter = object_new(cmd, sizeof(*counter));
 
+	if (!function_has_q_counter(cmd->nic, cmd->uid))
+		cmd->status = STATUS_LIMIT_EXCEEDED;
 	if (cmd->nic->whim)
 		counter->out_of_buffer = UINT32_MAX - 9;
 }

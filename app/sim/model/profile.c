@@ -203,6 +203,16 @@ static void describe_cx6dx(capabilities caps)
 	SET(cmd_hca_cap_devx, caps[CAPS_GENERAL], mini_cqe_resp_l3_l4_tag, 1);
 }
 
+/* With REAL_TIME_CLOCK_ENABLE set in its firmware, which makes real time the default format. */
+static void describe_cx7(capabilities caps)
+{
+	describe_cx6dx(caps);
+	GENERAL(rq_ts_format, MLX5_TIMESTAMP_FORMAT_CAP_FREE_RUNNING_AND_REAL_TIME);
+	GENERAL(sq_ts_format, MLX5_TIMESTAMP_FORMAT_CAP_FREE_RUNNING_AND_REAL_TIME);
+	/* Linux uses the extended link modes only if this register announces them. */
+	GENERAL(pcam_reg, 1);
+}
+
 /* Turns a card's port into an InfiniBand one, with or without the offloads of IPoIB. */
 void profile_infiniband(capabilities caps, bool enhanced)
 {
@@ -237,9 +247,20 @@ void profile_defaults(uint8_t *general)
 const struct profile *profile_named(const char *name)
 {
 	static const struct profile profiles[] = {
-		{"cx4lx", 0x1015, {14, 12, 1220}, 25000, 6, 12868, describe_cx4lx, 8, 8},
-		{"cx5", 0x1017, {16, 35, 1012}, 100000, 6, 256, describe_cx5, 8, 16},
-		{"cx6dx", 0x101d, {22, 35, 1012}, 100000, 6, 256, describe_cx6dx, 16, 16, true},
+		{"cx4lx", 0x1015, 0x1016, {14, 12, 1220}, 25000, 6, 12868, describe_cx4lx, 8, 8},
+		{"cx5", 0x1017, 0x1018, {16, 35, 1012}, 100000, 6, 256, describe_cx5, 8, 16},
+		{"cx6dx",
+		 0x101d,
+		 0x101e,
+		 {22, 35, 1012},
+		 100000,
+		 6,
+		 256,
+		 describe_cx6dx,
+		 16,
+		 16,
+		 true},
+		{"cx7", 0x1021, 0x101e, {28, 48, 1000}, 400000, 6, 256, describe_cx7, 32, 16, true},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(profiles); i++)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Ways in which a card might differ from the model, to show that a self-test would notice. */
+/* Ways in which a card might differ from the model, which a driver or its self-test must handle. */
 #pragma once
 
 #define QUIRKS(X)                                 \
@@ -14,6 +14,10 @@
 	X(TIRES, "tires")                         \
 	X(BLANK_SEGMENT, "blank-segment")         \
 	X(NEEDS_QP0, "needs-qp0")                 \
+	X(NO_L2_TABLE, "no-l2-table")             \
+	X(NO_UMEM_UID_0, "no-umem-uid-0")         \
+	X(FIXED_MTU, "fixed-mtu")                 \
+	X(800G, "800g")                           \
 	X(NO_LOOPBACK, "no-loopback")             \
 	X(NO_BLOCKING, "no-blocking")             \
 	X(NO_CHECKSUMS, "no-checksums")           \

@@ -129,6 +129,8 @@ static bool make_plan(struct nic *nic, const uint8_t *frame, size_t size, const 
 	if (nic->config.subnet)
 		return plan_datagram(nic, plan, frame, size, sender);
 	plan->cast = cast_of(frame);
+	if (!sender && !eswitch_delivers(nic, frame))
+		return true;
 	packet_parse(&packet, FRAMING_ETHERNET, frame, size);
 	plan_steered(plan, nic->root, &packet, sender);
 	return true;

@@ -120,6 +120,7 @@ void create_rq(struct command *cmd)
 	REQUIRE_CAP(cmd, GET(rqc, context, delay_drop_en), CAP, rq_delay_drop);
 	REQUIRE_CAP(cmd, GET(rqc, context, ts_format) == MLX5_TIMESTAMP_FORMAT_REAL_TIME, CAP,
 		    rq_ts_format);
+	rq->wq.real_time = GET(rqc, context, ts_format) && CAP(nic, rq_ts_format);
 	require(cmd,
 		log_stride >= CAP(nic, log_min_stride_sz_rq) &&
 			log_stride <= CAP(nic, log_max_stride_sz_rq),

@@ -43,7 +43,8 @@ static void emit(const struct send *send, uint8_t *frame, size_t size)
 		COUNT(nic, tx_oversize, 1);
 		return;
 	}
-	if (!port_is_up(nic) || (send->vector ? !ib_can_send(nic, send->sq) : size < ETH_HLEN)) {
+	if (!port_is_up(nic) || !eswitch_transmits(nic) ||
+	    (send->vector ? !ib_can_send(nic, send->sq) : size < ETH_HLEN)) {
 		COUNT(nic, tx_dropped, 1);
 		return;
 	}

@@ -245,6 +245,7 @@ void create_sq(struct command *cmd)
 	REQUIRE_CAP(cmd, GET(sqc, context, allow_swp), ETH_CAP, swp);
 	REQUIRE_CAP(cmd, GET(sqc, context, ts_format) == MLX5_TIMESTAMP_FORMAT_REAL_TIME, CAP,
 		    sq_ts_format);
+	sq->wq.real_time = GET(sqc, context, ts_format) && CAP(cmd->nic, sq_ts_format);
 	object_find(cmd, KIND_UAR, sq->uar);
 	const struct object *tis =
 		GET(sqc, context, tis_lst_sz)

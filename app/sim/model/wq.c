@@ -133,7 +133,7 @@ uint8_t *wq_complete(struct nic *nic, const struct wq *wq)
 		SET(cqe, cqe, user_index, wq->user_index);
 		SET(cqe, cqe, queue_number, wq->object.number);
 		SET(cqe, cqe, wqe_counter, wq->consumer);
-		SET(cqe, cqe, timestamp, nic->clock);
+		SET(cqe, cqe, timestamp, wq->real_time ? real_time(nic) : nic->clock);
 	}
 	return cqe;
 }

@@ -53,6 +53,7 @@ struct generator {
 struct settings {
 	enum attachment attachment;
 	char profile[16];
+	enum function_kind functions[MAX_PORTS];
 	unsigned ports;
 	unsigned virtual_ports; /* the last of them, which share the LID of the one before */
 	bool infiniband[MAX_PORTS];
@@ -61,6 +62,7 @@ struct settings {
 	uint32_t seed;
 	struct generator generator;
 	char tx_pcap[PATH_MAX];
+	char kernel[PATH_MAX]; /* of a guest: a series, or a folder */
 };
 
 enum sm_wish {
@@ -105,6 +107,7 @@ struct rig {
 	char folder[PATH_MAX];
 	struct rig_port ports[MAX_PORTS];
 	_Atomic bool no_net_raw;
+	_Atomic bool old_kernel; /* before Linux 5.18 */
 	_Atomic int64_t memlock;
 	_Atomic enum sm_wish sm_wish; /* until the subnet is up again */
 	struct spool spool;

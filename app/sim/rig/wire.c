@@ -152,6 +152,7 @@ struct nic *wire_plug(struct wire *wire, unsigned port, const struct bus *bus)
 	struct nic_config config = {
 		.index = port,
 		.profile = profile_named(settings->profile),
+		.function = settings->functions[port],
 		.subnet = settings->infiniband[port] ? &wire->rig->ports[port].subnet : NULL,
 		.looped = settings->loopback && port == 0,
 		.same_qpns = settings->virtual_ports != 0,

@@ -203,6 +203,7 @@ static const struct method {
 	{CORE(DEVICE, GET_CONTEXT), .handler = get_context},
 	{CORE(DEVICE, QUERY_CONTEXT), .handler = query_context},
 	{CORE(DEVICE, QUERY_PORT), .handler = query_port},
+	{UVERBS_OBJECT_DEVICE, MLX5_IB_METHOD_QUERY_PORT, .handler = query_vport},
 	{CORE(ASYNC_EVENT, ASYNC_EVENT_ALLOC), .handler = alloc_async_channel},
 	{CORE(PD, PD_DESTROY), .destroys = TYPE_PD},
 	{CORE(MR, MR_DESTROY), .destroys = TYPE_MR},

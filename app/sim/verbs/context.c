@@ -18,6 +18,8 @@ enum {
 	CACHE_LINE = 64,
 	CLOCK_SHIFT = 23,
 	CLOCK_BITS = 41,
+	SWITCHDEV_PORTS = 3, /* the function itself, one virtual function, and the uplink */
+	UPLINK_VPORT = 0xffff,
 };
 
 #define CONTEXT_BYTES ((size_t)CONTEXT_PAGES * ADAPTER_PAGE)
@@ -190,6 +192,11 @@ void alloc_uar(struct call *call)
 	CALL_WRITE(call, MLX5_IB_ATTR_UAR_OBJ_ALLOC_PAGE_ID, uint32_t, uar->number);
 }
 
+static unsigned port_count(const struct device *device)
+{
+	return nic_config(device->nic)->function == FUNCTION_SWITCHDEV ? SWITCHDEV_PORTS : 1;
+}
+
 static bool needs_inline_header(struct device *device)
 {
 	COMMAND(in, query_nic_vport_context, QUERY_NIC_VPORT_CONTEXT);
@@ -212,7 +219,7 @@ static void describe_context(struct call *call, uint16_t attribute)
 		.max_send_wqebb = max_wr,
 		.max_recv_wr = max_wr,
 		.max_srq_recv_wr = max_wr,
-		.num_ports = 1,
+		.num_ports = port_count(device),
 		.comp_mask = MLX5_IB_ALLOC_UCONTEXT_RESP_MASK_CORE_CLOCK_OFFSET,
 		.response_length = sizeof(response),
 		.cqe_version = CAP(device, cqe_version),
@@ -285,7 +292,7 @@ static struct ib_uverbs_query_device_resp basic_attributes(const struct device *
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = -(uint64_t)ADAPTER_PAGE,
 		.vendor_id = MELLANOX_OUI,
-		.vendor_part_id = profile->device_id,
+		.vendor_part_id = function_device_id(profile, nic_config(device->nic)->function),
 		.max_qp = BIT(CAP(device, log_max_qp)),
 		.max_qp_wr = BIT(CAP(device, log_max_qp_sz)),
 		.device_cap_flags =
@@ -298,7 +305,7 @@ static struct ib_uverbs_query_device_resp basic_attributes(const struct device *
 		.max_mr = BIT(CAP(device, log_max_mkey)),
 		.max_pd = BIT(CAP(device, log_max_pd)),
 		.max_pkeys = device->underlay ? PKEYS : 1,
-		.phys_port_cnt = 1,
+		.phys_port_cnt = port_count(device),
 	};
 }
 
@@ -374,9 +381,10 @@ void query_device_ex(struct call *call)
 void query_port(struct call *call)
 {
 	const struct nic_config *config = nic_config(call->device->nic);
-	bool up = netdev_running(call->device->port);
+	const uint64_t number = call_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM);
+	bool up = number == port_count(call->device) && netdev_running(call->device->port);
 
-	if (!expect(call, call_number(call, UVERBS_ATTR_QUERY_PORT_PORT_NUM) == 1, EINVAL) ||
+	if (!expect(call, number >= 1 && number <= port_count(call->device), EINVAL) ||
 	    !expect(call, call->device->health == HEALTHY, ENOLINK))
 		return;
 	struct ib_uverbs_query_port_resp port = {
@@ -399,4 +407,17 @@ void query_port(struct call *call)
 	}
 	CALL_WRITE(call, UVERBS_ATTR_QUERY_PORT_RESP, struct ib_uverbs_query_port_resp_ex,
 		   .legacy_resp = port);
+}
+
+/* For mlx5dv_query_port(), which has something to tell only in switchdev mode. */
+void query_vport(struct call *call)
+{
+	const uint64_t number = call_number(call, MLX5_IB_ATTR_QUERY_PORT_PORT_NUM);
+	const unsigned count = port_count(call->device);
+
+	expect(call, !shim.rig->old_kernel, EPROTONOSUPPORT);
+	if (expect(call, number >= 1 && number <= count, EINVAL))
+		CALL_WRITE(call, MLX5_IB_ATTR_QUERY_PORT, struct mlx5_ib_uapi_query_port,
+			   .flags = count > 1 ? MLX5_IB_UAPI_QUERY_PORT_VPORT : 0,
+			   .vport = count > 1 && number == count ? UPLINK_VPORT : number - 1);
 }

@@ -145,6 +145,7 @@ static void boot(struct device *device)
 		read_capabilities(device, page);
 	start_events(device);
 	set_loopback(device, false);
+	addresses_publish(device);
 	if (shim.rig->settings.infiniband[device->port])
 		underlay_start(device);
 	device->up = true;
@@ -181,6 +182,7 @@ struct device *device_get(unsigned port)
 		struct device *device = g_aligned_alloc0(1, sizeof(*device), ADAPTER_PAGE);
 
 		device->port = port;
+		device->memberships = g_array_new(false, false, sizeof(struct packet_mreq));
 		device->nic =
 			wire_plug(shim.wire, port, &(struct bus){device, memory_map, interrupt});
 		boot(device);
@@ -205,6 +207,7 @@ void device_put(struct device *device)
 	destroy(device, OP(TEARDOWN_HCA), 0);
 	wire_unplug(shim.wire, device->port);
 	shim.devices[device->port] = NULL;
+	g_array_unref(device->memberships);
 	g_aligned_free(device);
 	if (!shim.open_contexts)
 		wire_free(g_steal_pointer(&shim.wire));

@@ -35,9 +35,11 @@ static bool exchange_init(struct exchange *exchange, struct call *call, uint16_t
 		      EINVAL);
 }
 
-/* Firmware's refusal is passed on with its status and syndrome. */
+/* From Linux 5.18 on, the firmware's refusal is passed on with its status and syndrome. */
 static void exchange_finish(const struct exchange *exchange, struct call *call, int error)
 {
+	if (shim.rig->old_kernel)
+		error = errno_of(error, exchange->out);
 	if (!error || error == EREMOTEIO)
 		call_write(call, exchange->out_id, exchange->out, exchange->out_size);
 	call->error = error;

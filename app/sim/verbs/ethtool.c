@@ -24,7 +24,11 @@ struct statistic {
 static struct statistic statistic(unsigned port, size_t index)
 {
 	const struct nic_counters *counters = &shim.rig->ports[port].counters;
-	const uint64_t errors = counters->port_errors;
+	/* To a virtual function, the physical port's counters read as zero. */
+	static const struct nic_counters none;
+	const struct nic_counters *phy =
+		is_virtual(shim.rig->settings.functions[port]) ? &none : counters;
+	const uint64_t errors = phy->port_errors;
 	const struct statistic all[STATISTICS] = {
 		/* These two cover the kernel's own queues alone, and here it has none. */
 		{"rx_out_of_buffer", 0},
@@ -35,9 +39,9 @@ static struct statistic statistic(unsigned port, size_t index)
 		TRAFFIC("tx_vport_unicast", "", counters->sent[UNICAST]),
 		TRAFFIC("tx_vport_multicast", "", counters->sent[MULTICAST]),
 		TRAFFIC("tx_vport_broadcast", "", counters->sent[BROADCAST]),
-		TRAFFIC("rx", "_phy", traffic_on_the_wire(counters->received)),
-		TRAFFIC("tx", "_phy", traffic_on_the_wire(counters->sent)),
-		{"rx_oversize_pkts_phy", counters->rx_oversize},
+		TRAFFIC("rx", "_phy", traffic_on_the_wire(phy->received)),
+		TRAFFIC("tx", "_phy", traffic_on_the_wire(phy->sent)),
+		{"rx_oversize_pkts_phy", phy->rx_oversize},
 		{"rx_crc_errors_phy", errors * ERROR_FCS},
 		{"rx_in_range_len_errors_phy", errors * ERROR_LENGTH},
 		{"rx_symbol_err_phy", errors * ERROR_SYMBOL},
@@ -73,9 +77,11 @@ static const struct {
 	{40000, ETHTOOL_LINK_MODE_40000baseCR4_Full_BIT},
 	{50000, ETHTOOL_LINK_MODE_50000baseCR2_Full_BIT},
 	{100000, ETHTOOL_LINK_MODE_100000baseCR4_Full_BIT},
+	{200000, ETHTOOL_LINK_MODE_200000baseCR2_Full_BIT},
+	{400000, ETHTOOL_LINK_MODE_400000baseCR4_Full_BIT},
 };
 
-/* The card's modes of one speed, or with 0 all of them. */
+/* The card's modes of one speed, or with 0 all of them. Each has the bit of its index above. */
 static uint64_t supported_modes(uint32_t megabits)
 {
 	uint32_t highest = profile_named(shim.rig->settings.profile)->megabits;
@@ -83,14 +89,26 @@ static uint64_t supported_modes(uint32_t megabits)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(modes) && modes[i].megabits <= highest; i++)
 		if (!megabits || modes[i].megabits == megabits)
-			bits |= BIT_ULL(modes[i].bit);
+			bits |= BIT_ULL(i);
 	return bits;
 }
 
 static void put_mask(uint32_t *words, uint64_t bits)
 {
-	memcpy(words, (uint32_t[LINK_MODE_WORDS]){bits, bits >> 32},
-	       LINK_MODE_WORDS * sizeof(*words));
+	memset(words, 0, LINK_MODE_WORDS * sizeof(*words));
+	for (size_t i = 0; i < G_N_ELEMENTS(modes); i++)
+		if (bits & BIT_ULL(i))
+			words[modes[i].bit / 32] |= BIT(modes[i].bit % 32);
+}
+
+static uint64_t get_mask(const uint32_t *words)
+{
+	uint64_t bits = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(modes); i++)
+		if (words[modes[i].bit / 32] & BIT(modes[i].bit % 32))
+			bits |= BIT_ULL(i);
+	return bits;
 }
 
 /* The first call learns the size of the three masks that follow. */
@@ -107,7 +125,7 @@ static void get_link_settings(unsigned port, struct ethtool_link_settings *setti
 	settings->link_mode_masks_nwords = LINK_MODE_WORDS;
 	settings->speed = SPEED_UNKNOWN;
 	for (size_t i = 0; i < G_N_ELEMENTS(modes) && netdev_running(port); i++)
-		if (advertised & BIT_ULL(modes[i].bit))
+		if (advertised & BIT_ULL(i))
 			settings->speed = modes[i].megabits;
 	settings->duplex = netdev_running(port) ? DUPLEX_FULL : DUPLEX_UNKNOWN;
 	settings->autoneg = state->fixed_speed ? AUTONEG_DISABLE : AUTONEG_ENABLE;
@@ -127,8 +145,8 @@ static int set_link_settings(unsigned port, const struct ethtool_link_settings *
 	if (settings->link_mode_masks_nwords != LINK_MODE_WORDS || (fixed && !settings->speed))
 		return EINVAL;
 	allowed = fixed ? supported_modes(settings->speed)
-			: supported_modes(0) & (advertised[0] | (uint64_t)advertised[1] << 32);
-	if (!allowed)
+			: supported_modes(0) & get_mask(advertised);
+	if (!allowed || is_virtual(shim.rig->settings.functions[port]))
 		return EINVAL;
 	state->barred_modes = ~allowed;
 	state->fixed_speed = fixed;
@@ -144,6 +162,8 @@ static int access_pause(unsigned port, struct ethtool_pauseparam *pause)
 						     state->tx_pause};
 		return 0;
 	}
+	if (is_virtual(shim.rig->settings.functions[port]))
+		return EOPNOTSUPP;
 	if (pause->autoneg)
 		return EINVAL;
 	state->rx_pause = pause->rx_pause;

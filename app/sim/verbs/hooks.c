@@ -244,7 +244,7 @@ HOOK(int, socket, int domain, int type, int protocol)
 	return fd;
 }
 
-/* Memberships change nothing: a physical function receives whatever its flow tables take. */
+/* A membership counts only while this process has the device open. */
 HOOK(int, setsockopt, int fd, int level, int name, const void *value, socklen_t size)
 {
 	bool membership = level == SOL_PACKET && size >= sizeof(struct packet_mreq) &&
@@ -254,7 +254,13 @@ HOOK(int, setsockopt, int fd, int level, int name, const void *value, socklen_t 
 
 	if (port < 0)
 		return NEXT(setsockopt)(fd, level, name, value, size);
-	return fail_with(is_removed(port) ? ENODEV : 0);
+	if (is_removed(port))
+		return fail_with(ENODEV);
+	shim_lock();
+	if (shim.devices[port])
+		addresses_change(shim.devices[port], value, name == PACKET_ADD_MEMBERSHIP);
+	shim_unlock();
+	return 0;
 }
 
 HOOK(unsigned, if_nametoindex, const char *name)

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <net/if.h>
+#include <netpacket/packet.h>
 #include <rdma/ib_user_ioctl_cmds.h>
 #include <rdma/ib_user_verbs.h>
 #include <rdma/mlx5-abi.h>
@@ -52,6 +53,7 @@ struct device {
 	enum health health;            /* as the contexts have been told */
 	unsigned domains, looping_qps; /* the reasons for local loopback */
 	bool loops_back;
+	GArray *memberships; /* of this process's sockets, as struct packet_mreq */
 	struct table *tables[FLOW_LEVELS];
 };
 
@@ -99,6 +101,11 @@ int device_command(struct device *device, const void *in, size_t in_size, void *
 		   size_t out_size);
 uint32_t device_must(struct device *device, const void *in, size_t size);
 int errno_of(int error, const void *out);
+
+/* addresses.c */
+
+void addresses_publish(struct device *device);
+void addresses_change(struct device *device, const struct packet_mreq *membership, bool add);
 
 /* object.c */
 
@@ -205,6 +212,7 @@ struct mlx5_ib_striding_rq_caps striding_rq_caps(const struct device *device);
 void query_device(struct call *call);
 void query_device_ex(struct call *call);
 void query_port(struct call *call);
+void query_vport(struct call *call);
 void alloc_uar(struct call *call);
 
 /* event.c */

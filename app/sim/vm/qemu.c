@@ -13,10 +13,10 @@
 static GArray *inherited;
 
 /* Returns the folder with QEMU's link, the kernel and its initramfs; exits if there can be none. */
-char *guest_prepare(void)
+char *guest_prepare(const char *kernel)
 {
 	g_autofree char *script = companion_path("guest-prepare.sh");
-	char *arguments[] = {"/bin/sh", script, NULL};
+	char *arguments[] = {"/bin/sh", script, (char *)kernel, NULL};
 	GError *error = NULL;
 	char *folder;
 	int status;
@@ -131,7 +131,7 @@ static void add_kernel(GPtrArray *arguments, const struct rig *rig, const char *
 
 GPtrArray *qemu_arguments(const struct rig *rig)
 {
-	g_autofree char *folder = guest_prepare();
+	g_autofree char *folder = guest_prepare(rig->settings.kernel);
 	GPtrArray *arguments = g_ptr_array_new();
 
 	g_ptr_array_add(arguments, g_build_filename(folder, "qemu", NULL));

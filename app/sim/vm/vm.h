@@ -22,7 +22,7 @@ int run_in_guest(struct control *control, char **command);
 int agent_main(void);
 
 /* qemu.c */
-char *guest_prepare(void);
+char *guest_prepare(const char *kernel);
 int qemu_socket(GPtrArray *arguments, const char *option, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 GPtrArray *qemu_arguments(const struct rig *rig);
