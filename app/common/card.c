@@ -83,6 +83,7 @@ static const char *model_of(unsigned int device_id)
 		{0x1023, "ConnectX-8"},
 		{0x1025, "ConnectX-9"},
 		{0xa2d2, "BlueField"},
+		{0xa2d3, "BlueField VF"},
 		{0xa2d6, "BlueField-2"},
 		{0xa2dc, "BlueField-3"},
 	};

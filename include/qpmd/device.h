@@ -28,14 +28,23 @@ struct qpmd_device;
 /** Returns one line that gives the cause of the calling thread's last failure, and its fix. */
 const char *qpmd_last_error(void);
 
-/** The names of one PCI function. A name that the function does not have is an empty string. */
+/**
+ * The names of one PCI function or subfunction. A name that it does not have is an empty string.
+ */
 struct qpmd_identity {
-	char pci[32];    /**< Such as "0000:03:00.0". */
+	char pci[32];    /**< Such as "0000:03:00.0", or for a subfunction "mlx5_core.sf.2". */
 	char rdma[64];   /**< Such as "mlx5_0". */
 	char netdev[16]; /**< Such as "eth2". */
 	char driver[32]; /**< The kernel driver that the function is bound to. */
 	int numa_node;   /**< -1 if unknown. */
-	uint32_t reserved[27];
+	__extension__ union {
+		uint32_t reserved[27];
+		/**
+		 * It is a virtual function or a subfunction. The physical function then decides the
+		 * link and the largest frame, and whether the promiscuous modes take effect.
+		 */
+		bool is_virtual;
+	};
 };
 
 /** Lists the ConnectX functions of this host. Release `*list` with free(). It works without EAL. */
@@ -222,13 +231,13 @@ int qpmd_query_port(struct qpmd_device *device, struct qpmd_port *port);
  * With the kernel backend it changes the netdev's MTU too, which needs CAP_NET_ADMIN. Without that
  * capability it accepts only an MTU up to the netdev's, and a longer frame is still received if it
  * fits the buffers. On InfiniBand the MTU belongs to the partition, so this call only sets the size
- * that receive queues must be able to hold.
+ * that receive queues must be able to hold. See also qpmd_identity::is_virtual.
  */
 int qpmd_set_mtu(struct qpmd_device *device, uint16_t mtu);
 
 /**
  * Sets the link up or down. With the kernel backend a change needs CAP_NET_ADMIN, and also sets the
- * netdev up or down.
+ * netdev up or down. A virtual function or subfunction cannot set the link down.
  */
 int qpmd_set_link(struct qpmd_device *device, bool up);
 

@@ -55,6 +55,7 @@ enum qpmd_speed {
 	QPMD_SPEED_100G = 1 << 9,
 	QPMD_SPEED_200G = 1 << 10,
 	QPMD_SPEED_400G = 1 << 11,
+	QPMD_SPEED_800G = 1 << 12,
 };
 
 /** Returns the highest of a set of speeds, in Mb/s. That is 0 for an empty set. */

@@ -103,11 +103,10 @@ int transport_domain_create_tis(struct nic *nic, struct transport_domain *domain
 const struct transport_domain *transport_domain_in_use(const struct nic *nic,
 						       const struct transport_domain *domain);
 
+/* Records that a function may not change its MTU, and returns -EPERM. */
+int error_fixed_mtu(unsigned int mtu);
 /* Records why a module cannot be read, and returns -EIO. */
 int error_no_module(void);
-
-/* names.c */
-bool is_virtual_function(const char *pci);
 
 /* caps.c: fills `caps` and `limits`. */
 int caps_query(struct nic *nic);

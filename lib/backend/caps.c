@@ -50,7 +50,12 @@ static int read_general(struct nic *nic, const uint8_t *page)
 	limits->rq_ts_format = ts_format(prm_get(page, hca_cap_rq_ts_format));
 	limits->sq_ts_format = ts_format(prm_get(page, hca_cap_sq_ts_format));
 
-	limits->l2_table = prm_get(page, hca_cap_eswitch_manager)
+	limits->relaxed_ordering_write = prm_get(page, hca_cap_relaxed_ordering_write);
+	limits->relaxed_ordering_read = prm_get(page, hca_cap_relaxed_ordering_read);
+
+	/* Linux reads a size of one entry as no table. */
+	limits->l2_table = prm_get(page, hca_cap_eswitch_manager) &&
+					   prm_get(page, hca_cap_log_max_l2_table) != 0
 				   ? 1u << prm_get(page, hca_cap_log_max_l2_table)
 				   : 0;
 	limits->max_unicast = 1u << prm_get(page, hca_cap_log_max_current_uc_list);

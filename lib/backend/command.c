@@ -41,6 +41,16 @@ struct call {
 	int error;
 };
 
+/* net_mlx5 makes the same two exceptions. */
+bool cpu_gains_by_relaxed_ordering(void)
+{
+#ifdef RTE_ARCH_X86
+	return !__builtin_cpu_is("haswell") && !__builtin_cpu_is("broadwell");
+#else
+	return true;
+#endif
+}
+
 static int made(struct call *call, void *subject)
 {
 	call->subject = subject;
@@ -68,7 +78,10 @@ static int dispatch(struct call *c)
 		return made(c, ibv_alloc_pd(c->subject));
 	case REGISTER:
 		return made(c, ibv_reg_mr(c->subject, c->in, c->in_size,
-					  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING));
+					  IBV_ACCESS_LOCAL_WRITE |
+						  (cpu_gains_by_relaxed_ordering()
+							   ? IBV_ACCESS_RELAXED_ORDERING
+							   : 0)));
 	case REGISTER_UMEM:
 		return made(c, mlx5dv_devx_umem_reg(context, c->in, c->in_size,
 						    IBV_ACCESS_LOCAL_WRITE));
@@ -118,7 +131,7 @@ int command_traced(const struct nic *nic, const char *action, int code)
 static const char *const actions[] = {
 	[ALLOC_PD] = "allocate a protection domain",
 	[REGISTER] = "register packet memory",
-	[REGISTER_UMEM] = "register a ring",
+	[REGISTER_UMEM] = "register a umem",
 	[DESTROY] = "destroy an object",
 	[DESTROY_EQ] = "destroy an event queue",
 	[DESTROY_QP] = "destroy a QP",
@@ -126,7 +139,7 @@ static const char *const actions[] = {
 	[DESTROY_FLOW] = "destroy a flow rule",
 	[FREE_PD] = "free a protection domain",
 	[UNREGISTER] = "unregister packet memory",
-	[UNREGISTER_UMEM] = "unregister a ring",
+	[UNREGISTER_UMEM] = "unregister a umem",
 	[CLOSE] = "close the device",
 };
 

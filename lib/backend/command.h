@@ -28,15 +28,23 @@ int command_query(struct nic *nic, struct command command, const struct object *
 /* Accepts an object that does not exist. False if the NIC may still be using it. */
 bool command_destroy(struct nic *nic, struct object *object);
 
+/* Whether one of those failed because a working firmware said no. */
+static inline bool command_was_refused(const struct nic *nic, int err)
+{
+	return err == -EIO && !nic->failed;
+}
+
 int command_alloc_pd(struct nic *nic, struct nic_context *verbs);
 void command_free_pd(struct nic *nic, struct nic_context *verbs);
 
-/* Memory for packets. */
+bool cpu_gains_by_relaxed_ordering(void);
+
+/* Memory for packets. Beside the kernel, it has relaxed ordering where that helps. */
 int command_register(struct nic *nic, struct ibv_pd *pd, void *address, size_t length,
 		     struct ibv_mr **mr);
 void command_unregister(struct nic *nic, struct ibv_mr *mr);
 
-/* Memory for rings. */
+/* Memory for objects that are made through DevX. */
 int command_register_umem(struct nic *nic, void *address, size_t length,
 			  struct mlx5dv_devx_umem **umem);
 void command_unregister_umem(struct nic *nic, struct mlx5dv_devx_umem *umem);

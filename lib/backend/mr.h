@@ -10,6 +10,9 @@ struct mr {
 	uint32_t lkey, tx_lkey;
 	struct ibv_mr *handle;
 	struct ibv_mr *tx_handle; /* in the context of the send queues, if that is another */
+	/* Instead of `handle`, if the key was made through DevX. */
+	struct mlx5dv_devx_umem *umem;
+	struct object mkey;
 };
 
 int mr_register(struct nic *nic, void *address, size_t length, struct mr *mr);

@@ -8,7 +8,11 @@
 #include "backend/kernel/kernel.h"
 #include "common/sysfs.h"
 
-#define FUNCTION "bus/pci/devices/%s"
+/* A function's folder: a format, and its arguments. `pci` may also hold a subfunction's name. */
+#define FUNCTION "bus/%s/devices/%s"
+#define OF(name) (is_subfunction(name) ? "auxiliary" : "pci"), (name)
+
+#define SUBFUNCTION_PREFIX "mlx5_core.sf."
 
 enum {
 	VENDOR_MELLANOX = 0x15b3,
@@ -20,17 +24,22 @@ enum {
 	GUID_DIGITS = 16
 };
 
+static bool is_subfunction(const char *name)
+{
+	return strncmp(name, SUBFUNCTION_PREFIX, strlen(SUBFUNCTION_PREFIX)) == 0;
+}
+
 static bool is_connectx(const char *pci)
 {
-	return sysfs_number(0, FUNCTION "/vendor", pci) == VENDOR_MELLANOX &&
-	       sysfs_number(0, FUNCTION "/class", pci) >> 16 == CLASS_NETWORK &&
-	       sysfs_number(0, FUNCTION "/device", pci) >= FIRST_MLX5_DEVICE;
+	return sysfs_number(0, FUNCTION "/vendor", OF(pci)) == VENDOR_MELLANOX &&
+	       sysfs_number(0, FUNCTION "/class", OF(pci)) >> 16 == CLASS_NETWORK &&
+	       sysfs_number(0, FUNCTION "/device", OF(pci)) >= FIRST_MLX5_DEVICE;
 }
 
 /* By its device ID, since a virtual machine does not see the physical function. */
-bool is_virtual_function(const char *pci)
+static bool is_virtual_function(const char *pci)
 {
-	const long long id = sysfs_number(0, FUNCTION "/device", pci);
+	const long long id = sysfs_number(0, FUNCTION "/device", OF(pci));
 
 	return (id > FIRST_MLX5_DEVICE && id <= GENERIC_VF && id % 2 == 0) || id == BLUEFIELD_VF;
 }
@@ -54,8 +63,8 @@ static void find_rdma_device(struct qpmd_identity *identity)
 /* An IPoIB child links to its parent. Only one made through sysfs has a file "parent" too. */
 static bool is_child(const char *pci, const char *netdev)
 {
-	return sysfs_number(0, FUNCTION "/net/%s/iflink", pci, netdev) !=
-	       sysfs_number(0, FUNCTION "/net/%s/ifindex", pci, netdev);
+	return sysfs_number(0, FUNCTION "/net/%s/iflink", OF(pci), netdev) !=
+	       sysfs_number(0, FUNCTION "/net/%s/ifindex", OF(pci), netdev);
 }
 
 /* In switchdev mode a function also has netdevs that stand for others, with ports like "pf0vf1". */
@@ -64,11 +73,11 @@ static void find_netdev(struct qpmd_identity *identity)
 	char port[32];
 	glob_t netdevs;
 
-	sysfs_list(&netdevs, FUNCTION "/net/*", identity->pci);
+	sysfs_list(&netdevs, FUNCTION "/net/*", OF(identity->pci));
 	for (size_t i = 0; i < netdevs.gl_pathc && identity->netdev[0] == '\0'; i++) {
 		const char *name = basename(netdevs.gl_pathv[i]);
 
-		sysfs_text(port, sizeof(port), FUNCTION "/net/%s/phys_port_name", identity->pci,
+		sysfs_text(port, sizeof(port), FUNCTION "/net/%s/phys_port_name", OF(identity->pci),
 			   name);
 		if (strstr(port, "pf") == NULL && !is_child(identity->pci, name))
 			rte_strlcpy(identity->netdev, name, sizeof(identity->netdev));
@@ -78,26 +87,38 @@ static void find_netdev(struct qpmd_identity *identity)
 
 static void identify(const char *pci, struct qpmd_identity *identity)
 {
-	*identity =
-		(struct qpmd_identity){.numa_node = sysfs_number(-1, FUNCTION "/numa_node", pci)};
+	/* A subfunction's folder lies in that of its PCI function. */
+	*identity = (struct qpmd_identity){
+		.numa_node = sysfs_number(-1, FUNCTION "/%snuma_node", OF(pci),
+					  is_subfunction(pci) ? "../" : ""),
+		.is_virtual = is_subfunction(pci) || is_virtual_function(pci)};
 	rte_strlcpy(identity->pci, pci, sizeof(identity->pci));
-	sysfs_link(identity->driver, sizeof(identity->driver), FUNCTION "/driver", pci);
+	sysfs_link(identity->driver, sizeof(identity->driver), FUNCTION "/driver", OF(pci));
 	find_rdma_device(identity);
 	find_netdev(identity);
 }
 
 int nic_list(struct qpmd_identity **list, unsigned int *count)
 {
-	glob_t functions;
+	glob_t functions, subfunctions;
 
-	sysfs_list(&functions, FUNCTION, "*");
+	sysfs_list(&functions, FUNCTION, OF("*"));
+	sysfs_list(&subfunctions, FUNCTION, OF(SUBFUNCTION_PREFIX "*"));
 	*count = 0;
-	*list = calloc(functions.gl_pathc + 1, sizeof(**list));
+	*list = calloc(functions.gl_pathc + subfunctions.gl_pathc + 1, sizeof(**list));
 	for (size_t i = 0; i < functions.gl_pathc && *list != NULL; i++)
 		if (is_connectx(basename(functions.gl_pathv[i])))
 			identify(basename(functions.gl_pathv[i]), &(*list)[(*count)++]);
+	for (size_t i = 0; i < subfunctions.gl_pathc && *list != NULL; i++)
+		identify(basename(subfunctions.gl_pathv[i]), &(*list)[(*count)++]);
 	globfree(&functions);
+	globfree(&subfunctions);
 	return *list != NULL ? 0 : error_from_system(ENOMEM, "list the devices");
+}
+
+bool netdev_is_bond(const char *netdev)
+{
+	return sysfs_number(-1, "class/net/%s/bonding/miimon", netdev) >= 0;
 }
 
 static void drop_colons(char *text)
@@ -169,8 +190,8 @@ static bool answers_to(struct qpmd_identity *identity, const char *name)
 
 	if (rte_pci_addr_parse(name, &wanted) == 0 && rte_pci_addr_parse(identity->pci, &own) == 0)
 		return rte_pci_addr_cmp(&wanted, &own) == 0;
-	if (name[0] == '\0' || strcmp(name, identity->rdma) == 0 ||
-	    strcmp(name, identity->netdev) == 0)
+	if (name[0] == '\0' || strcmp(name, identity->pci) == 0 ||
+	    strcmp(name, identity->rdma) == 0 || strcmp(name, identity->netdev) == 0)
 		return name[0] != '\0';
 	/* An IPoIB interface may have children, one for each further partition. */
 	if (strlen(name) >= sizeof(identity->netdev) || strchr(name, '/') != NULL ||
@@ -197,6 +218,12 @@ int nic_find(const char *name, struct qpmd_identity *identity)
 			   "no device \"%.64s\": this host has no ConnectX; to use a modelled "
 			   "one, run the command under `qpmd-sim --`",
 			   name);
+	else if (netdev_is_bond(name))
+		err = FAIL(
+			ENODEV,
+			"%.64s is a bond, which qpmd can open only on InfiniBand: name one of its "
+			"members, or a virtual function",
+			name);
 	else
 		err = FAIL(ENODEV,
 			   "no ConnectX is called \"%.64s\": give a PCI address, RDMA device "

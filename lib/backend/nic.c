@@ -59,7 +59,10 @@ struct transport_domain *nic_transport_domain(struct nic *nic)
 	return &nic->domain;
 }
 
-/* A function may have none to spare, as virtual ones often do not. Its queues work all the same. */
+/*
+ * A function may have none to spare, as virtual ones often do not. Its queues work all the same.
+ * Before 5.18, Linux passes on no status, and turns the firmware's internal error into EIO.
+ */
 static int create_missed_counter(struct nic *nic)
 {
 	uint8_t in[PRM_HEADER_SIZE] = {0}, out[PRM_HEADER_SIZE];
@@ -71,7 +74,9 @@ static int create_missed_counter(struct nic *nic)
 
 	if (err == 0)
 		nic->caps.flags |= QPMD_CAP_MISSED;
-	return prm_get(out, mbox_out_status) > MLX5_CMD_STAT_INT_ERR ? 0 : err;
+	if (prm_get(out, mbox_out_status) > MLX5_CMD_STAT_INT_ERR)
+		return 0;
+	return err == -EIO ? err : 0;
 }
 
 static int create_shared_objects(struct nic *nic)
@@ -203,18 +208,29 @@ int nic_set_mtu(struct nic *nic, uint16_t mtu)
 	return nic->ops->set_mtu(nic, mtu);
 }
 
+int error_fixed_mtu(unsigned int mtu)
+{
+	return FAIL(EPERM, "the firmware keeps this function's MTU at %u: have its host raise that",
+		    mtu);
+}
+
+/* Setting a virtual function's netdev down would stop only the kernel's queues. */
 int nic_set_link(struct nic *nic, bool up)
 {
+	if (!up && nic->caps.identity.is_virtual)
+		return FAIL(ENOTSUP, "a virtual function or subfunction cannot take the link down: "
+				     "stop the port, or use `ip link set PF vf N state disable` "
+				     "on the host");
 	return nic->ops->set_link(nic, up);
 }
 
 static int check_physical(const struct nic *nic, const char *setting)
 {
-	if (is_virtual_function(nic->caps.identity.pci))
-		return FAIL(
-			ENOTSUP,
-			"a virtual function cannot change %s: use ethtool on its physical function",
-			setting);
+	if (nic->caps.identity.is_virtual)
+		return FAIL(ENOTSUP,
+			    "a virtual function or subfunction cannot change %s: use ethtool on "
+			    "its physical function",
+			    setting);
 	return 0;
 }
 
@@ -243,8 +259,8 @@ uint32_t link_modes_speeds(const struct link_modes *modes, bool only_allowed)
 
 uint32_t qpmd_speed_mbps(uint32_t speeds)
 {
-	static const uint32_t mbps[] = {100,   1000,  5000,  10000,  20000,  25000,
-					40000, 50000, 56000, 100000, 200000, 400000};
+	static const uint32_t mbps[] = {100,   1000,  5000,   10000,  20000,  25000, 40000,
+					50000, 56000, 100000, 200000, 400000, 800000};
 	uint32_t highest = 0;
 
 	for (size_t bit = 0; bit < RTE_DIM(mbps); bit++)

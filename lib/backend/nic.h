@@ -39,6 +39,7 @@ struct nic_limits {
 	bool disable_local_lb; /* loopback can be switched off; else it is always on */
 	bool ipoib_enhanced_offloads, set_deth_sqpn, match_bth_dst_qp, match_icmpv6_type;
 	uint32_t pkey_count;
+	bool relaxed_ordering_write, relaxed_ordering_read;
 	bool sbcam_reg, mcam_reg, vnic_env_int_rq_oob; /* these bring further counters */
 };
 

@@ -7,6 +7,7 @@
 
 enum prm_opcode {
 	MLX5_CMD_OP_QUERY_HCA_CAP = 0x100,
+	MLX5_CMD_OP_CREATE_MKEY = 0x200,
 	MLX5_CMD_OP_CREATE_EQ = 0x301,
 	MLX5_CMD_OP_CREATE_CQ = 0x400,
 	MLX5_CMD_OP_CREATE_QP = 0x500,
@@ -78,6 +79,8 @@ enum {
 /* The general page, struct mlx5_ifc_cmd_hca_cap_bits. */
 enum {
 	hca_cap_pkey_table_size = PRM_FIELD(0x190, 16), /* 128 << this */
+	hca_cap_relaxed_ordering_write = PRM_FIELD(0xe8, 1),
+	hca_cap_relaxed_ordering_read = PRM_FIELD(0xe9, 1),
 	hca_cap_end_pad = PRM_FIELD(0x160, 1),
 	hca_cap_vnic_env_int_rq_oob = PRM_FIELD(0x16c, 1),
 	hca_cap_sbcam_reg = PRM_FIELD(0x16d, 1),

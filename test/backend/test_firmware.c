@@ -54,6 +54,16 @@ TEST(rings_name_the_hosts_page_size)
 	assert_int_equal(seen, 2);
 }
 
+TEST(vfio_is_refused_where_libmlx5_would_miss_the_doorbells)
+{
+	const struct qpmd_identity identity = {SIM_PCI, .driver = "vfio-pci"};
+	struct nic *nic;
+
+	firmware.page_size = 64 << 10;
+	assert_int_equal(nic_open(&identity, &(struct qpmd_options){0}, &nic), -ENOTSUP);
+	assert_non_null(strstr(qpmd_last_error(), "4 KiB pages"));
+}
+
 static void fix_inline_rule(unsigned int number, uint8_t *page)
 {
 	if (number == MLX5_CAP_ETHERNET_OFFLOADS)
@@ -154,6 +164,7 @@ static const struct CMUnitTest tests[] = {
 	FIRMWARE_TEST(a_function_without_queue_counters_works_and_says_so),
 	FIRMWARE_TEST(an_old_kernel_is_refused_with_a_way_round),
 	FIRMWARE_TEST(rings_name_the_hosts_page_size),
+	FIRMWARE_TEST(vfio_is_refused_where_libmlx5_would_miss_the_doorbells),
 	FIRMWARE_TEST(an_sq_is_not_told_an_inline_mode_that_is_fixed),
 	FIRMWARE_TEST(ipoib_spreads_whatever_ethernets_table_size_says),
 	FIRMWARE_TEST(without_devx_the_ttl_is_refused_before_the_kernel_does),

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "backend/backend.h"
 #include "firmware.h"
 
 #define OTHER "0000:5e:00.2"
@@ -32,12 +31,17 @@ TEST(a_virtual_function_is_known_without_its_parent)
 		const char *id;
 		bool virtual;
 	} cases[] = {{"0x1015", false}, {"0x1016", true},  {"0x101d", false}, {"0x101e", true},
-		     {"0x1021", false}, {"0xa2d2", false}, {"0xa2d3", true},  {"0xa2d6", false}};
+		     {"0x1021", false}, {"0xa2d2", false}, {"0xa2d3", true},  {"0xa2d6", false},
+		     {"0x1023", false}, {"0x1025", false}, {"0xa2dc", false}};
+	struct qpmd_identity identity;
 
 	put("", NULL);
+	put("vendor", "0x15b3");
+	put("class", "0x020000");
 	for (size_t i = 0; i < RTE_DIM(cases); i++) {
 		put("device", cases[i].id);
-		assert_int_equal(is_virtual_function(OTHER), cases[i].virtual);
+		assert_ok(qpmd_find_device(OTHER, &identity));
+		assert_int_equal(identity.is_virtual, cases[i].virtual);
 	}
 }
 

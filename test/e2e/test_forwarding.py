@@ -17,10 +17,10 @@ def per_queue(summary):
             in re.findall(r"Queue= ?(\d+) -> TX.*\n +RX-packets: (\d+)", summary)}
 
 
-def forward_with_rss(machine, *options, devargs=""):
+def forward_with_rss(machine, *options, devargs="", env=()):
     packets = list(frames.flows(300, seed=1))
     queues = [frames.rss_hash(packet) % 4 for packet in packets]
-    with Testpmd(machine, "--rxq=4", "--txq=4", *options, devargs=devargs) as pmd:
+    with Testpmd(machine, "--rxq=4", "--txq=4", *options, devargs=devargs, env=env) as pmd:
         pmd("port config all rss all", "start")
         machine.replay(packets)
         sent = machine.sent(len(packets))
@@ -33,12 +33,44 @@ def forward_with_rss(machine, *options, devargs=""):
     assert stats["RX-bytes"] == stats["TX-bytes"] == sum(map(len, sent))
 
 
-@pytest.mark.parametrize("profile", ["cx4lx", "cx5", "cx6dx"])
-@pytest.mark.parametrize("attach", ["verbs", "vm", "vfio"])
-def test_forwards_with_rss(tmp_path, attach, profile):
-    with Machine(tmp_path, attach=attach, profile=profile) as machine:
+def case(attach, profile, function="pf", kernel="", long=True):
+    options = "--function", function, *("--kernel", kernel) * bool(kernel)
+    return pytest.param(attach, profile, options, marks=[pytest.mark.long] * long,
+                        id="-".join(filter(None, (attach, profile, function, kernel))))
+
+
+GUESTS = "vm", "vfio"
+OLDER_CARDS = "cx4lx", "cx5", "cx6dx"
+VIRTUAL = "vf", "trusted-vf", "sf"
+
+
+# doc/hardware.md has these in a table.
+@pytest.mark.parametrize("attach, profile, options", [
+    *(case(attach, card, long=False) for attach in ("verbs", *GUESTS) for card in OLDER_CARDS),
+    *(case("verbs", "cx7", function, long=False) for function in ("pf", *VIRTUAL)),
+    *(case("verbs", card, function) for card in OLDER_CARDS for function in VIRTUAL),
+    *(case(attach, "cx7", function, kernel) for attach in GUESTS
+      for function, kernel in [("pf", ""), ("vf", "6.12")]),
+    *(case(attach, "cx5", "trusted-vf") for attach in GUESTS),
+])
+def test_forwards_with_rss(tmp_path, attach, profile, options):
+    with Machine(tmp_path, *options, attach=attach, profile=profile) as machine:
         forward_with_rss(machine)
         assert (machine.counter("tx_empw_wqes") > 0) == (profile != "cx4lx")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("attach", GUESTS)
+def test_forwards_on_a_virtual_function_in_a_pod(tmp_path, attach):
+    """A pod has a network namespace, and a root with few capabilities."""
+    pod = ("ip netns exec pod setpriv --inh-caps=-all --bounding-set=-all,+net_raw,+ipc_lock"
+           ).split()
+    with Machine(tmp_path, "--function", "vf", attach=attach) as machine:
+        machine.run("ip netns add pod")
+        if attach == "vm":
+            machine.run("ip link set eth0 netns pod && ip -n pod link set eth0 up")
+        assert "CapEff:\t0000000000006000" in machine.run([*pod, "cat", "/proc/self/status"])
+        forward_with_rss(machine, env=pod)
 
 
 def test_forwards_with_rss_in_software_without_devx(tmp_path):

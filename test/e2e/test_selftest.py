@@ -48,7 +48,7 @@ ETHERNET = set("open loopback bursts chains restart own-memory missed interrupts
                "packet-types send-checksums tso vlan-insert vlan-strip rss rules drop marks "
                "flow-counters rca loopback-blocking outer-headers checksum-bits".split())
 INFINIBAND = ETHERNET - {"vlan-insert", "vlan-strip", "marks"} | {"subnet"}
-VFIO = {"bar-layout", "command-time"}
+VFIO = {"bar-layout", "command-time", "umem-key"}
 BESIDE_KERNEL = {"without-devx", "shared-group"}
 
 

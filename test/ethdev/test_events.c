@@ -21,7 +21,7 @@ TEST(event_the_link_flaps_and_traffic_resumes)
 	events_watch();
 	sim_ctl("link up");
 	assert_soon(events_seen(RTE_ETH_EVENT_INTR_LSC) >= 1 && link_now().link_status);
-	assert_in_range(link_now().link_speed, RTE_ETH_SPEED_NUM_25G, RTE_ETH_SPEED_NUM_100G);
+	assert_in_range(link_now().link_speed, 25000, 400000);
 	port_echo((struct frame){0});
 }
 

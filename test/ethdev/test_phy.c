@@ -64,10 +64,10 @@ TEST(phy_the_speed_is_fixed_or_limited_and_then_restored)
 
 	port_start((struct setup){0});
 	highest = link_now().link_speed;
-	assert_in_range(highest, 25000, 100000);
+	assert_in_range(highest, 25000, 400000);
 	assert_int_equal(info.speed_capa & slower, slower);
 	start_at(FIXED(10G), 10000);
-	start_at(slower | RTE_ETH_LINK_SPEED_200G, 10000);
+	start_at(slower | RTE_ETH_LINK_SPEED_56G, 10000);
 	start_at(RTE_ETH_LINK_SPEED_AUTONEG, highest);
 	start_at(FIXED(1G), 1000);
 	reopen();
@@ -79,7 +79,7 @@ TEST(phy_a_refused_configuration_leaves_the_speed)
 {
 	const struct rte_eth_conf too_slow = {.link_speeds = FIXED(10M)};
 
-	assert_int_equal(port_try_configure((struct setup){.link_speeds = FIXED(200G)}), -EINVAL);
+	assert_int_equal(port_try_configure((struct setup){.link_speeds = FIXED(56G)}), -EINVAL);
 	assert_logged("choose from 1000, 10000, 25000");
 	assert_int_equal(rte_eth_dev_configure(PORT, 1, 1, &too_slow), -EINVAL);
 	assert_logged("no ConnectX has that link speed");

@@ -238,6 +238,13 @@ static void check_no_qp0(struct loop *loop)
 		 "the port did not become active; this is the cause if it does so under mlx5_core");
 }
 
+static void check_umem_key(struct loop *loop)
+{
+	static uint8_t area[(1 << 20) + 1];
+
+	send_from_own_memory(loop, area + 1, sizeof(area) - 1);
+}
+
 /* The driver gives up on a late answer, so a call fails if one comes. */
 static void check_command_time(struct loop *loop)
 {
@@ -277,6 +284,8 @@ const struct check assumptions[] = {
 	 QPMD_CAP_INFINIBAND, QPMD_CAP_VFIO, NEEDS_DEVICE, "lib/ipoib/backend/kernel.c"},
 	{"bar-layout", "The doorbell page leads back to the initialisation segment", check_bar,
 	 QPMD_CAP_VFIO, .source = "lib/backend/vfio/vfio.c"},
+	{"umem-key", "A memory key reaches the end of an unaligned area of many pages",
+	 check_umem_key, QPMD_CAP_VFIO, .source = "lib/backend/mr.c"},
 	{"no-qp0", "The firmware answers the subnet manager with no QP 0", check_no_qp0,
 	 QPMD_CAP_VFIO | QPMD_CAP_INFINIBAND, 0, NEEDS_NOTHING, "lib/ipoib/backend/vfio.c"},
 	/* Last, since a firmware that fails it is given up. */

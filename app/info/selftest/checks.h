@@ -25,6 +25,8 @@ extern const struct check queue_checks[], offload_checks[], steering_checks[], a
 /* One frame, from a new send queue to a new receive queue. */
 void check_loopback(struct loop *loop);
 void check_timestamps(struct loop *loop);
+/* Sends a frame from the end of the area, which stays registered until the device is closed. */
+void send_from_own_memory(struct loop *loop, uint8_t *area, size_t size);
 /* `name` says what the packet is. */
 void expect_type(struct loop *loop, const struct rte_mbuf *packet, bool v6, uint32_t l4,
 		 const char *name);

@@ -93,6 +93,9 @@ static void check_largest_mtu(struct loop *loop)
 {
 	const uint16_t mtu = qpmd_query_device(loop->at.device)->max_mtu;
 
+	if (loop->identity.is_virtual)
+		conclude(loop, UNSETTLED,
+			 "the physical function decides the largest frame: run this on it");
 	own(loop, OWNED_MTU, loop->at.device);
 	must(loop, qpmd_set_mtu(loop->at.device, mtu));
 	chained_trip(loop, mtu + RTE_ETHER_HDR_LEN);
@@ -118,24 +121,30 @@ static void keep_buffer(void *buffer __rte_unused, void *unused __rte_unused)
 {
 }
 
-/* The range stays registered until the device is closed. */
-static void check_own_memory(struct loop *loop)
+void send_from_own_memory(struct loop *loop, uint8_t *area, size_t size)
 {
 	static struct rte_mbuf_ext_shared_info shared = {keep_buffer};
-	static uint8_t page[PAGE] __rte_aligned(PAGE);
 	struct qpmd_rxq *rxq = new_receiver(loop, (struct qpmd_rxq_attr){0});
 	struct qpmd_txq *txq = new_txq(loop, (struct qpmd_txq_attr){0});
 	const struct frame frame = frame_make(loop, (struct shape){0});
+	uint8_t *buffer = area + size - frame.size;
 	struct rte_mbuf *packet;
 
-	memcpy(page, frame.bytes, frame.size);
-	must(loop, qpmd_register_memory(loop->at.sender, page, sizeof(page)));
+	memcpy(buffer, frame.bytes, frame.size);
+	must(loop, qpmd_register_memory(loop->at.sender, area, size));
 	packet = frame_pack(loop, &frame, UINT16_MAX);
 	rte_mbuf_ext_refcnt_set(&shared, 1);
-	rte_pktmbuf_attach_extbuf(packet, page, (uintptr_t)page, sizeof(page), &shared);
+	rte_pktmbuf_attach_extbuf(packet, buffer, (uintptr_t)buffer, frame.size, &shared);
 	packet->data_len = frame.size;
 	send_packets(loop, txq, &packet, 1);
 	expect_frame(loop, rxq, &frame);
+}
+
+static void check_own_memory(struct loop *loop)
+{
+	static uint8_t page[PAGE] __rte_aligned(PAGE);
+
+	send_from_own_memory(loop, page, sizeof(page));
 }
 
 static void check_missed(struct loop *loop)

@@ -122,7 +122,8 @@ static void run_checks(struct run *run, const struct check *checks)
 static void raise_link(struct loop *loop)
 {
 	must(loop, qpmd_set_link(loop->at.device, true));
-	own(loop, OWNED_LINK, loop->at.device);
+	if (!loop->identity.is_virtual)
+		own(loop, OWNED_LINK, loop->at.device);
 	for (int look = 0; look < LINK_SECONDS * LOOKS_PER_SECOND && !loop->port.link_up; look++) {
 		rte_delay_us_sleep(US_PER_S / LOOKS_PER_SECOND);
 		must(loop, qpmd_query_port(loop->at.device, &loop->port));

@@ -45,9 +45,22 @@ int filter_isolate(struct rte_eth_dev *dev, bool on)
 	return set_mode(dev, offsetof(struct addresses, isolated), on);
 }
 
+/* The host ignores an untrusted function's request, and does not tell it so. */
+static int take_other_addresses(struct rte_eth_dev *dev, size_t mode, const char *name)
+{
+	const int err = set_mode(dev, mode, true);
+
+	if (err == 0 && port_of(dev)->caps.identity.is_virtual && !is_ipoib(dev))
+		LOG(WARNING, dev->data->name,
+		    "%s mode has an effect only if the host allows it: trust a virtual function "
+		    "there with `ip link set PF vf N trust on`",
+		    name);
+	return err;
+}
+
 int filter_promiscuous_on(struct rte_eth_dev *dev)
 {
-	return set_mode(dev, offsetof(struct addresses, promiscuous), true);
+	return take_other_addresses(dev, offsetof(struct addresses, promiscuous), "promiscuous");
 }
 
 int filter_promiscuous_off(struct rte_eth_dev *dev)
@@ -57,7 +70,8 @@ int filter_promiscuous_off(struct rte_eth_dev *dev)
 
 int filter_all_multicast_on(struct rte_eth_dev *dev)
 {
-	return set_mode(dev, offsetof(struct addresses, all_multicast), true);
+	return take_other_addresses(dev, offsetof(struct addresses, all_multicast),
+				    "all-multicast");
 }
 
 int filter_all_multicast_off(struct rte_eth_dev *dev)

@@ -123,7 +123,16 @@ int eth_dev_start(struct rte_eth_dev *dev)
 
 int eth_mtu_set(struct rte_eth_dev *dev, uint16_t mtu)
 {
-	return logged(dev, qpmd_set_mtu(port_of(dev)->device, mtu));
+	const int err = logged(dev, qpmd_set_mtu(port_of(dev)->device, mtu));
+
+	/* Nothing tells a function what the physical function's MTU is. */
+	if (err == 0 && mtu > RTE_ETHER_MTU && port_of(dev)->caps.identity.is_virtual &&
+	    !is_ipoib(dev))
+		LOG(WARNING, dev->data->name,
+		    "the physical function's MTU limits this port's frames too: make sure that it "
+		    "is at least %u",
+		    mtu);
+	return err;
 }
 
 int eth_link_update(struct rte_eth_dev *dev, int wait __rte_unused)

@@ -57,6 +57,16 @@ int ethtool_query_counters(struct nic *nic, struct nic_counters *counters)
 
 #define MODE(name) ETHTOOL_LINK_MODE_##name##_Full_BIT
 
+/* Modes that the headers of Linux 6.1 lack. */
+enum {
+	FIRST_800G_ON_8_LANES = 93,
+	LAST_800G_ON_8_LANES = 98,
+	FIRST_200G_ON_1_LANE = 103,
+	FIRST_400G_ON_2_LANES = 109,
+	FIRST_800G_ON_4_LANES = 115,
+	LAST_800G_ON_4_LANES = 120
+};
+
 /* For the modes that Linux's mlx5 driver can report; otherwise 0. */
 static uint16_t speed_of(unsigned int mode)
 {
@@ -91,10 +101,15 @@ static uint16_t speed_of(unsigned int mode)
 		return QPMD_SPEED_100G;
 	case MODE(200000baseKR4)... MODE(200000baseCR4):
 	case MODE(200000baseKR2)... MODE(200000baseCR2):
+	case FIRST_200G_ON_1_LANE ... FIRST_400G_ON_2_LANES - 1:
 		return QPMD_SPEED_200G;
 	case MODE(400000baseKR8)... MODE(400000baseCR8):
 	case MODE(400000baseKR4)... MODE(400000baseCR4):
+	case FIRST_400G_ON_2_LANES ... FIRST_800G_ON_4_LANES - 1:
 		return QPMD_SPEED_400G;
+	case FIRST_800G_ON_8_LANES ... LAST_800G_ON_8_LANES:
+	case FIRST_800G_ON_4_LANES ... LAST_800G_ON_4_LANES:
+		return QPMD_SPEED_800G;
 	default:
 		return 0;
 	}

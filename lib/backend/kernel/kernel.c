@@ -4,16 +4,40 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include <rte_string_fns.h>
 
 #include "backend/queue.h"
+#include "common/sysfs.h"
+
+static bool has_bonded_rdma_device(void)
+{
+	glob_t devices;
+	bool found;
+
+	sysfs_list(&devices, "class/infiniband/mlx5_bond_*");
+	found = devices.gl_pathc != 0;
+	globfree(&devices);
+	return found;
+}
 
 static int not_ours(const struct qpmd_identity *identity)
 {
-	if (strcmp(identity->driver, "mlx5_core") == 0)
+	char master[IF_NAMESIZE] = "";
+
+	if (identity->netdev[0] != '\0')
+		sysfs_link(master, sizeof(master), "class/net/%s/master", identity->netdev);
+	/* For a card whose ports are all in one bond, Linux makes a single RDMA device. */
+	if (identity->rdma[0] == '\0' && netdev_is_bond(master) && has_bonded_rdma_device())
+		return FAIL(ENODEV,
+			    "%s has no verbs device while it is in the bond %s: use the card's "
+			    "first port or a virtual function, or take it out of the bond",
+			    identity->pci, master);
+	/* A subfunction's driver is mlx5_core.sf. */
+	if (strncmp(identity->driver, "mlx5_core", strlen("mlx5_core")) == 0)
 		return FAIL(ENODEV,
 			    "%s has no verbs device: run `modprobe mlx5_ib`, install "
 			    "ibverbs-providers, and in a container pass /dev/infiniband in",
@@ -67,6 +91,33 @@ static int open_device(struct nic *nic, struct ibv_device *device, bool devx)
 	return 0;
 }
 
+/*
+ * In switchdev mode the RDMA device has a port for each vport, and the uplink is the last. A card
+ * can also have two ports of its own, which kernels before 5.14 give no way to tell apart.
+ */
+static int refuse_switchdev(const struct nic *nic)
+{
+	struct ibv_device_attr device;
+	struct mlx5dv_port uplink;
+	const int err = ibv_query_device(nic->verbs.context, &device);
+	bool switchdev;
+
+	if (err != 0)
+		return error_from_system(err, "read the capabilities");
+	if (device.phys_port_cnt == 1)
+		return 0;
+	switchdev = mlx5dv_query_port(nic->verbs.context, device.phys_port_cnt, &uplink) == 0
+			    ? uplink.flags & MLX5DV_QUERY_PORT_VPORT
+			    : device.phys_port_cnt > 2;
+	if (!switchdev)
+		return 0;
+	return FAIL(
+		ENOTSUP,
+		"%s is the uplink of an E-switch in switchdev mode, where qpmd's frames would not "
+		"reach the wire: use a virtual function or a subfunction of it",
+		nic->caps.identity.pci);
+}
+
 static int kernel_open(struct nic *nic, const struct qpmd_options *options)
 {
 	struct ibv_device **devices = ibv_get_device_list(NULL), **device = devices;
@@ -82,6 +133,8 @@ static int kernel_open(struct nic *nic, const struct qpmd_options *options)
 				  !options->no_devx && options->ipoib_mode != QPMD_IPOIB_UD);
 	if (devices != NULL)
 		ibv_free_device_list(devices);
+	if (err == 0)
+		err = refuse_switchdev(nic);
 	if (err == 0 && fcntl(nic->verbs.context->async_fd, F_SETFL, O_NONBLOCK) != 0)
 		err = error_from_system(errno, "watch the device");
 	if (err == 0 && options->underlay_qpn != 0)

@@ -52,6 +52,7 @@ int ethtool_read_module(struct nic *nic, const struct qpmd_module *module, uint3
 
 /* names.c */
 
+bool netdev_is_bond(const char *netdev);
 /* `file` is "address" or "broadcast". False if the netdev has no such IPoIB address. */
 bool netdev_read_address(const char *netdev, const char *file, struct ipoib_address *address);
 /* Makes the port's IPoIB interface with this QP number the identity's netdev. */

@@ -32,7 +32,8 @@ int netdev_open(struct nic *nic)
 	if (nic->caps.ifindex == 0)
 		return FAIL(ENODEV,
 			    "%s has no netdev in this network namespace: move it here with "
-			    "`ip link set NAME netns PID`",
+			    "`ip link set NAME netns PID`, or on a Socket Direct card use the "
+			    "function that has the netdev",
 			    identity->pci);
 	nic->caps.max_mtu = MAX_MTU;
 	return 0;
@@ -83,14 +84,20 @@ int netdev_query(struct nic *nic, struct qpmd_port *port)
 
 int netdev_set_mtu(struct nic *nic, uint16_t mtu)
 {
-	int err = request(nic, SIOCSIFMTU, &(struct ifreq){.ifr_mtu = mtu});
+	struct ifreq data = {.ifr_mtu = mtu};
+	int err = request(nic, SIOCSIFMTU, &data);
 
 	if (err == EPERM)
 		return FAIL(err,
 			    "cannot change the MTU without CAP_NET_ADMIN: have root run "
 			    "`ip link set %s mtu %u`",
 			    nic->caps.identity.netdev, mtu);
-	return err != 0 ? error_from_system(err, "set the MTU") : 0;
+	/* Linux reports success even if the firmware has kept the old MTU. */
+	if (err == 0)
+		err = request(nic, SIOCGIFMTU, &data);
+	if (err != 0)
+		return error_from_system(err, "set the MTU");
+	return data.ifr_mtu == mtu ? 0 : error_fixed_mtu(data.ifr_mtu);
 }
 
 int netdev_set_link(struct nic *nic, bool up)

@@ -31,7 +31,7 @@ static bool is_present(const struct nic *nic, const struct counter *counter,
 /* The registers are closed to a virtual function, whose `answer` then stays zero. */
 static int read_register(struct nic *nic, const struct counter *counter, uint8_t *answer)
 {
-	if (port_of(nic)->is_virtual)
+	if (nic->caps.identity.is_virtual)
 		return 0;
 	if (counter->source == SOURCE_MPCNT)
 		return access_any_register(nic, MLX5_REG_MPCNT, REG_OP_READ, answer, MPCNT_SIZE);
@@ -70,23 +70,18 @@ static bool share_answer(const struct counter *a, const struct counter *b)
 }
 
 /* A firmware may keep a register from the host. That must not keep the device from opening. */
-static bool was_refused(const struct nic *nic, int err)
-{
-	return err == -EIO && !nic->failed;
-}
-
 int vport_query_counters(struct nic *nic, struct nic_counters *counters)
 {
 	uint8_t mcam[MCAM_SIZE] = {0}, answer[ANSWER_SIZE];
 	const struct counter *asked = NULL;
-	int err = nic->limits.mcam_reg && !port_of(nic)->is_virtual
+	int err = nic->limits.mcam_reg && !nic->caps.identity.is_virtual
 			  ? access_any_register(nic, MLX5_REG_MCAM, REG_OP_READ, mcam, sizeof(mcam))
 			  : 0;
 
 	for (size_t i = 0; i < NIC_COUNTERS; i++) {
 		const struct counter *counter = &counter_table[i];
 
-		if (err != 0 && !was_refused(nic, err))
+		if (err != 0 && !command_was_refused(nic, err))
 			return err;
 		if (!is_present(nic, counter, mcam + MCAM_ENHANCED_FEATURES))
 			continue;
@@ -98,5 +93,5 @@ int vport_query_counters(struct nic *nic, struct nic_counters *counters)
 			counters->values[i] = prm_get(answer, counter->field);
 		}
 	}
-	return was_refused(nic, err) ? 0 : err;
+	return command_was_refused(nic, err) ? 0 : err;
 }

@@ -33,8 +33,9 @@ static const uint16_t speeds[2 * EXTENDED] = {
 	[EXTENDED + 6] = QPMD_SPEED_25G,
 	[EXTENDED + 7 ... EXTENDED + 8] = QPMD_SPEED_50G,
 	[EXTENDED + 9 ... EXTENDED + 11] = QPMD_SPEED_100G,
-	[EXTENDED + 12 ... EXTENDED + 13] = QPMD_SPEED_200G,
-	[EXTENDED + 15 ... EXTENDED + 16] = QPMD_SPEED_400G,
+	[EXTENDED + 12 ... EXTENDED + 14] = QPMD_SPEED_200G,
+	[EXTENDED + 15 ... EXTENDED + 17] = QPMD_SPEED_400G,
+	[EXTENDED + 19 ... EXTENDED + 20] = QPMD_SPEED_800G,
 };
 
 static int read_ptys(struct nic *nic, uint8_t ptys[PTYS_SIZE])

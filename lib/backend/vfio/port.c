@@ -28,24 +28,35 @@ int access_register(struct nic *nic, unsigned int id, unsigned int operation, ui
 	return access_any_register(nic, id, operation, data, size);
 }
 
+static int set_port_mtu(struct nic *nic, uint16_t mtu)
+{
+	uint8_t pmtu[PMTU_SIZE] = {0};
+
+	prm_set(pmtu, pmtu_admin_mtu, mtu + PORT_MTU_OVERHEAD);
+	return access_register(nic, MLX5_REG_PMTU, REG_OP_WRITE, pmtu, sizeof(pmtu));
+}
+
+/* A restricted function may not change its vport's MTU, which Linux then takes as the netdev's. */
 int vport_set_mtu(struct nic *nic, uint16_t mtu)
 {
 	uint8_t in[modify_vport_in_nic_vport_context + vport_current_uc_mac_address] = {0},
-						       pmtu[PMTU_SIZE] = {0};
+						       out[PRM_HEADER_SIZE];
 	struct vfio_port *port = nic->port;
-	int err;
+	int err = set_port_mtu(nic, mtu);
 
-	prm_set(pmtu, pmtu_admin_mtu, mtu + PORT_MTU_OVERHEAD);
-	err = access_register(nic, MLX5_REG_PMTU, REG_OP_WRITE, pmtu, sizeof(pmtu));
 	if (err != 0)
 		return err;
 	prm_set(in, modify_vport_in_field_select, SELECT_MTU);
 	prm_set(in + modify_vport_in_nic_vport_context, vport_mtu, mtu + PORT_MTU_OVERHEAD);
-	err = command_general(nic, (struct command){MLX5_CMD_OP_MODIFY_NIC_VPORT_CONTEXT,
-						    "set the MTU", COMMAND_IN(in)});
+	err = command_general(nic,
+			      (struct command){MLX5_CMD_OP_MODIFY_NIC_VPORT_CONTEXT, "set the MTU",
+					       COMMAND_IN(in), COMMAND_OUT(out)});
 	if (err == 0)
 		port->mtu = mtu;
-	return err;
+	if (prm_get(out, mbox_out_status) <= MLX5_CMD_STAT_INT_ERR)
+		return err;
+	err = set_port_mtu(nic, port->mtu);
+	return err != 0 ? err : error_fixed_mtu(port->mtu);
 }
 
 /* The link of a virtual function is not its own to change. */
@@ -53,10 +64,8 @@ int vport_set_link(struct nic *nic, bool up)
 {
 	uint8_t paos[PAOS_SIZE] = {0};
 
-	if (port_of(nic)->is_virtual)
-		return up ? 0
-			  : FAIL(ENOTSUP, "a virtual function cannot take the link down: use `ip "
-					  "link set PF vf N state disable` on the host");
+	if (nic->caps.identity.is_virtual)
+		return 0;
 	prm_set(paos, paos_admin_status, up ? MLX5_PORT_UP : MLX5_PORT_DOWN);
 	prm_set(paos, paos_ase, 1);
 	return access_register(nic, MLX5_REG_PAOS, REG_OP_WRITE, paos, sizeof(paos));
@@ -67,6 +76,7 @@ int vport_prepare(struct nic *nic)
 	uint8_t in[PRM_HEADER_SIZE] = {0},
 		out[query_vport_out_nic_vport_context + vport_current_uc_mac_address],
 		pmtu[PMTU_SIZE] = {0};
+	const uint8_t *context = out + query_vport_out_nic_vport_context;
 	struct vfio_port *port = nic->port;
 	int err = command_general(nic, (struct command){MLX5_CMD_OP_QUERY_NIC_VPORT_CONTEXT,
 							"read the virtual port", COMMAND_IN(in),
@@ -77,11 +87,14 @@ int vport_prepare(struct nic *nic)
 	if (err != 0)
 		return err;
 	nic->caps.max_mtu = prm_get(pmtu, pmtu_max_mtu) - PORT_MTU_OVERHEAD;
-	memcpy(&port->mac, out + query_vport_out_nic_vport_context + vport_permanent_address,
-	       sizeof(port->mac));
+	memcpy(&port->mac, context + vport_permanent_address, sizeof(port->mac));
 	if (rte_is_zero_ether_addr(&port->mac))
 		rte_eth_random_addr(port->mac.addr_bytes);
-	return vport_set_mtu(nic, RTE_ETHER_MTU);
+	port->mtu = prm_get(context, vport_mtu) > PORT_MTU_OVERHEAD
+			    ? prm_get(context, vport_mtu) - PORT_MTU_OVERHEAD
+			    : RTE_ETHER_MTU;
+	err = vport_set_mtu(nic, RTE_ETHER_MTU);
+	return err == -EPERM ? 0 : err;
 }
 
 int vport_query(struct nic *nic, struct qpmd_port *result)

@@ -63,6 +63,13 @@ static int vfio_open(struct nic *nic, const struct qpmd_options *options)
 
 	if (options->no_devx)
 		return FAIL(EINVAL, "%s is bound to vfio-pci, which needs DevX: drop devx=0", pci);
+	/* libmlx5 asks the firmware for UAR pages of the host's size, and then steps by 4 KiB. */
+	if (getpagesize() != UAR_PAGE)
+		return FAIL(
+			ENOTSUP,
+			"libmlx5's VFIO driver needs a kernel with 4 KiB pages: boot one, or run "
+			"`dpdk-devbind.py -b mlx5_core %s`",
+			pci);
 	err = vfio_check_group(pci);
 	if (err != 0)
 		return err;
@@ -82,6 +89,11 @@ static int vfio_open(struct nic *nic, const struct qpmd_options *options)
 	ibv_free_device_list(devices);
 	nic->verbs.context = opening.context;
 	nic->caps.flags |= QPMD_CAP_VFIO | QPMD_CAP_DEVX;
+	if (nic->verbs.context == NULL && opening.error == EOPNOTSUPP)
+		return FAIL(ENOTSUP,
+			    "the firmware of %s is too old for VFIO: update it, or run "
+			    "`dpdk-devbind.py -b mlx5_core %s`",
+			    pci, pci);
 	return nic->verbs.context != NULL ? 0
 					  : error_from_pinning(opening.error, "start the firmware");
 }
@@ -126,7 +138,6 @@ static int vfio_prepare(struct nic *nic)
 	snprintf(nic->caps.firmware, sizeof(nic->caps.firmware), "%u.%u.%04u", version & UINT16_MAX,
 		 version >> 16, read_init_segment(nic, INIT_SEG_CMDIF_REV_FW_SUB) & UINT16_MAX);
 	port->health_moved = rte_get_timer_cycles();
-	port->is_virtual = is_virtual_function(nic->caps.identity.pci);
 	return 0;
 }
 

@@ -11,7 +11,6 @@
 struct vfio_port {
 	pthread_mutex_t command_lock;
 	bool has_root, closing;
-	bool is_virtual; /* a virtual function, to which the physical port is closed */
 	struct rte_ether_addr mac;
 	uint16_t mtu;
 	uint32_t health;       /* the counter, as last seen */

@@ -58,7 +58,7 @@ static int find_owner(struct underlay *underlay, char owner[IF_NAMESIZE])
 {
 	const char *netdev = underlay->nic->caps.identity.netdev;
 
-	if (sysfs_number(-1, NETDEV "/bonding/miimon", netdev) < 0)
+	if (!netdev_is_bond(netdev))
 		rte_strlcpy(owner, netdev, IF_NAMESIZE);
 	else
 		sysfs_text(owner, IF_NAMESIZE, NETDEV "/bonding/active_slave", netdev);
