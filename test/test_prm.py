@@ -33,7 +33,11 @@ ONLY_FOR_DEVX = {"create_qp_in_wq_umem_id", "qpc_dbr_umem_id", "create_cq_in_cq_
                  "create_mkey_in_mkey_umem_id"}
 
 # Later kernels extend these into the reserved bits before them, which keeps smaller values valid.
-WIDENED = {"vport_allowed_list_size": (0x790, 16), "ppcnt_prio_tc": (0x3b, 5)}
+WIDENED = {"vport_allowed_list_size": (0x790, 16), "ppcnt_prio_tc": (0x3b, 5),
+           "mkc_log_page_size": (0x1da, 6)}
+
+# Later kernels give these another name.
+RENAMED = {"hca_cap_relaxed_ordering_read": "hca_cap_relaxed_ordering_read_pci_enabled"}
 
 
 @functools.cache
@@ -69,7 +73,7 @@ def whole(name, offset, width):
 
 
 def in_linux(name, offset, width):
-    return any(name == f"{prefix}_{member}" and
+    return any(f"{prefix}_{member}" in (name, RENAMED.get(name)) and
                (at == offset and width in (None, bits) or (at, bits) == WIDENED.get(name))
                for prefix in (*STRUCTURES, *layouts()) if name.startswith(f"{prefix}_")
                for part in members(STRUCTURES.get(prefix, prefix))[0]

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "backend/mr.h"
 
+#include <rte_bitops.h>
+#include <rte_common.h>
+
 #include "backend/command.h"
 #include "prm/memory.h"
 
