@@ -5,6 +5,7 @@
 
 #include <rte_arp.h>
 #include <rte_random.h>
+#include <rte_udp.h>
 
 #include "rig.h"
 
@@ -238,6 +239,32 @@ TEST(worker_survives_damaged_frames)
 	assert_true(rig.workers[0]->counters.fragmented > 0);
 }
 
+/* The first packet to a host takes the slow path, and the others the fast one. */
+TEST(worker_passes_only_a_verified_checksum_to_virtio_as_partial)
+{
+	rig.shares_offloads = true;
+	rig.resolves_neighbours = false;
+	for (unsigned int i = 0; i < 6; i++) {
+		const bool v4 = i < 3, verified = i % 3 != 2;
+		struct rte_mbuf *packet = udp(FABRIC, ip(remotes[!v4]), ip(hosts[!v4]), 100);
+		const struct datagram datagram = parsed(packet);
+		const struct rte_udp_hdr *header = datagram_payload(&datagram, sizeof(*header));
+		const uint16_t whole = header->dgram_cksum,
+			       partial = v4 ? rte_ipv4_phdr_cksum(datagram.v4, 0)
+					    : rte_ipv6_phdr_cksum(datagram.v6, 0);
+
+		packet->ol_flags = verified ? RTE_MBUF_F_RX_L4_CKSUM_GOOD : 0;
+		arrive(FABRIC, packet);
+		assert_ptr_equal(sent(PEER), packet);
+		assert_int_equal(header->dgram_cksum, verified ? partial : whole);
+		assert_int_equal(packet->ol_flags & RTE_MBUF_F_TX_L4_MASK,
+				 verified ? RTE_MBUF_F_TX_UDP_CKSUM : 0);
+		if (verified)
+			assert_int_equal(packet->l2_len + packet->l3_len,
+					 RTE_ETHER_HDR_LEN + datagram.header_length);
+	}
+}
+
 static const struct CMUnitTest tests[] = {
 	RIG_TEST(worker_holds_packets_in_order_until_their_host_answers_on_any_queue),
 	RIG_TEST(worker_loses_nothing_to_a_peer_that_knows_no_arp),
@@ -251,5 +278,6 @@ static const struct CMUnitTest tests[] = {
 	RIG_TEST(worker_counts_what_a_full_peer_refuses),
 	RIG_TEST(worker_stays_bounded_under_a_scan_and_keeps_its_live_hosts),
 	RIG_TEST(worker_survives_damaged_frames),
+	RIG_TEST(worker_passes_only_a_verified_checksum_to_virtio_as_partial),
 };
 const struct suite worker_suite = {tests, RTE_DIM(tests)};

@@ -13,6 +13,7 @@
 
 #include "ipoib/error.h"
 #include "neighbours.h"
+#include "offload.h"
 #include "slow_path.h"
 
 enum {
@@ -80,7 +81,8 @@ static __rte_always_inline bool is_bridged(const struct frame *frame, uint64_t o
  * many are ready to send.
  */
 static __rte_always_inline uint16_t prepare_burst(struct worker *worker, enum side from,
-						  struct rte_mbuf **packets, uint16_t count)
+						  struct rte_mbuf **packets, uint16_t count,
+						  bool offloads)
 {
 	const struct port_config *config = worker->config;
 	const uint32_t longest = config->mtu[opposite(from)] + RTE_ETHER_HDR_LEN;
@@ -88,7 +90,7 @@ static __rte_always_inline uint16_t prepare_burst(struct worker *worker, enum si
 	uint64_t bytes = 0;
 	size_t done;
 
-	if (config->shares_offloads)
+	if (offloads && from == PEER)
 		return 0;
 	for (done = 0; done < count; done++) {
 		struct frame *frame = rte_pktmbuf_mtod(packets[done], struct frame *);
@@ -97,7 +99,8 @@ static __rte_always_inline uint16_t prepare_burst(struct worker *worker, enum si
 		/* This also catches a frame shorter than the headers, by unsigned wrap-around. */
 		if (unlikely(length - sizeof(*frame) > longest - sizeof(*frame)) ||
 		    unlikely(from == FABRIC ? !apply_route_cache(&worker->route_cache, frame)
-					    : !is_bridged(frame, own_mac)))
+					    : !is_bridged(frame, own_mac)) ||
+		    (offloads && !offload_translate_plain(packets[done])))
 			break;
 		bytes += length;
 	}
@@ -119,7 +122,9 @@ static __rte_always_inline uint16_t forward(struct worker *worker, enum side fro
 	struct rte_mbuf *packets[BURST];
 	const uint16_t count =
 		rte_eth_rx_burst(worker->config->port[from], worker->queue, packets, BURST);
-	const uint16_t ready = prepare_burst(worker, from, packets, count);
+	const uint16_t ready = worker->config->shares_offloads
+				       ? prepare_burst(worker, from, packets, count, true)
+				       : prepare_burst(worker, from, packets, count, false);
 
 	if (ready != 0)
 		worker_transmit(worker, opposite(from), packets, ready);

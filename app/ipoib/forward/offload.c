@@ -43,6 +43,48 @@ uint32_t offload_wire_length(const struct datagram *datagram)
 		       (uint32_t)(packet->l3_len + packet->l4_len + packet->tso_segsz));
 }
 
+static uint64_t checksum_request(bool v4, uint32_t transport)
+{
+	return (v4 ? RTE_MBUF_F_TX_IPV4 : RTE_MBUF_F_TX_IPV6) |
+	       (transport == RTE_PTYPE_L4_TCP ? RTE_MBUF_F_TX_TCP_CKSUM : RTE_MBUF_F_TX_UDP_CKSUM);
+}
+
+/*
+ * virtio can only mark a checksum as good by passing it as partial, which means the sum of the
+ * pseudo-header. DPDK cannot compute that sum if there are IPv6 extension headers.
+ */
+static void make_partial(struct rte_mbuf *packet, bool v4, uint32_t transport)
+{
+	const void *ip = rte_pktmbuf_mtod_offset(packet, void *, RTE_ETHER_HDR_LEN);
+
+	*checksum_field(packet, transport) =
+		v4 ? rte_ipv4_phdr_cksum(ip, 0) : rte_ipv6_phdr_cksum(ip, 0);
+	packet->ol_flags |= checksum_request(v4, transport);
+}
+
+bool offload_translate_plain(struct rte_mbuf *packet)
+{
+	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(packet, struct rte_ether_hdr *);
+	const bool v4 = ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV4);
+	const struct rte_ipv4_hdr *ip4 = (const void *)(ether + 1);
+	const struct rte_ipv6_hdr *ip6 = (const void *)(ether + 1);
+	const uint8_t protocol = v4 ? ip4->next_proto_id : ip6->proto;
+	const uint32_t l3_len = v4 ? sizeof(*ip4) : sizeof(*ip6);
+	const uint32_t l4_len =
+		protocol == IPPROTO_TCP ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr);
+
+	if ((packet->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) != RTE_MBUF_F_RX_L4_CKSUM_GOOD)
+		return true;
+	if ((protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) ||
+	    sizeof(*ether) + l3_len + l4_len > packet->data_len ||
+	    (v4 && (ip4->version_ihl != RTE_IPV4_VHL_DEF ||
+		    ip4->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG))))
+		return false;
+	packet->tx_offload = rte_mbuf_tx_offload(sizeof(*ether), l3_len, l4_len, 0, 0, 0, 0);
+	make_partial(packet, v4, protocol == IPPROTO_TCP ? RTE_PTYPE_L4_TCP : RTE_PTYPE_L4_UDP);
+	return true;
+}
+
 void offload_translate(const struct datagram *datagram, enum side to)
 {
 	struct rte_mbuf *packet = datagram->packet;
@@ -55,20 +97,11 @@ void offload_translate(const struct datagram *datagram, enum side to)
 	if (transport != RTE_PTYPE_L4_TCP && transport != RTE_PTYPE_L4_UDP)
 		return;
 	if (to == PEER) {
-		/*
-		 * virtio can only mark a checksum as good by passing it as partial, which means the
-		 * sum of the pseudo-header. DPDK cannot compute that sum if there are IPv6
-		 * extension headers.
-		 */
-		if (packet->l3_len != datagram->header_length)
-			return;
-		*checksum_field(packet, transport) = datagram->v4 != NULL
-							     ? rte_ipv4_phdr_cksum(datagram->v4, 0)
-							     : rte_ipv6_phdr_cksum(datagram->v6, 0);
+		if (packet->l3_len == datagram->header_length)
+			make_partial(packet, datagram->v4 != NULL, transport);
+		return;
 	}
-	packet->ol_flags |=
-		(datagram->v4 != NULL ? RTE_MBUF_F_TX_IPV4 : RTE_MBUF_F_TX_IPV6) |
-		(transport == RTE_PTYPE_L4_TCP ? RTE_MBUF_F_TX_TCP_CKSUM : RTE_MBUF_F_TX_UDP_CKSUM);
+	packet->ol_flags |= checksum_request(datagram->v4 != NULL, transport);
 	if (offload_is_merged(datagram))
 		packet->ol_flags |=
 			RTE_MBUF_F_TX_TCP_SEG | (datagram->v4 != NULL ? RTE_MBUF_F_TX_IP_CKSUM : 0);
