@@ -44,7 +44,8 @@ static void claim(unsigned int count)
 		snprintf(text, sizeof(text), "udp:%u", GENERATED_PORT + count);
 		exit_unless(claim_list_add(&claims, text));
 	}
-	exit_unless(flow_rules_install(&config, &claims, 0));
+	for (unsigned int i = 0; i < claims.count; i++)
+		exit_unless(flow_rules_install(&config, &claims.at[i]));
 }
 
 void *sidecar_open(const struct bench *bench)

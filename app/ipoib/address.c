@@ -11,6 +11,12 @@ bool address_parse(const char *text, struct in6_addr *address)
 	return true;
 }
 
+bool address_parse_unicast(const char *text, struct in6_addr *address)
+{
+	return address_parse(text, address) && !address_is_multicast(address) &&
+	       !address_is_unspecified(address);
+}
+
 const char *address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN])
 {
 	if (address_is_v4(address))
@@ -25,10 +31,10 @@ struct in6_addr address_prefix(struct in6_addr address, unsigned int bits)
 	return address;
 }
 
-bool address_listed(const struct address_list *list, const struct in6_addr *address)
+int address_find(const struct address_list *list, const struct in6_addr *address)
 {
 	for (unsigned int i = 0; i < list->count; i++)
 		if (IN6_ARE_ADDR_EQUAL(&list->at[i], address))
-			return true;
-	return false;
+			return i;
+	return -1;
 }

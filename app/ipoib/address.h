@@ -11,12 +11,14 @@
 
 enum {
 	V4_OFFSET = 12, /* of an IPv4 address in its mapped form */
+	V4_PREFIX_BITS = 8 * V4_OFFSET,
 	ADDRESS_BITS = 128,
 	MAX_ADDRESSES = 64
 };
 
 struct address_list {
 	struct in6_addr at[MAX_ADDRESSES];
+	uint8_t bits[MAX_ADDRESSES]; /* of each one's subnet, in the mapped form */
 	unsigned int count;
 };
 
@@ -61,11 +63,24 @@ static inline bool address_is_unspecified(const struct in6_addr *address)
 				      : IN6_IS_ADDR_UNSPECIFIED(address);
 }
 
+/* A prefix length in the mapped form, as the address's own IP version counts it. */
+static inline unsigned int address_length(const struct in6_addr *address, unsigned int bits)
+{
+	return bits - (address_is_v4(address) ? V4_PREFIX_BITS : 0);
+}
+
 bool address_parse(const char *text, struct in6_addr *address);
+bool address_parse_unicast(const char *text, struct in6_addr *address);
 const char *address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN]);
 /* Keeps the first `bits` of the 128 bits, and clears the rest. */
 struct in6_addr address_prefix(struct in6_addr address, unsigned int bits);
 
-bool address_listed(const struct address_list *list, const struct in6_addr *address);
+/* The address's index in the list, or -1. */
+int address_find(const struct address_list *list, const struct in6_addr *address);
+
+static inline bool address_listed(const struct address_list *list, const struct in6_addr *address)
+{
+	return address_find(list, address) >= 0;
+}
 
 #endif

@@ -11,7 +11,7 @@
 #include <rte_errno.h>
 #include <rte_log.h>
 
-static __thread char message[768], cause[384];
+static __thread char message[ERROR_SIZE], cause[384];
 static __thread bool capturing;
 static struct streams {
 	FILE *output, *errors;

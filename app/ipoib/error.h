@@ -5,6 +5,10 @@
 
 #include <stdbool.h>
 
+enum {
+	ERROR_SIZE = 768
+};
+
 /* Sets this thread's error message, which may quote last_error(). Always returns false. */
 bool set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *last_error(void);

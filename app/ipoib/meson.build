@@ -5,6 +5,7 @@ ipoib_args = ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing']
 ipoib_core = declare_dependency(
   link_with: static_library('ipoib-core',
     'address.c', 'error.c', 'control/claim.c', 'control/devargs.c', 'control/flow_rules.c',
+    'control/words.c',
     'forward/datagram.c', 'forward/fast_path.c', 'forward/fragment_filter.c', 'forward/gso.c',
     'forward/icmp.c', 'forward/ip_headers.c', 'forward/neighbours.c', 'forward/offload.c',
     'forward/slow_path.c', 'forward/worker.c', arp_nd_source,
@@ -15,11 +16,13 @@ ipoib_core = declare_dependency(
 ipoib_threads = files('forward/memif_unmap.c', 'forward/threads.c')
 
 qpmd_ipoib = executable('qpmd-ipoib',
-  'cli/check.c', 'cli/client.c', 'cli/main.c',
-  'control/af_packet.c', 'control/control_socket.c', 'control/credential.c', 'control/eal.c',
-  'control/interface.c', 'control/kernel_ports.c', 'control/nftables.c', 'control/ports.c',
-  'control/proxy_restore.c', 'control/run.c', 'control/settings.c', 'control/settings_file.c',
-  'control/stats.c', 'control/tap.c',
+  'cli/advice.c', 'cli/check.c', 'cli/client.c', 'cli/main.c', 'cli/prometheus.c',
+  'control/af_packet.c', 'control/container.c', 'control/control_socket.c', 'control/credential.c',
+  'control/eal.c', 'control/health.c', 'control/installed.c', 'control/interface.c',
+  'control/kernel_ports.c', 'control/netns.c', 'control/nftables.c', 'control/notify.c',
+  'control/ports.c', 'control/proxy.c', 'control/requests.c', 'control/rtnetlink.c',
+  'control/run.c', 'control/settings.c', 'control/settings_file.c', 'control/stats.c',
+  'control/tap.c',
   'forward/fragment_reader.c', 'forward/packet_queue.c', 'forward/packet_socket.c', ipoib_threads,
   c_args: ipoib_args + dpdk_driver_args + sdk_args, include_directories: dpdk_compat,
   dependencies: [ipoib_core, qpmd, threads, vdev_bus, dependency('jansson'), dependency('libmnl'),
@@ -31,4 +34,5 @@ programs += [[qpmd_ipoib, 'move chosen IPoIB traffic from the kernel to a DPDK p
 configure_file(input: 'qpmd-ipoib@.service.in', output: 'qpmd-ipoib@.service',
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},
   install_dir: 'lib/systemd/system')
-install_data('ipoib.conf', install_dir: get_option('datadir') / 'qpmd')
+install_data('ipoib.conf', 'kubernetes/Containerfile', 'kubernetes/pod.yaml',
+  install_dir: get_option('datadir') / 'qpmd')

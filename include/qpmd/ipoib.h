@@ -42,8 +42,8 @@ extern "C" {
 const char *qpmd_ipoib_mode_name(enum qpmd_ipoib_mode mode);
 
 /**
- * A claim names traffic to take from the kernel, as the driver's `claim` argument and qpmd-ipoib
- * do. One with neither an IP version nor a protocol names all unicast IP.
+ * A claim names traffic to take from the kernel, as the driver's `claim` argument does. One
+ * with neither an IP version nor a protocol names all unicast IP.
  */
 struct qpmd_claim {
 	union qpmd_ip address, mask; /**< The IP destination. */

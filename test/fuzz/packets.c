@@ -171,11 +171,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct input input = {data, size};
 	const uint8_t settings = take_byte(&input);
-	struct fragment_filter *filter =
-		fragment_filter_create(rig.claimed_ports, from_kernel, NULL);
+	struct fragment_filter *filter;
 
-	memset(rig.claimed_ports, settings & CLAIMS_PORTS ? UINT8_MAX : 0,
-	       sizeof(*rig.claimed_ports));
+	rig.is_claimed_port = settings & CLAIMS_PORTS ? rig_every_port : rig_no_port;
+	filter = fragment_filter_create(rig.is_claimed_port, from_kernel, NULL);
 	rig.resolves_neighbours = settings & RESOLVES;
 	rig.shares_offloads = settings & SHARES_OFFLOADS;
 	rig.mtu[PEER] = settings & SMALL_MTU ? 576 : 9000;

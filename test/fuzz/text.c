@@ -26,7 +26,8 @@ static void check_name_means_the_same(const struct sidecar_claim *claim)
 
 	RTE_VERIFY(claim_parse(claim->name, &again) && strcmp(again.name, claim->name) == 0);
 	RTE_VERIFY(again.kind == claim->kind && again.bits == claim->bits &&
-		   again.protocol == claim->protocol && again.port == claim->port &&
+		   again.protocol == claim->protocol && again.first_port == claim->first_port &&
+		   again.last_port == claim->last_port &&
 		   IN6_ARE_ADDR_EQUAL(&again.address, &claim->address));
 }
 

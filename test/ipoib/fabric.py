@@ -1,5 +1,6 @@
 """A guest with ib0, a remote host on ib1, and a sidecar between ib0 and its peer."""
 
+import base64
 import contextlib
 import json
 import re
@@ -15,6 +16,8 @@ REMOTE = "192.0.2.2", "2001:db8::2"
 POD = "192.0.2.7", "2001:db8::7"
 GROUPS = "239.1.2.3", "ff05::1:2:3"
 TAP = "net_tap0,iface=pod0"
+VIRTIO = "virtio_user0,path=/dev/vhost-net,iface=pod0,queue_size=1024"
+UNIT = "setpriv", "--bounding-set=-all,+net_raw,+ipc_lock,+net_admin"
 
 
 def inside(namespace, *command):
@@ -26,9 +29,9 @@ def claims(*names):
 
 
 class Fabric(Machine):
-    def __init__(self, folder, *options, ports=2, profile="cx5"):
-        super().__init__(folder, "--link", "ib", "--ports", ports, *options, attach="vm",
-                         profile=profile)
+    def __init__(self, folder, *options, ports=2, profile="cx5", link="ib", capture=True):
+        super().__init__(folder, "--link", link, "--ports", ports, *options, attach="vm",
+                         profile=profile, capture=capture)
         self.run("modprobe -a tun vhost_net veth dummy && ip link set lo up")
         self.configure(None, "ib0", OWN)
         self.adopt("remote", "ib1", REMOTE)
@@ -67,6 +70,14 @@ class Fabric(Machine):
         server.says(f"{name} listens")
         return server
 
+    def echo_at(self, namespace, addresses, ports):
+        """Answers UDP from the address that was asked."""
+        name = namespace or "kernel"
+        lists = (",".join(map(str, values)) for values in (addresses, ports))
+        server = Program(self, *inside(namespace, *TALK, "echo_at", name, *lists))
+        server.says(f"{name} listens")
+        return server
+
     def ask(self, address, port, size=100, flows=1, rounds=1, via=(), namespace="remote"):
         """Who answers UDP to there."""
         output = self.run(inside(namespace, *TALK, "ask", address, port, size, flows, rounds, *via))
@@ -85,11 +96,30 @@ class Fabric(Machine):
         return output
 
 
+class Gateway(Fabric):
+    """It also has eth2, whose cable leads to the host "lan"."""
+
+    LAN = "198.51.100.7", "2001:db8:1::7"
+    NEXT_HOPS = "198.51.100.1", "2001:db8:1::1"
+    NETWORKS = "198.51.100.0/24", "2001:db8:1::/64"
+
+    def __init__(self, folder):
+        super().__init__(folder, ports=4, link="ib,ib,eth,eth", capture=False)
+        self.adopt("lan", "eth3", self.LAN)
+        for network, hop, own in zip(self.NETWORKS, self.NEXT_HOPS, OWN):
+            self.run(f"ip -n lan route add default via {hop} && "
+                     f"ip -n remote route add {network} via {own}")
+
+    def gateway(self, *options):
+        return Sidecar(self, "ib0", *claims(*self.NETWORKS), "--peer=net_qpmd0,dev=eth2",
+                       *(f"--gateway={hop}" for hop in self.NEXT_HOPS), *options)
+
+
 class Chat(Program):
     """A conversation from the remote host that must never lose a message."""
 
-    def __init__(self, machine, protocol, address, port):
-        super().__init__(machine, *inside("remote", *TALK, "chat", protocol, address, port))
+    def __init__(self, machine, protocol, address, port, namespace="remote"):
+        super().__init__(machine, *inside(namespace, *TALK, "chat", protocol, address, port))
 
     def partner(self):
         question = f"question{next(self.machine.serial)}"
@@ -111,13 +141,25 @@ class Sidecar(Program):
         super().__exit__()
 
     def __call__(self, *words):
-        return self.machine.run([*self.wrapper, IPOIB, *words])
+        return self.patiently(shlex.join(map(str, [*self.wrapper, IPOIB, *words])))
+
+    def patiently(self, command):
+        """On a busy host, the sidecar may take longer to answer than `stats` waits."""
+        def answered():
+            status, output = self.machine.attempt(command)
+            assert status == 0 or "does not answer: it is starting" in output, output
+            return status == 0 and [output]
+
+        return until(answered, "the sidecar to answer")[0]
+
+    def answer(self, *words):
+        """Goes through a file, since other programs print to the same stream."""
+        command = shlex.join(map(str, [*self.wrapper, IPOIB, *words]))
+        output = self.patiently(f'{command} > answer && echo "<answer $(base64 -w0 answer)>"')
+        return base64.b64decode(re.search(r"<answer (.*)>\n", output)[1]).decode()
 
     def query(self, *words):
-        """Goes through a file, since other programs print to the same stream."""
-        command = shlex.join(map(str, [*self.wrapper, IPOIB, *words, "--json"]))
-        output = self.machine.run(f"{command} > answer && echo \"<$(tr -d '\\n' < answer)>\"")
-        return json.loads(re.search(r"<([\[{].*)>\n", output)[1])
+        return json.loads(self.answer(*words, "--json"))
 
     def stats(self):
         return self.query("stats", "--interval", 0.1)

@@ -48,6 +48,18 @@ static void create_port(enum side side)
 	assert_ok(rte_eth_dev_start(port));
 }
 
+bool rig_every_port(uint8_t protocol __rte_unused, const struct in6_addr *address __rte_unused,
+		    uint16_t port)
+{
+	return port != 0;
+}
+
+bool rig_no_port(uint8_t protocol __rte_unused, const struct in6_addr *address __rte_unused,
+		 uint16_t port __rte_unused)
+{
+	return false;
+}
+
 int rig_set_up(void **state __rte_unused)
 {
 	if (pool == NULL) {
@@ -62,7 +74,8 @@ int rig_set_up(void **state __rte_unused)
 		.resolves_neighbours = true,
 		.peer_mac = {{2, 0xaa, 0, 0, 0, 1}},
 		.own_mac = {{2, 0, 1, 9, 0, 2}},
-		.gateways = {{ip("198.51.100.1"), ip("2001:db8:1::1")}, 2},
+		.gateways = {{ip("198.51.100.1"), ip("2001:db8:1::1")}, .count = 2},
+		.is_claimed_port = rig_no_port,
 		.pool = pool,
 	};
 	assert_true(workers_create(&rig));

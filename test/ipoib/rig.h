@@ -23,6 +23,7 @@ struct arp_nd_frame {
 };
 
 extern struct port_config rig;
+extern port_test rig_every_port, rig_no_port;
 extern const struct rte_ether_addr remote_mac, host_mac; /* on the fabric, and behind the peer */
 extern const struct suite claim_suite, fragment_suite, gso_suite, worker_suite, router_suite;
 

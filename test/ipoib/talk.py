@@ -1,12 +1,14 @@
 """The programs that talk across the sidecar, in the guest. Each echo begins with its server's name.
 
 talk.py echo NAME PORT [GROUP INTERFACE]...
+talk.py echo_at NAME HOST,... PORT,...
 talk.py chat tcp|udp HOST PORT
 talk.py ask HOST PORT SIZE FLOWS ROUNDS [INTERFACE]
 talk.py sweep INTERFACE HOST,... PORT,... SIZE,...
 talk.py upload HOST PORT SIZE
 talk.py connect HOST,... PORT
 talk.py squat NAME...
+talk.py notified PATH
 talk.py scan PREFIX FIRST COUNT
 """
 
@@ -61,6 +63,20 @@ def echo(name, port, *groups):
         data, sender = server.recvfrom(1 << 16)
         with contextlib.suppress(OSError):
             server.sendto(tag + data, sender)
+
+
+def echo_at(name, hosts, ports):
+    servers = []
+    for host in hosts.split(","):
+        for port in ports.split(","):
+            servers.append(socket.socket(family(host), socket.SOCK_DGRAM))
+            servers[-1].setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, NEVER_SET_DF)
+            servers[-1].bind((host, int(port)))
+    print(f"{name} listens", flush=True)
+    while True:
+        for server in select.select(servers, [], [])[0]:
+            data, sender = server.recvfrom(1 << 16)
+            server.sendto(f"{name} ".encode() + data, sender)
 
 
 def chat(protocol, host, port):
@@ -158,6 +174,18 @@ def squat(*names):
                 client.sendall(b'{"claims": ["forged"]}')
 
 
+def notified(path):
+    """Prints what a service tells systemd. Its watchdog would fill the console."""
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    listener.bind(path)
+    print("systemd listens", flush=True)
+    feeds = 0
+    while message := listener.recv(4096).decode():
+        feeds += message == "WATCHDOG=1"
+        if message != "WATCHDOG=1" or feeds <= 2:
+            print(f"{message}\n", end="", flush=True)
+
+
 def scan(prefix, first, count):
     peer = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     for host in range(int(first), int(first) + int(count)):
@@ -165,5 +193,5 @@ def scan(prefix, first, count):
 
 
 if __name__ == "__main__":
-    commands = echo, chat, ask, sweep, upload, connect, squat, scan
+    commands = echo, echo_at, chat, ask, sweep, upload, connect, squat, notified, scan
     {command.__name__: command for command in commands}[sys.argv[1]](*sys.argv[2:])

@@ -22,12 +22,17 @@ static void count_picked(const uint8_t *ip __rte_unused, uint32_t length __rte_u
 	picked++;
 }
 
+static bool is_claimed(uint8_t protocol, const struct in6_addr *address, uint16_t port)
+{
+	return protocol == IPPROTO_UDP && port == CLAIMED && !address_is_multicast(address);
+}
+
 static int set_up(void **state)
 {
 	rig_set_up(state);
 	rig.resolves_neighbours = false;
-	port_set_put(rig.claimed_ports, IPPROTO_UDP, CLAIMED, true);
-	filter = fragment_filter_create(rig.claimed_ports, count_picked, NULL);
+	rig.is_claimed_port = is_claimed;
+	filter = fragment_filter_create(is_claimed, count_picked, NULL);
 	picked = 0;
 	return 0;
 }
@@ -166,8 +171,6 @@ TEST(fragments_are_made_for_a_claimed_port_or_a_group_whatever_the_sender_says)
 			datagram.v4->fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG);
 			datagram_set_v4_checksum(datagram.v4);
 		}
-		port_set_put(rig.claimed_ports, IPPROTO_UDP, CLAIMED,
-			     !address_is_multicast(&datagram.destination));
 		memcpy(original, ip_of(packets[i]), datagram.length);
 		arrive(FABRIC, packets[i]);
 		assert_split(original);

@@ -38,7 +38,13 @@ def refusal(*words):
     ("claim add nowhere9 udp:x", "1 to 65535"),
     ("claim list nowhere9", "no sidecar runs on nowhere9"),
     ("stats --interval 0", "give seconds"),
-    ("start ib0", "use run, check, claim or stats"),
+    ("start ib0", "use run, check, claim, reload, health or stats"),
+    ("run ib0 --peer net_tap0 --address 192.0.2.7", "its prefix length"),
+    ("run ib0 --peer net_tap0 --address 192.0.2.7/33", "its prefix length"),
+    ("run ib0 --peer net_tap0 --address 192.0.2.7/24,192.0.2.7/25", "two prefix lengths"),
+    ("health nowhere9", "no sidecar runs on nowhere9"),
+    ("health --json", "does not take --json"),
+    ("stats --prometheus --live", "no other option"),
 ])
 def test_a_bad_command_line_gets_one_line(line, complaint):
     assert complaint in refusal(IPOIB, *line.split())
@@ -101,7 +107,7 @@ def test_eals_usage_is_there_on_request():
     ("[ib1]", "second section"),
     ("clam = udp:7001", "no setting"),
     ("claim =", "is empty"),
-    ("claim = udp:7000", "claimed already"),
+    ("claim = udp:6000-7000", "overlaps"),
     ("claim = udp:70#01", "cannot hold #"),
     ("queues = 2", "set twice"),
     ("claim = " + ",".join(f"tcp:{port}" for port in range(1, 50)), "several lines"),
@@ -114,7 +120,9 @@ def test_a_bad_line_is_named_by_its_number(tmp_path, line, complaint):
 
 
 def check(path, *options):
-    return run(SIM, "--link", "ib", "--", IPOIB, "check", "--config", path, *options).stdout
+    """`check` tries the peer, so it gets a network namespace of its own."""
+    return run("unshare", "-Urn", SIM, "--link", "ib", "--", IPOIB, "check", "--config", path,
+               *options).stdout
 
 
 @pytest.mark.parametrize("text", [

@@ -4,13 +4,11 @@ import re
 
 import pytest
 
-from fabric import GROUPS, OWN, REMOTE, TALK, TAP, Fabric, Sidecar, claims, inside
+from fabric import GROUPS, OWN, REMOTE, TALK, TAP, UNIT, VIRTIO, Fabric, Sidecar, claims, inside
 
 # Around Ethernet's MTU and IPoIB's, for each IP version, and the most that an echo can return.
 SIZES = 1452, 1453, 1472, 1473, 1996, 1997, 2016, 2017, 9000, 65500
 SERVICE, FREE, LOW = 7000, 7001, 53
-VIRTIO = "virtio_user0,path=/dev/vhost-net,iface=pod0,queue_size=1024"
-UNIT = "setpriv", "--bounding-set=-all,+net_raw,+ipc_lock,+net_admin"
 NO_ADMIN = "setpriv", "--bounding-set=-all,+net_raw,+ipc_lock"
 
 

@@ -45,7 +45,10 @@ class TestRecoversFrom:
     def test_a_link_flap(self, guest, sidecar, flowing):
         guest.ctl("link", "down")
         until(lambda: not sidecar.stats()["interface"]["up"], "the link to fall")
+        sidecar.says("the link of ib0 is down")
+        sidecar.says("unhealthy: ib0 is down")
         guest.ctl("link", "up")
+        sidecar.says("the link of ib0 is up")
         guest.run("ip -n remote neigh flush all")
         await_traffic(guest)
 
@@ -53,6 +56,7 @@ class TestRecoversFrom:
         before = sidecar.stats()["lid"]
         guest.ctl("sm", "restart", "new-lids")
         until(lambda: sidecar.stats()["lid"] not in (0, before), "a new LID")
+        sidecar.says(f"the LID of ib0 has changed from {before} to ")
         await_traffic(guest)
 
     def test_a_neighbour_that_changes_its_link_address(self, guest, sidecar, flowing):

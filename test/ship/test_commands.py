@@ -26,7 +26,6 @@ STAND_INS = {
     r" --rate 5M": "",
     r"ib0 60$": "ib0 1",
     r"tee report": "tee /tmp/report",
-    r"--peer net_qpmd0,dev=eth2": "--peer net_tap0",  # the model's ports share one link layer
     r"^ip route add 192": "ip -n ethernet route add 192",
     r"^ip route add 198": "ip -n ipoib route add 198",
 }
@@ -102,7 +101,7 @@ def test_the_commands_for_an_ethernet_card_work(tmp_path):
 
 @pytest.mark.long
 def test_the_commands_for_an_infiniband_card_work(tmp_path):
-    with installed(tmp_path, "--link", "ib", attach="vm") as guest:
+    with installed(tmp_path, "--ports", 3, "--link", "ib,ib,eth", attach="vm") as guest:
         guest.run("modprobe -a tun dummy && ip netns add app && ip addr add 192.0.2.1/24 dev ib0 "
                   "&& ip addr add 192.0.2.7/24 dev ib0")
         for host, address in ("ethernet", "198.51.100.2/24"), ("ipoib", "192.0.2.2/24"):

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* `qpmd-ipoib check`. Opening the device takes no traffic and changes no setting. */
-#include <ctype.h>
+/*
+ * `qpmd-ipoib check`. A dry run decides whether `run` would start. The other lines explain that,
+ * and warn of what would keep traffic from flowing afterwards.
+ */
 #include <linux/capability.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -8,42 +10,29 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "advice.h"
 #include "commands.h"
+#include "ipoib/control/container.h"
+#include "ipoib/control/control_socket.h"
 #include "ipoib/control/eal.h"
 #include "ipoib/control/interface.h"
 #include "ipoib/control/ports.h"
+#include "ipoib/control/sidecar.h"
 #include "ipoib/error.h"
-
-/* Linux answers for an IPv4 address only if it would route it out through another interface. */
-#define DUMMY_INTERFACE "qpmd-proxy"
-
-enum {
-	QUOTED_NAME_SIZE = 4 * IF_NAMESIZE + 3,
-	MAX_HOST_BITS = 8 /* a proxy entry names one address, so larger prefixes get a route */
-};
-
-/* The state of print_proxy_commands(). */
-struct advice {
-	char interface[QUOTED_NAME_SIZE];
-	struct address_list owned;
-	bool begun, prepared_v4, prepared_v6;
-};
 
 enum verdict {
 	OK,
 	NOTE,
+	WARNING,
 	PROBLEM
 };
-
-static unsigned int problems;
 
 __attribute__((format(printf, 3, 4))) static void report(enum verdict verdict, const char *topic,
 							 const char *format, ...)
 {
-	static const char *const words[] = {"ok", "note", "PROBLEM"};
+	static const char *const words[] = {"ok", "note", "warning", "PROBLEM"};
 	va_list args;
 
-	problems += verdict == PROBLEM;
 	printf("%-8s%-19s", words[verdict], topic);
 	va_start(args, format);
 	vprintf(format, args);
@@ -74,34 +63,19 @@ static void check_privileges(const struct settings *settings)
 	if (has_capability(CAP_IPC_LOCK) || locked.rlim_cur >= memory)
 		report(OK, "privileges", "may lock %zu MiB", memory >> 20);
 	else
-		report(PROBLEM, "privileges",
+		report(WARNING, "privileges",
 		       "up to %zu MiB must be locked: grant CAP_IPC_LOCK, or raise `ulimit -l`",
 		       memory >> 20);
 	if (peer_makes_tap(settings->peer) && !has_capability(CAP_NET_ADMIN))
 		report(PROBLEM, "privileges", "this peer needs CAP_NET_ADMIN: grant it%s",
 		       otherwise);
-	if (eal_hugepages_suffice(memory))
-		report(OK, "hugepages", "enough are free");
+	if (rte_eal_has_hugepages())
+		report(OK, "hugepages", "they will be used");
 	else
 		report(NOTE, "hugepages",
-		       "too few are free, so small pages will serve: for speed, raise "
-		       "vm.nr_hugepages by %zu",
+		       "small pages will serve: for speed, have %zu hugepages of 2 MiB free "
+		       "(vm.nr_hugepages), and leave --no-huge out",
 		       (size_t)(memory / RTE_PGSIZE_2M + 1));
-}
-
-/* Quotes an interface name as one word for a shell. */
-static const char *shell_quote(const char *name, char quoted[QUOTED_NAME_SIZE])
-{
-	bool plain = true;
-	char *end = quoted;
-
-	for (const char *at = name; *at != '\0'; at++)
-		plain &= isalnum((unsigned char)*at) || strchr("._-", *at) != NULL;
-	end = stpcpy(end, plain ? "" : "'");
-	for (; *name != '\0'; name++)
-		end = stpcpy(end, *name == '\'' ? "'\\''" : (char[]){*name, '\0'});
-	stpcpy(end, plain ? "" : "'");
-	return quoted;
 }
 
 static void check_interface(const char *interface)
@@ -153,9 +127,9 @@ static void check_subnet(struct qpmd_device *device, const struct qpmd_ipoib_inf
 	struct qpmd_port port = {0};
 
 	if (qpmd_query_port(device, &port) != 0)
-		report(PROBLEM, "port", "%s", qpmd_last_error());
+		report(WARNING, "port", "%s", qpmd_last_error());
 	else if (!port.link_up)
-		report(PROBLEM, "port",
+		report(WARNING, "port",
 		       "not active: check the cable, and that a subnet manager runs");
 	else
 		report(OK, "port", "active, LID %u, QPN 0x%06x, P_Key 0x%04x, MTU %u", info->lid,
@@ -164,7 +138,7 @@ static void check_subnet(struct qpmd_device *device, const struct qpmd_ipoib_inf
 	if (info->has_sa || qpmd_query_path(device, &info->gid, &(struct qpmd_path){0}) == 0)
 		report(OK, "subnet manager", "answers at LID %u", info->sm_lid);
 	else
-		report(PROBLEM, "subnet manager", "%s", info->sa_problem);
+		report(WARNING, "subnet manager", "%s", info->sa_problem);
 }
 
 static bool open_device(const struct settings *settings, enum qpmd_ipoib_mode mode,
@@ -230,100 +204,65 @@ static void show_settings(const struct settings *settings)
 		report(NOTE, "peer", "%s, queues: %u", settings->peer, settings->queues);
 }
 
-static void print_advice_heading(struct advice *advice)
+/* Returns the advice, which the caller frees. */
+static char *check_addresses(const struct settings *settings)
 {
-	if (!advice->begun)
-		printf("\n# The interface does not own every claimed address. To make the kernel "
-		       "answer\n# ARP and ND for the others, which turns forwarding on for it, run "
-		       "as root:\n");
-	advice->begun = true;
+	const struct address_list none = {0};
+	char *advice = NULL;
+	size_t size;
+	FILE *out = open_memstream(&advice, &size);
+	unsigned int unanswered;
+
+	exit_unless(out != NULL || set_error("out of memory"));
+	unanswered = advice_write(out, settings->interface, &settings->claims,
+				  settings->netns[0] == '\0' ? &settings->addresses : &none);
+	fclose(out);
+	if (unanswered != 0)
+		report(WARNING, "ARP and ND",
+		       "claimed addresses that the kernel does not answer for: %u; unless other "
+		       "hosts route them here, run the commands below",
+		       unanswered);
+	else if (settings->claims.count != 0)
+		report(OK, "ARP and ND",
+		       "the kernel answers for all that is claimed in its subnets");
+	return advice;
 }
 
-/* The names are written with slashes, since the name of a child interface has a dot. */
-static void advise_sysctls(struct advice *advice, bool v4)
+/* Without a peer, the question is only whether the host and the claims are fit for a sidecar. */
+static bool check_run(struct settings *settings)
 {
-	bool *prepared = v4 ? &advice->prepared_v4 : &advice->prepared_v6;
-	const char *version = v4 ? "ipv4" : "ipv6";
+	const bool has_peer = settings->peer[0] != '\0';
+	const bool starts = (!has_peer || control_is_alone(settings->interface, -1)) &&
+			    container_check(settings) && sidecar_dry_run(settings);
 
-	if (*prepared)
-		return;
-	*prepared = true;
-	printf("sysctl -w net/%s/conf/%s/forwarding=1\n", version, advice->interface);
-	printf("sysctl -w net/%s/neigh/%s/proxy_delay=0\n", version, advice->interface);
-	if (!v4)
-		printf("sysctl -w net/ipv6/conf/%s/proxy_ndp=1\n", advice->interface);
-	else if (if_nametoindex(DUMMY_INTERFACE) == 0)
-		printf("ip link add " DUMMY_INTERFACE " up type dummy\n");
+	if (!starts)
+		report(PROBLEM, "run", "%s", last_error());
+	else if (peer_can_be_tried(settings->peer))
+		report(OK, "run", "would start");
+	else
+		report(OK, "run", "would start if its peer does; %s",
+		       has_peer ? "trying this one could disturb it" : "give --peer to try that");
+	return starts;
 }
 
-static void advise_host(struct advice *advice, const struct in6_addr *address)
-{
-	char text[INET6_ADDRSTRLEN];
-
-	if (address_listed(&advice->owned, address))
-		return;
-	print_advice_heading(advice);
-	advise_sysctls(advice, address_is_v4(address));
-	address_format(address, text);
-	if (address_is_v4(address))
-		printf("ip route replace %s dev " DUMMY_INTERFACE "\n", text);
-	printf("ip neigh add proxy %s dev %s\n", text, advice->interface);
-}
-
-static void advise_route(const struct advice *advice, const struct sidecar_claim *claim)
-{
-	char text[INET6_ADDRSTRLEN] = "ADDRESS";
-
-	for (unsigned int i = advice->owned.count; i-- != 0;)
-		if (address_is_v4(&advice->owned.at[i]) == address_is_v4(&claim->address) &&
-		    !IN6_IS_ADDR_LINKLOCAL(&advice->owned.at[i]))
-			address_format(&advice->owned.at[i], text);
-	printf("\n# %s is too large for proxy entries. Route it to this host on the others:\n"
-	       "#   ip route add %s via %s\n",
-	       claim->name, claim->name, text);
-}
-
-/*
- * Prints the commands that make the kernel a proxy for claimed addresses that it does not own.
- * Every other line begins with #, so the output can be given to a shell.
- */
-static void print_proxy_commands(const struct settings *settings)
-{
-	struct advice advice = {0};
-
-	shell_quote(settings->interface, advice.interface);
-	interface_addresses(settings->interface, &advice.owned);
-	for (unsigned int i = 0; i < settings->claims.count; i++) {
-		const struct sidecar_claim *claim = &settings->claims.at[i];
-		const unsigned int host_bits = ADDRESS_BITS - claim->bits;
-		struct in6_addr address = claim->address;
-
-		if (claim->kind != CLAIM_ADDRESS || address_is_multicast(&address))
-			continue;
-		if (host_bits > MAX_HOST_BITS) {
-			advise_route(&advice, claim);
-			continue;
-		}
-		for (unsigned int n = 0; n < 1U << host_bits;
-		     n++, address.s6_addr[sizeof(address) - 1]++)
-			advise_host(&advice, &address);
-	}
-}
-
-int command_check(const struct settings *settings)
+int command_check(struct settings *settings)
 {
 	struct qpmd_identity identity = {0};
+	char *advice;
+	bool starts;
 
 	exit_unless(qpmd_find_device(settings->interface, &identity) == 0 ||
 		    set_error("%s", qpmd_last_error()));
-	exit_unless(eal_start_small());
+	exit_unless(eal_start(settings, ports_memory(settings)));
 	show_settings(settings);
 	check_privileges(settings);
 	check_interface(settings->interface);
 	/* If no mode opens, each would only repeat the same cause. */
 	if (check_device(settings) || settings->mode != QPMD_IPOIB_AUTO)
 		check_modes(settings);
-	print_proxy_commands(settings);
-	rte_eal_cleanup();
-	return problems == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+	advice = check_addresses(settings);
+	starts = check_run(settings);
+	fputs(advice, stdout);
+	free(advice);
+	return starts ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,25 +1,65 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* `qpmd-ipoib claim` and `qpmd-ipoib stats`, which talk to a running sidecar. */
+/* The commands that talk to a running sidecar. */
+#include <err.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "advice.h"
 #include "commands.h"
 #include "ipoib/control/control_socket.h"
 #include "ipoib/error.h"
+#include "prometheus.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
 
 enum {
-	NEIGHBOURS_SHOWN = 16
+	NEIGHBOURS_SHOWN = 16,
+	QUERY_TIMEOUT_MS = 1500,
+	CHANGE_TIMEOUT_MS = 120000
 };
 
-static json_t *send_request(const char *interface, json_t *request)
+static json_t *send_request(const char *interface, json_t *request, unsigned int timeout_ms)
 {
-	json_t *reply = control_request(interface, request);
+	json_t *reply = control_request(interface, request, timeout_ms);
 
 	exit_unless(reply != NULL);
 	return reply;
+}
+
+static json_t *query(const char *interface, const char *command)
+{
+	return send_request(interface, json_pack("{s:s}", "command", command), QUERY_TIMEOUT_MS);
+}
+
+int command_health(const char *interface)
+{
+	json_decref(query(interface, "health"));
+	puts("healthy");
+	return EXIT_SUCCESS;
+}
+
+int command_reload(const char *interface)
+{
+	json_decref(send_request(interface, json_pack("{s:s}", "command", "reload"),
+				 CHANGE_TIMEOUT_MS));
+	return EXIT_SUCCESS;
+}
+
+static void warn_if_unanswered(const char *interface, const struct claim_list *claims)
+{
+	char quoted[QUOTED_NAME_SIZE];
+	FILE *nowhere = fopencookie(NULL, "w", (cookie_io_functions_t){0});
+
+	if (nowhere == NULL)
+		return;
+	if (interface != NULL &&
+	    advice_write(nowhere, interface, claims, &(struct address_list){0}) != 0)
+		warnx("warning: the kernel does not answer ARP or ND for every new address: "
+		      "`qpmd-ipoib "
+		      "check %s --claim CLAIM` prints the commands",
+		      shell_quote(interface, quoted));
+	fclose(nowhere);
 }
 
 static void print_json(const json_t *value, bool one_line)
@@ -39,8 +79,10 @@ int command_claim(const char *interface, const char *action, char *const *claims
 		exit_unless(claim_list_add(&parsed, claims[i]));
 	for (unsigned int i = 0; i < parsed.count; i++)
 		json_array_append_new(names, json_string(parsed.at[i].name));
-	reply = send_request(interface,
-			     json_pack("{s:s, s:o}", "command", action, "claims", names));
+	reply = send_request(interface, json_pack("{s:s, s:o}", "command", action, "claims", names),
+			     CHANGE_TIMEOUT_MS);
+	if (strcmp(action, "add") == 0)
+		warn_if_unanswered(json_string_value(json_object_get(reply, "interface")), &parsed);
 	if (json)
 		print_json(json_object_get(reply, "claims"), false);
 	else if (strcmp(action, "list") == 0)
@@ -194,13 +236,18 @@ static void print_stats(const json_t *stats)
 
 int command_stats(const char *interface, const struct stats_options *options)
 {
-	json_t *before = send_request(interface, json_pack("{s:s}", "command", "stats"));
+	json_t *before = query(interface, "stats");
 
+	if (options->prometheus) {
+		prometheus_print(before);
+		json_decref(before);
+		return fflush(stdout) == 0 && !ferror(stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
+	}
 	do {
 		json_t *now;
 
 		usleep(options->interval * 1e6);
-		now = send_request(interface, json_pack("{s:s}", "command", "stats"));
+		now = query(interface, "stats");
 		add_all_rates(now, before);
 		if (options->live && !options->json)
 			fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);

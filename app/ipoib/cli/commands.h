@@ -5,14 +5,17 @@
 
 #include "ipoib/control/settings.h"
 
-int command_check(const struct settings *settings);
+int command_check(struct settings *settings);
 
 /* `interface` may be NULL if only one sidecar runs. */
 int command_claim(const char *interface, const char *action, char *const *claims, int count,
 		  bool json);
 
+int command_reload(const char *interface);
+int command_health(const char *interface);
+
 struct stats_options {
-	bool json, live;
+	bool json, prometheus, live;
 	double interval; /* seconds between the two readings that make a rate */
 };
 

@@ -17,6 +17,8 @@ enum option_key {
 	KEY_QUEUES,
 	KEY_PEER_MTU,
 	KEY_PEER_MAC,
+	KEY_NETNS,
+	KEY_ADDRESS,
 	KEY_GATEWAY,
 	KEY_MODE,
 	KEY_DEVX,
@@ -24,7 +26,8 @@ enum option_key {
 	KEY_JSON,
 	KEY_INTERVAL,
 	KEY_ONCE,
-	KEY_LIVE
+	KEY_LIVE,
+	KEY_PROMETHEUS
 };
 
 #define MIN_INTERVAL 0.01
@@ -32,13 +35,16 @@ enum option_key {
 
 static const struct argp_option options[] = {
 	{.doc = "For run and check:"},
-	{"claim", KEY_CLAIM, "CLAIM",
-	 .doc = "Traffic to take: ADDRESS[/PREFIX], udp:PORT, tcp:PORT or all. May be repeated"},
+	{"claim", KEY_CLAIM, "CLAIM", .doc = "Traffic to take: " CLAIM_SYNTAX ". May be repeated"},
 	{"peer", KEY_PEER, "DEVARGS", .doc = "The DPDK port that gets it, such as net_tap0"},
 	{"queues", KEY_QUEUES, "N", .doc = "Queues, each with a thread (1)"},
 	{"peer-mtu", KEY_PEER_MTU, "BYTES",
 	 .doc = "The peer's MTU (the interface's, if the peer can take that)"},
 	{"peer-mac", KEY_PEER_MAC, "MAC", .doc = "Send all unicast there, without ARP or ND"},
+	{"netns", KEY_NETNS, "NAME|PATH",
+	 .doc = "Keep the peer's interface in this network namespace"},
+	{"address", KEY_ADDRESS, "CIDR",
+	 .doc = "Keep this address on the peer's interface. May be repeated"},
 	{"gateway", KEY_GATEWAY, "ADDRESS",
 	 .doc = "An address that the peer's hosts may route through. May be repeated"},
 	{"mode", KEY_MODE, "MODE", .doc = "auto, overlay, overlay-uid0 or split (auto)"},
@@ -49,6 +55,7 @@ static const struct argp_option options[] = {
 	{"interval", KEY_INTERVAL, "SECONDS", .doc = "Measure rates over this time (1)"},
 	{"once", KEY_ONCE, .doc = "Print once (the default for JSON, or off a terminal)"},
 	{"live", KEY_LIVE, .doc = "Print until interrupted"},
+	{"prometheus", KEY_PROMETHEUS, .doc = "Print once, in Prometheus's text format"},
 	{0},
 };
 
@@ -64,6 +71,9 @@ struct command_line {
 	int eal_count;
 };
 
+/* A reload reads it again. */
+static struct command_line given;
+
 static error_t collect(int key, char *value, struct argp_state *state)
 {
 	struct command_line *line = state->input;
@@ -72,7 +82,7 @@ static error_t collect(int key, char *value, struct argp_state *state)
 		line->words[line->word_count++] = value;
 	else if (key == ARGP_KEY_NO_ARGS)
 		argp_usage(state);
-	else if (key >= KEY_CLAIM && key <= KEY_LIVE)
+	else if (key >= KEY_CLAIM && key <= KEY_PROMETHEUS)
 		line->options[line->option_count++] = (struct given_option){key, value};
 	else
 		return ARGP_ERR_UNKNOWN;
@@ -85,11 +95,17 @@ static const struct argp syntax = {
 	"check INTERFACE [--claim CLAIM]...\n"
 	"claim add|remove [INTERFACE] CLAIM...\n"
 	"claim list [INTERFACE]\n"
+	"reload [INTERFACE]\n"
+	"health [INTERFACE]\n"
 	"stats [INTERFACE]",
 	"Moves chosen IPoIB traffic from the kernel to a DPDK port, and leaves the rest as it "
 	"was.\v"
-	"run forwards until SIGTERM or SIGINT. check says what would stop it, with the fix. claim "
-	"and stats talk to a running sidecar, and need INTERFACE only if there are several."};
+	"run forwards until SIGTERM or SIGINT. check says what would stop it, with the fix. The "
+	"other "
+	"commands talk to a running sidecar, and need INTERFACE only if there are several. reload, "
+	"like "
+	"SIGHUP, reads its file again. health exits with 0 only if claimed traffic can reach the "
+	"peer."};
 
 static const char *option_name(int key)
 {
@@ -124,35 +140,43 @@ static const struct given_option *find_option(const struct command_line *line, i
 }
 
 /* The file is read first wherever --config stands, so that the command line overrides it. */
-static struct settings *read_settings(const struct command_line *line)
+static bool read_settings(struct settings *settings)
 {
-	static struct settings settings = {.queues = 1};
-	const struct given_option *end = line->options + line->option_count;
+	const struct given_option *end = given.options + given.option_count;
+	bool ok = true;
+
+	settings->queues = 1;
+	for (const struct given_option *option = given.options; ok && option < end; option++)
+		ok = option->key != KEY_CONFIG || settings_load(settings, option->value);
+	for (const struct given_option *option = given.options; ok && option < end; option++)
+		ok = option->key == KEY_CONFIG ||
+		     settings_set(settings, option_name(option->key), option->value);
+	for (int i = 0; ok && i < given.eal_count; i++)
+		ok = settings_add_eal(settings, given.eal[i], strlen(given.eal[i]));
+	if (ok && given.word_count == 2)
+		ok = settings_set(settings, "interface", given.words[1]);
+	return ok &&
+	       (settings->interface[0] != '\0' ||
+		set_error("which interface? Name it, as in `qpmd-ipoib %s ib0`", given.words[0]));
+}
+
+static struct settings *first_settings(const struct command_line *line)
+{
+	static struct settings settings;
 
 	allow_options(line, KEY_CLAIM, KEY_CONFIG);
 	allow_words(line, 2);
-	for (const struct given_option *option = line->options; option < end; option++)
-		exit_unless(option->key != KEY_CONFIG || settings_load(&settings, option->value));
-	for (const struct given_option *option = line->options; option < end; option++)
-		exit_unless(option->key == KEY_CONFIG ||
-			    settings_set(&settings, option_name(option->key), option->value));
-	for (int i = 0; i < line->eal_count; i++)
-		exit_unless(settings_add_eal(&settings, line->eal[i], strlen(line->eal[i])));
-	if (line->word_count == 2)
-		exit_unless(settings_set(&settings, "interface", line->words[1]));
-	exit_unless(
-		settings.interface[0] != '\0' ||
-		set_error("which interface? Name it, as in `qpmd-ipoib %s ib0`", line->words[0]));
+	exit_unless(read_settings(&settings));
 	return &settings;
 }
 
 static int run(const struct command_line *line)
 {
-	struct settings *settings = read_settings(line);
+	struct settings *settings = first_settings(line);
 
 	exit_unless(settings->peer[0] != '\0' ||
 		    set_error("run needs a port to forward to: give one, as in --peer net_tap0"));
-	return sidecar_run(settings);
+	return sidecar_run(settings, read_settings);
 }
 
 static bool is_action(const char *word)
@@ -187,17 +211,21 @@ static int claim(const struct command_line *line)
 	if (action == NULL || (count == 0) != (strcmp(action, "list") == 0))
 		exit_unless(set_error(
 			"write `claim add CLAIM...`, `claim remove CLAIM...` or `claim list`, "
-			"where CLAIM is ADDRESS[/PREFIX], udp:PORT, tcp:PORT or all"));
+			"where CLAIM is " CLAIM_SYNTAX));
 	return command_claim(interface, action, claims, count, find_option(line, KEY_JSON) != NULL);
 }
 
 static int stats(const struct command_line *line)
 {
 	const struct given_option *interval = find_option(line, KEY_INTERVAL);
-	struct stats_options chosen = {.json = find_option(line, KEY_JSON) != NULL, .interval = 1};
+	struct stats_options chosen = {.json = find_option(line, KEY_JSON) != NULL,
+				       .prometheus = find_option(line, KEY_PROMETHEUS) != NULL,
+				       .interval = 1};
 	char *end;
 
-	allow_options(line, KEY_JSON, KEY_LIVE);
+	allow_options(line, KEY_JSON, KEY_PROMETHEUS);
+	exit_unless(!chosen.prometheus || line->option_count == 1 ||
+		    set_error("--prometheus prints the counters once: give no other option"));
 	allow_words(line, 2);
 	if (interval != NULL) {
 		chosen.interval = strtod(interval->value, &end);
@@ -212,28 +240,40 @@ static int stats(const struct command_line *line)
 	return command_stats(line->words[1], &chosen);
 }
 
+/* For a command that takes nothing else. */
+static const char *only_interface(const struct command_line *line)
+{
+	allow_options(line, 0, 0);
+	allow_words(line, 2);
+	return line->words[1];
+}
+
 int main(int argc, char **argv)
 {
-	static struct command_line line;
 	int own = 1;
 
 	while (own < argc && strcmp(argv[own], "--") != 0)
 		own++;
-	line.eal = argv + own + 1;
-	line.eal_count = argc - own - 1;
-	line.options = calloc(argc, sizeof(*line.options));
-	line.words = calloc(argc + 1, sizeof(*line.words));
-	exit_unless((line.options != NULL && line.words != NULL) || set_error("out of memory"));
-	argp_parse(&syntax, own, argv, 0, NULL, &line);
+	given.eal = argv + own + 1;
+	given.eal_count = argc - own - 1;
+	given.options = calloc(argc, sizeof(*given.options));
+	given.words = calloc(argc + 1, sizeof(*given.words));
+	exit_unless((given.options != NULL && given.words != NULL) || set_error("out of memory"));
+	argp_parse(&syntax, own, argv, 0, NULL, &given);
 	log_open();
-	if (strcmp(line.words[0], "run") == 0)
-		return run(&line);
-	if (strcmp(line.words[0], "check") == 0)
-		return command_check(read_settings(&line));
-	if (strcmp(line.words[0], "claim") == 0)
-		return claim(&line);
-	exit_unless(strcmp(line.words[0], "stats") == 0 ||
-		    set_error("\"%.80s\" is no command: use run, check, claim or stats",
-			      line.words[0]));
-	return stats(&line);
+	if (strcmp(given.words[0], "run") == 0)
+		return run(&given);
+	if (strcmp(given.words[0], "check") == 0)
+		return command_check(first_settings(&given));
+	if (strcmp(given.words[0], "claim") == 0)
+		return claim(&given);
+	if (strcmp(given.words[0], "reload") == 0)
+		return command_reload(only_interface(&given));
+	if (strcmp(given.words[0], "health") == 0)
+		return command_health(only_interface(&given));
+	exit_unless(
+		strcmp(given.words[0], "stats") == 0 ||
+		set_error("\"%.80s\" is no command: use run, check, claim, reload, health or stats",
+			  given.words[0]));
+	return stats(&given);
 }

@@ -12,8 +12,8 @@
 
 enum {
 	BACKLOG = 64,
-	SERVER_TIMEOUT_S = 2,
-	CLIENT_TIMEOUT_S = 120,
+	SERVER_TIMEOUT_MS = 2000,
+	MS_PER_SECOND = 1000,
 	OVERFLOW_UID = 65534 /* stands for every user that a user namespace does not map */
 };
 
@@ -26,11 +26,12 @@ enum access {
 static struct {
 	char interface[IF_NAMESIZE];
 	struct credential credential;
-} server;
+	int client; /* the one that is being served */
+} server = {.client = -1};
 
-static void set_timeout(int fd, time_t seconds)
+static void set_timeout(int fd, unsigned int ms)
 {
-	const struct timeval limit = {seconds};
+	const struct timeval limit = {ms / MS_PER_SECOND, ms % MS_PER_SECOND * 1000L};
 
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
@@ -126,14 +127,15 @@ static json_t *find_sidecars(const char *except)
 	return found;
 }
 
-static bool is_alone(const char *interface, int listener)
+bool control_is_alone(const char *interface, int listener)
 {
 	struct sockaddr_un own = {0};
 	socklen_t size = sizeof(own) - 1;
 	json_t *others;
 	bool alone;
 
-	getsockname(listener, (void *)&own, &size);
+	if (listener >= 0)
+		getsockname(listener, (void *)&own, &size);
 	others = find_sidecars(own.sun_path + 1);
 	alone = json_object_get(others, interface) == NULL;
 	json_decref(others);
@@ -163,7 +165,7 @@ int control_listen(const char *interface)
 	if (credential_create(&server.credential, fd, interface, ROLE_SERVER) &&
 	    (listen(fd, BACKLOG) == 0 ||
 	     set_error("cannot listen on the control socket: %s", strerror(errno))) &&
-	    is_alone(interface, fd))
+	    control_is_alone(interface, fd))
 		return fd;
 	credential_destroy(&server.credential);
 	close(fd);
@@ -223,13 +225,15 @@ void control_serve(int listener, control_handler *handler, void *arg)
 
 	if (fd < 0)
 		return;
-	set_timeout(fd, SERVER_TIMEOUT_S);
+	set_timeout(fd, SERVER_TIMEOUT_MS);
 	access = client_access(fd);
 	if (access == ACCESS_NONE) {
 		control_deny_client();
 	} else {
 		request = receive_json(fd);
+		server.client = fd;
 		reply = handler(request, access == ACCESS_CHANGE, arg);
+		server.client = -1;
 	}
 	if (reply == NULL)
 		reply = error_reply();
@@ -237,6 +241,21 @@ void control_serve(int listener, control_handler *handler, void *arg)
 	json_decref(request);
 	json_decref(reply);
 	close(fd);
+}
+
+/* JSON may begin with blanks. */
+void control_show_progress(void)
+{
+	if (server.client >= 0)
+		send(server.client, " ", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static bool set_silent_error(const char *interface)
+{
+	return set_error(
+		"the sidecar on %s does not answer: it is starting, busy, stopped or hung, "
+		"so see its log",
+		interface);
 }
 
 static bool set_absent_error(const char *interface)
@@ -251,13 +270,13 @@ static bool connect_to(int fd, const char *name, const char *interface)
 {
 	struct sockaddr_un address;
 
-	set_timeout(fd, CLIENT_TIMEOUT_S);
-	return (connect(fd, (void *)&address, abstract_address(name, &address)) == 0 &&
-		is_sidecar(name, interface, peer_user(fd))) ||
-	       set_absent_error(interface);
+	if (connect(fd, (void *)&address, abstract_address(name, &address)) != 0)
+		return errno == EAGAIN ? set_silent_error(interface) : set_absent_error(interface);
+	return is_sidecar(name, interface, peer_user(fd)) || set_absent_error(interface);
 }
 
-static json_t *exchange(const char *name, const char *interface, const json_t *request)
+static json_t *exchange(const char *name, const char *interface, const json_t *request,
+			unsigned int timeout_ms)
 {
 	const int fd = new_socket(0);
 	struct credential credential;
@@ -265,13 +284,14 @@ static json_t *exchange(const char *name, const char *interface, const json_t *r
 
 	if (fd < 0)
 		return NULL;
+	set_timeout(fd, timeout_ms);
 	if (credential_create(&credential, fd, interface, ROLE_CLIENT) &&
 	    connect_to(fd, name, interface)) {
 		/* The server may refuse the client before it has read the request. */
 		send_json(fd, request);
 		reply = receive_json(fd);
 		if (reply == NULL)
-			set_error("the sidecar on %s gave no answer: see its log", interface);
+			set_silent_error(interface);
 	}
 	credential_destroy(&credential);
 	close(fd);
@@ -290,14 +310,14 @@ static bool choose_sidecar(json_t *running, const char **interface)
 	       set_error("several sidecars run here: name the interface, such as %s", *interface);
 }
 
-json_t *control_request(const char *interface, json_t *request)
+json_t *control_request(const char *interface, json_t *request, unsigned int timeout_ms)
 {
 	json_t *running = find_sidecars(""), *reply = NULL;
 	const char *error;
 
 	if (choose_sidecar(running, &interface))
 		reply = exchange(json_string_value(json_object_get(running, interface)), interface,
-				 request);
+				 request, timeout_ms);
 	json_decref(running);
 	json_decref(request);
 	error = json_string_value(json_object_get(reply, "error"));

@@ -52,7 +52,8 @@ static void add_unless_given(struct eal_args *args, const struct settings *setti
 		add(args, word);
 }
 
-bool eal_hugepages_suffice(size_t bytes)
+/* Whether this process can really have that much in hugepages; a container's limit may be 0. */
+static bool hugepages_suffice(size_t bytes)
 {
 	void *trial;
 	bool enough;
@@ -75,7 +76,7 @@ static void add_memory(struct eal_args *args, const struct settings *settings, s
 	const bool placed = GIVEN(settings, "--huge-", "--socket-mem", "--numa-mem", "--legacy-mem",
 				  "--in-memory");
 
-	if (GIVEN(settings, "--no-huge") || (!placed && !eal_hugepages_suffice(bytes))) {
+	if (GIVEN(settings, "--no-huge") || (!placed && !hugepages_suffice(bytes))) {
 		snprintf(args->memory, sizeof(args->memory), "-m%zu", bytes >> 20);
 		if (!GIVEN(settings, "-m", "--memory-size"))
 			add(args, args->memory);
@@ -198,15 +199,4 @@ bool eal_start(const struct settings *settings, size_t bytes)
 	for (unsigned int i = 0; i < settings->eal_count; i++)
 		add(&args, settings->eal[i]);
 	return start(&args, pinned, GIVEN(settings, "-h", "--help"));
-}
-
-bool eal_start_small(void)
-{
-	static struct eal_args args = {{"qpmd-ipoib", "--no-huge", "-m6", "--no-pci", "--no-shconf",
-					"--no-telemetry", "--file-prefix=qpmd-ipoib-check",
-					"--log-level=lib.eal:error"},
-				       8};
-
-	add_one_lcore(&args);
-	return start(&args, false, false);
 }

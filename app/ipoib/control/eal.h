@@ -5,11 +5,6 @@
 
 #include "settings.h"
 
-/* Whether this process can really have that much in hugepages; a container's limit may be 0. */
-bool eal_hugepages_suffice(size_t bytes);
-
 bool eal_start(const struct settings *settings, size_t bytes);
-/* Starts EAL for `check`, with little memory and no telemetry. */
-bool eal_start_small(void);
 
 #endif

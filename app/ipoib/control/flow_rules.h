@@ -6,13 +6,9 @@
 #include "claim.h"
 #include "ipoib/forward/port_config.h"
 
-/* Installs the claims from `first` on. On failure it removes them all from the list. */
-bool flow_rules_install(const struct port_config *config, struct claim_list *claims,
-			unsigned int first);
+/* After a failure the claim may have some of its rules. A dry run only validates them. */
+bool flow_rules_install(const struct port_config *config, struct sidecar_claim *claim);
 void flow_rules_remove(const struct port_config *config, struct sidecar_claim *claim);
-/* Removes the rules of the claims from `first` on, and drops those from the list. */
-void flow_rules_withdraw(const struct port_config *config, struct claim_list *claims,
-			 unsigned int first);
 
 /* Reads the claim's flow counters. Returns false if the NIC has none. */
 bool flow_rules_count(const struct port_config *config, const struct sidecar_claim *claim,

@@ -4,21 +4,35 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-bool interface_read(const char *interface, const char *name, char value[ATTRIBUTE_SIZE])
+static bool read_word(const char *path, char value[ATTRIBUTE_SIZE])
 {
-	char path[64];
-	FILE *file;
+	FILE *file = fopen(path, "re");
 	bool found;
 
-	snprintf(path, sizeof(path), "/sys/class/net/%s/%s", interface, name);
-	file = fopen(path, "re");
 	if (file == NULL)
 		return false;
 	found = fscanf(file, "%31s", value) == 1;
 	fclose(file);
 	return found;
+}
+
+bool interface_read(const char *interface, const char *name, char value[ATTRIBUTE_SIZE])
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/sys/class/net/%s/%s", interface, name);
+	return read_word(path, value);
+}
+
+long interface_sysctl(const char *folder, const char *interface, const char *name)
+{
+	char path[96], value[ATTRIBUTE_SIZE];
+
+	snprintf(path, sizeof(path), "/proc/sys/net/%s/%s/%s", folder, interface, name);
+	return read_word(path, value) ? strtol(value, NULL, 10) : -1;
 }
 
 unsigned int interface_index(const char *interface)
@@ -59,6 +73,26 @@ unsigned int interface_mtu(unsigned int index)
 		       : 0;
 }
 
+static struct in6_addr read_sockaddr(const struct sockaddr *any)
+{
+	const struct sockaddr_in6 *v6 = (const void *)any;
+	const struct sockaddr_in *v4 = (const void *)any;
+
+	return any->sa_family == AF_INET ? address_read(true, &v4->sin_addr) : v6->sin6_addr;
+}
+
+static void append(struct address_list *list, const struct ifaddrs *entry)
+{
+	const struct in6_addr mask = read_sockaddr(entry->ifa_netmask);
+	unsigned int host_bits = 0;
+
+	for (size_t i = entry->ifa_addr->sa_family == AF_INET ? V4_OFFSET : 0; i < sizeof(mask);
+	     i++)
+		host_bits += 8 - __builtin_popcount(mask.s6_addr[i]);
+	list->bits[list->count] = ADDRESS_BITS - host_bits;
+	list->at[list->count++] = read_sockaddr(entry->ifa_addr);
+}
+
 void interface_addresses(const char *interface, struct address_list *list)
 {
 	struct ifaddrs *all;
@@ -67,18 +101,13 @@ void interface_addresses(const char *interface, struct address_list *list)
 		return;
 	for (struct ifaddrs *at = all; at != NULL && list->count < MAX_ADDRESSES;
 	     at = at->ifa_next) {
-		const struct sockaddr_in6 *v6 = (void *)at->ifa_addr;
-		const struct sockaddr_in *v4 = (void *)at->ifa_addr;
+		const int family = at->ifa_addr != NULL ? at->ifa_addr->sa_family : AF_UNSPEC;
 		/* An IPv4 address may have a label, as in ib0:1. */
 		const size_t length = strcspn(at->ifa_name, ":");
 
-		if (v4 == NULL || length != strlen(interface) ||
-		    strncmp(at->ifa_name, interface, length) != 0)
-			continue;
-		if (v4->sin_family == AF_INET)
-			list->at[list->count++] = address_read(true, &v4->sin_addr);
-		else if (v4->sin_family == AF_INET6)
-			list->at[list->count++] = v6->sin6_addr;
+		if ((family == AF_INET || family == AF_INET6) && length == strlen(interface) &&
+		    strncmp(at->ifa_name, interface, length) == 0)
+			append(list, at);
 	}
 	freeifaddrs(all);
 }

@@ -15,6 +15,9 @@ enum {
 /* Reads the first word of one of the interface's attributes in sysfs. */
 bool interface_read(const char *interface, const char *name, char value[ATTRIBUTE_SIZE]);
 
+/* Reads the number in net/FOLDER/INTERFACE/NAME. Returns -1 if there is no such setting. */
+long interface_sysctl(const char *folder, const char *interface, const char *name);
+
 /* Its index in this network namespace, or 0 if the kernel lists no such interface. */
 unsigned int interface_index(const char *interface);
 

@@ -15,10 +15,12 @@ bool kernel_ports_open(const char *interface, const struct port_config *config);
 /* It is safe to call this without kernel_ports_open(). */
 void kernel_ports_close(void);
 
-/* Adds the port claims from `first` on. On failure it adds none of them. */
-bool kernel_ports_add(const struct claim_list *claims, unsigned int first);
-/* Does nothing unless it is a port claim. */
-void kernel_ports_remove(const struct sidecar_claim *claim);
+/*
+ * These do nothing unless the claim has ports. `claims` are those that will be in force. Call
+ * kernel_ports_remove() after a failure too.
+ */
+bool kernel_ports_add(struct sidecar_claim *claim, const struct claim_list *claims);
+void kernel_ports_remove(struct sidecar_claim *claim, const struct claim_list *kept);
 
 /*
  * Returns a descriptor that becomes readable when net.ipv4.ip_local_port_range is written. It stays
@@ -29,6 +31,6 @@ int kernel_ports_watch(void);
  * Call this when that descriptor is readable, and also each second, since a port that the host was
  * using may have become free.
  */
-void kernel_ports_tick(void);
+void kernel_ports_tick(const struct claim_list *claims);
 
 #endif

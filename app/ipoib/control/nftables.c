@@ -5,10 +5,13 @@
  *	table inet qpmd-ipoib-IFINDEX {
  *		flags owner
  *		set ports { type inet_proto . inet_service }
+ *		set ports4 { type inet_proto . inet_service . ipv4_addr }
+ *		set ports6 { type inet_proto . inet_service . ipv6_addr }
  *		chain prerouting {
  *			type filter hook prerouting priority raw
  *			iif IFINDEX meta pkttype host meta ipsec missing
  *				meta l4proto . th dport @ports drop
+ *			The same with ". ip daddr @ports4", and with ". ip6 daddr @ports6"
  *		}
  *		chain defragment { tproxy to :1 }
  *	}
@@ -25,6 +28,8 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netfilter_ipv4.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
 #include <netinet/udp.h>
 #include <netpacket/packet.h>
 #include <stddef.h>
@@ -32,22 +37,35 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SET          "ports"
 #define FILTER_CHAIN "prerouting"
 #define DEFRAG_CHAIN "defragment"
 
 enum {
 	BUFFER_SIZE = 8192,
+	PORTS_PER_BATCH = 192,
 	/* The kernel ignores a set's type, which tells nft how to print it. */
+	TYPE_IPV4_ADDR = 7,
+	TYPE_IPV6_ADDR = 8,
 	TYPE_INET_PROTO = 12,
 	TYPE_INET_SERVICE = 13,
 	TYPE_BITS = 6
 };
 
-/* Each part takes a register of 32 bits. */
+/* Each part takes whole registers of 32 bits. A key ends with as much address as its set has. */
 struct key {
 	uint8_t protocol, protocol_padding[3];
 	uint16_t port, port_padding;
+	uint8_t address[sizeof(struct in6_addr)];
+};
+
+static const struct set {
+	const char *name;
+	uint8_t family, address_type, address_offset, address_size;
+} sets[] = {
+	{"ports"},
+	{"ports4", NFPROTO_IPV4, TYPE_IPV4_ADDR, offsetof(struct ip, ip_dst), sizeof(in_addr_t)},
+	{"ports6", NFPROTO_IPV6, TYPE_IPV6_ADDR, offsetof(struct ip6_hdr, ip6_dst),
+	 sizeof(struct in6_addr)},
 };
 
 struct nftables {
@@ -155,17 +173,29 @@ static void match_meta(struct nftables *table, enum nft_meta_keys key, const voi
 	end_expression(table);
 }
 
-static void match_ports(struct nftables *table)
+static void load_payload(struct nftables *table, enum nft_payload_bases base, uint32_t offset,
+			 uint32_t size, enum nft_registers target)
 {
-	load_meta(table, NFT_META_L4PROTO);
 	begin_expression(table, "payload");
-	put_number(table, NFTA_PAYLOAD_BASE, NFT_PAYLOAD_TRANSPORT_HEADER);
-	put_number(table, NFTA_PAYLOAD_OFFSET, offsetof(struct udphdr, uh_dport));
-	put_number(table, NFTA_PAYLOAD_LEN, sizeof(uint16_t));
-	put_number(table, NFTA_PAYLOAD_DREG, NFT_REG32_01);
+	put_number(table, NFTA_PAYLOAD_BASE, base);
+	put_number(table, NFTA_PAYLOAD_OFFSET, offset);
+	put_number(table, NFTA_PAYLOAD_LEN, size);
+	put_number(table, NFTA_PAYLOAD_DREG, target);
 	end_expression(table);
+}
+
+static void match_set(struct nftables *table, const struct set *set)
+{
+	if (set->address_size != 0) {
+		match_meta(table, NFT_META_NFPROTO, &set->family, sizeof(set->family));
+		load_payload(table, NFT_PAYLOAD_NETWORK_HEADER, set->address_offset,
+			     set->address_size, NFT_REG32_02);
+	}
+	load_meta(table, NFT_META_L4PROTO);
+	load_payload(table, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct udphdr, uh_dport),
+		     sizeof(uint16_t), NFT_REG32_01);
 	begin_expression(table, "lookup");
-	put_text(table, NFTA_LOOKUP_SET, SET);
+	put_text(table, NFTA_LOOKUP_SET, set->name);
 	put_number(table, NFTA_LOOKUP_SREG, NFT_REG32_00);
 	end_expression(table);
 }
@@ -184,13 +214,21 @@ static void drop_packet(struct nftables *table)
 	end_expression(table);
 }
 
-static void add_set(struct nftables *table)
+static size_t key_size(const struct set *set)
 {
+	return offsetof(struct key, address) + set->address_size;
+}
+
+static void add_set(struct nftables *table, const struct set *set)
+{
+	const uint32_t type = TYPE_INET_PROTO << TYPE_BITS | TYPE_INET_SERVICE;
+
 	add_command(table, NFT_MSG_NEWSET, NFTA_SET_TABLE);
-	put_text(table, NFTA_SET_NAME, SET);
-	put_number(table, NFTA_SET_ID, 1);
-	put_number(table, NFTA_SET_KEY_TYPE, TYPE_INET_PROTO << TYPE_BITS | TYPE_INET_SERVICE);
-	put_number(table, NFTA_SET_KEY_LEN, sizeof(struct key));
+	put_text(table, NFTA_SET_NAME, set->name);
+	put_number(table, NFTA_SET_ID, 1 + (set - sets));
+	put_number(table, NFTA_SET_KEY_TYPE,
+		   set->address_size != 0 ? type << TYPE_BITS | set->address_type : type);
+	put_number(table, NFTA_SET_KEY_LEN, key_size(set));
 }
 
 static void add_chain(struct nftables *table, const char *chain)
@@ -216,14 +254,16 @@ static void add_filter_chain(struct nftables *table, uint32_t ifindex)
 	put_number(table, NFTA_HOOK_HOOKNUM, NF_INET_PRE_ROUTING);
 	put_number(table, NFTA_HOOK_PRIORITY, NF_IP_PRI_RAW);
 	end_nest(table, nest);
-	nest = begin_rule(table, FILTER_CHAIN);
-	match_meta(table, NFT_META_IIF, &ifindex, sizeof(ifindex));
-	match_meta(table, NFT_META_PKTTYPE, &(uint8_t){PACKET_HOST}, sizeof(uint8_t));
-	/* A packet that IPsec has decrypted was not forwarded to the peer, so it is kept. */
-	match_meta(table, NFT_META_SECPATH, &(uint8_t){false}, sizeof(uint8_t));
-	match_ports(table);
-	drop_packet(table);
-	end_nest(table, nest);
+	for (size_t i = 0; i < RTE_DIM(sets); i++) {
+		nest = begin_rule(table, FILTER_CHAIN);
+		match_meta(table, NFT_META_IIF, &ifindex, sizeof(ifindex));
+		match_meta(table, NFT_META_PKTTYPE, &(uint8_t){PACKET_HOST}, sizeof(uint8_t));
+		/* What IPsec has decrypted was not forwarded to the peer, so it is kept. */
+		match_meta(table, NFT_META_SECPATH, &(uint8_t){false}, sizeof(uint8_t));
+		match_set(table, &sets[i]);
+		drop_packet(table);
+		end_nest(table, nest);
+	}
 }
 
 static void add_defrag_chain(struct nftables *table)
@@ -249,7 +289,8 @@ static int install(struct nftables *table, unsigned int ifindex)
 	add_header(table, NFNL_MSG_BATCH_BEGIN, 0);
 	add_command(table, NFT_MSG_NEWTABLE, NFTA_TABLE_NAME);
 	put_number(table, NFTA_TABLE_FLAGS, NFT_TABLE_F_OWNER);
-	add_set(table);
+	for (size_t i = 0; i < RTE_DIM(sets); i++)
+		add_set(table, &sets[i]);
 	add_filter_chain(table, ifindex);
 	add_defrag_chain(table);
 	return commit(table);
@@ -278,19 +319,41 @@ void nftables_destroy(struct nftables *table)
 	free(table);
 }
 
-int nftables_put_port(struct nftables *table, uint8_t protocol, uint16_t port, bool drop)
+static int put_batch(struct nftables *table, const struct set *set, struct key key,
+		     unsigned int first, unsigned int last, bool drop)
 {
-	const struct key key = {protocol, .port = htons(port)};
-	struct nlattr *elements, *element;
+	struct nlattr *elements;
 
 	add_header(table, NFNL_MSG_BATCH_BEGIN, 0);
 	add_command(table, drop ? NFT_MSG_NEWSETELEM : NFT_MSG_DELSETELEM,
 		    NFTA_SET_ELEM_LIST_TABLE);
-	put_text(table, NFTA_SET_ELEM_LIST_SET, SET);
+	put_text(table, NFTA_SET_ELEM_LIST_SET, set->name);
 	elements = begin_nest(table, NFTA_SET_ELEM_LIST_ELEMENTS);
-	element = begin_nest(table, NFTA_LIST_ELEM);
-	put_value(table, NFTA_SET_ELEM_KEY, &key, sizeof(key));
-	end_nest(table, element);
+	for (unsigned int port = first; port <= last; port++) {
+		struct nlattr *element = begin_nest(table, NFTA_LIST_ELEM);
+
+		key.port = htons(port);
+		put_value(table, NFTA_SET_ELEM_KEY, &key, key_size(set));
+		end_nest(table, element);
+	}
 	end_nest(table, elements);
 	return commit(table);
+}
+
+int nftables_put_ports(struct nftables *table, uint8_t protocol, const struct in6_addr *address,
+		       unsigned int first, unsigned int last, bool drop)
+{
+	const struct set *set = &sets[address == NULL ? 0 : address_is_v4(address) ? 1 : 2];
+	struct key key = {protocol};
+	int err = 0;
+
+	if (address != NULL) {
+		const struct ip_address ip = address_to_ip(address);
+
+		memcpy(key.address, ip.bytes, sizeof(key.address));
+	}
+	for (; first <= last && err == 0; first += PORTS_PER_BATCH)
+		err = put_batch(table, set, key, first, RTE_MIN(last, first + PORTS_PER_BATCH - 1),
+				drop);
+	return err;
 }

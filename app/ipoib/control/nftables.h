@@ -6,8 +6,7 @@
 #ifndef QPMD_IPOIB_NFTABLES_H
 #define QPMD_IPOIB_NFTABLES_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "ipoib/address.h"
 
 struct nftables;
 
@@ -16,7 +15,11 @@ struct nftables *nftables_create(unsigned int ifindex);
 /* Accepts NULL. */
 void nftables_destroy(struct nftables *table);
 
-/* Adds a port to those that it drops, or removes one. Returns 0 or -errno. */
-int nftables_put_port(struct nftables *table, uint8_t protocol, uint16_t port, bool drop);
+/*
+ * Adds a range of ports to those that it drops, or removes one. A NULL address stands for any.
+ * Returns 0 or -errno.
+ */
+int nftables_put_ports(struct nftables *table, uint8_t protocol, const struct in6_addr *address,
+		       unsigned int first, unsigned int last, bool drop);
 
 #endif

@@ -2,7 +2,6 @@
 #include "ports.h"
 
 #include <err.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -15,6 +14,8 @@
 #include <rte_pmd_qpmd.h>
 
 #include "af_packet.h"
+#include "credential.h"
+#include "installed.h"
 #include "interface.h"
 #include "ipoib/error.h"
 #include "ipoib/forward/worker.h"
@@ -44,6 +45,7 @@ struct port_setup {
 	struct rte_eth_dev_info info;
 	struct rte_eth_conf conf;
 	uint16_t rx_ring;
+	bool stays_stopped;
 };
 
 bool peer_makes_tap(const char *devargs)
@@ -51,6 +53,17 @@ bool peer_makes_tap(const char *devargs)
 	return devargs_driver(devargs) == DRIVER_TAP ||
 	       (devargs_driver(devargs) == DRIVER_VIRTIO_USER &&
 		strstr(devargs, "/dev/vhost-net") != NULL);
+}
+
+/* The others redirect traffic, leave an interface behind, or need their other end at once. */
+bool peer_can_be_tried(const char *devargs)
+{
+	if (devargs_driver(devargs) == DRIVER_TAP)
+		return devargs_find(devargs, "remote") == NULL &&
+		       devargs_find(devargs, "persist") == NULL;
+	if (devargs_driver(devargs) == DRIVER_VIRTIO_USER)
+		return peer_makes_tap(devargs);
+	return devargs[0] != '\0';
 }
 
 /* Gives the device's ethdev name. Returns true if it is a PCI device. */
@@ -139,7 +152,7 @@ static int try_start(const struct port_config *config, uint16_t port,
 		if (err == 0)
 			err = rte_eth_tx_queue_setup(port, queue, tx_ring, socket, NULL);
 	}
-	return err != 0 ? err : rte_eth_dev_start(port);
+	return err != 0 || setup->stays_stopped ? err : rte_eth_dev_start(port);
 }
 
 /* dev_info does not say whether a port has Rx interrupts, so they are tried first. */
@@ -296,6 +309,8 @@ static void configure_peer(const struct settings *settings, struct port_config *
 		conf->rx_adv_conf.rss_conf.rss_hf = setup->info.flow_type_rss_offloads & RSS_TYPES;
 	}
 	configure_offloads(config, setup);
+	/* A started port would take an Ethernet's traffic, or connect to a memif application. */
+	setup->stays_stopped = config->dry_run && !peer_makes_tap(settings->peer);
 }
 
 /* The peer's hosts send to the pseudo-MAC addresses of IPoIB neighbours, not to this port's. */
@@ -336,22 +351,52 @@ static bool is_memif_server(const char *devargs)
 	       (strstr(devargs, "role=server") != NULL || strstr(devargs, "role=master") != NULL);
 }
 
+static const char *socket_name(const char *devargs, char name[DEVARGS_SIZE])
+{
+	const char *value =
+		devargs_find(devargs, devargs_driver(devargs) == DRIVER_MEMIF ? "socket" : "path");
+
+	if (value == NULL)
+		return devargs_driver(devargs) == DRIVER_MEMIF ? MEMIF_SOCKET : "";
+	snprintf(name, DEVARGS_SIZE, "%.*s", (int)strcspn(value, ","), value);
+	return name;
+}
+
+static bool has_memif_socket_file(const char *devargs)
+{
+	return strstr(devargs, "socket-abstract=no") != NULL;
+}
+
 /* A peer that is a server cannot bind its socket file while that of a killed sidecar is there. */
 static void unlink_stale_peer_socket(const char *devargs)
 {
-	const char *value = NULL;
-	char path[DEVARGS_SIZE];
+	char name[DEVARGS_SIZE];
 
-	if (is_memif_server(devargs) && strstr(devargs, "socket-abstract=no") != NULL)
-		value = devargs_find(devargs, "socket") != NULL ? devargs_find(devargs, "socket")
-								: MEMIF_SOCKET;
-	else if (devargs_driver(devargs) == DRIVER_VIRTIO_USER &&
-		 devargs_number(devargs, "server", 0) != 0)
-		value = devargs_find(devargs, "path");
-	if (value == NULL)
-		return;
-	snprintf(path, sizeof(path), "%.*s", (int)strcspn(value, ","), value);
-	unlink_stale_socket(path);
+	if ((is_memif_server(devargs) && has_memif_socket_file(devargs)) ||
+	    (devargs_driver(devargs) == DRIVER_VIRTIO_USER &&
+	     devargs_number(devargs, "server", 0) != 0))
+		unlink_stale_socket(socket_name(devargs, name));
+}
+
+/* Connects as a memif client would, and leaves before the handshake. Returns 0 or -errno. */
+static int find_memif_server(const char *devargs)
+{
+	struct sockaddr_un address = {AF_UNIX};
+	socklen_t size = sizeof(address);
+	char name[DEVARGS_SIZE];
+	int fd, err;
+
+	if (devargs_driver(devargs) != DRIVER_MEMIF || is_memif_server(devargs))
+		return 0;
+	if (has_memif_socket_file(devargs))
+		snprintf(address.sun_path, sizeof(address.sun_path), "%s",
+			 socket_name(devargs, name));
+	else
+		size = abstract_address(socket_name(devargs, name), &address);
+	fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	err = fd >= 0 && connect(fd, (void *)&address, size) == 0 ? 0 : -errno;
+	close(fd);
+	return err;
 }
 
 /*
@@ -394,8 +439,10 @@ static bool open_peer(const struct settings *settings, struct port_config *confi
 		err = start(config, PEER, &setup);
 	}
 	if (err == 0 && peer_makes_tap(devargs))
-		err = tap_set_mtu(config->port[PEER], config->mtu[PEER]);
-	if (err == 0)
+		err = tap_attach(config->port[PEER], config->mtu[PEER]);
+	if (err == 0 && config->dry_run)
+		err = find_memif_server(devargs);
+	else if (err == 0)
 		err = enable_promiscuous(settings, config->port[PEER]);
 	if (err != 0)
 		return set_error("cannot start peer %s: %s; %s", devargs, log_cause(err),
@@ -407,8 +454,9 @@ static bool open_peer(const struct settings *settings, struct port_config *confi
 	return true;
 }
 
-bool ports_open(const struct settings *settings, struct port_config *config)
+bool ports_open(const struct settings *settings, bool dry_run, struct port_config *config)
 {
+	const bool with_peer = !dry_run || peer_can_be_tried(settings->peer);
 	struct port_setup fabric = {0};
 	bool ok;
 
@@ -416,13 +464,15 @@ bool ports_open(const struct settings *settings, struct port_config *config)
 		.port = {NO_PORT, NO_PORT},
 		.queues = settings->queues,
 		.peer_is_memif = devargs_driver(settings->peer) == DRIVER_MEMIF,
+		.dry_run = dry_run,
 		.gateways = settings->gateways,
+		.is_claimed_port = installed_takes_port,
 	};
 	interface_addresses(settings->interface, &config->gateways);
 	disable_tap_signals();
 	log_capture();
 	ok = probe_fabric(settings, config, &fabric) && create_pool(settings, config) &&
-	     open_peer(settings, config) && start_fabric(settings, config, &fabric);
+	     (!with_peer || open_peer(settings, config)) && start_fabric(settings, config, &fabric);
 	log_release();
 	return ok;
 }
@@ -433,6 +483,8 @@ static void close_port(struct port_config *config, enum side side)
 
 	if (config->port[side] == NO_PORT)
 		return;
+	if (side == PEER)
+		tap_detach();
 	log_capture();
 	if (rte_eth_dev_info_get(config->port[side], &info) != 0)
 		info.device = NULL;
@@ -455,7 +507,7 @@ bool ports_peer_is_lost(const struct settings *settings, const struct port_confi
 {
 	const uint16_t port = config->port[PEER];
 	struct rte_eth_link link;
-	struct pollfd tap = {.events = POLLIN};
+	char name[IF_NAMESIZE];
 
 	if (port == NO_PORT)
 		return true;
@@ -463,11 +515,8 @@ bool ports_peer_is_lost(const struct settings *settings, const struct port_confi
 	if (devargs_driver(settings->peer) == DRIVER_MEMIF)
 		return !is_memif_server(settings->peer) &&
 		       rte_eth_link_get_nowait(port, &link) == 0 && !link.link_status;
-	if (devargs_driver(settings->peer) != DRIVER_TAP)
-		return false;
 	/* A tap interface is deleted with the namespace that it was moved to. */
-	tap.fd = rte_eth_dev_rx_intr_ctl_q_get_fd(port, 0);
-	return poll(&tap, 1, 0) > 0 && tap.revents & POLLERR;
+	return peer_makes_tap(settings->peer) && !tap_name(name);
 }
 
 static bool restart_port(uint16_t port)
@@ -477,7 +526,7 @@ static bool restart_port(uint16_t port)
 	log_capture();
 	ok = rte_eth_dev_stop(port) == 0 && rte_eth_dev_start(port) == 0;
 	log_release();
-	return ok;
+	return ok || set_error("the peer's memif server does not listen: start it");
 }
 
 bool ports_reopen_peer(const struct settings *settings, struct port_config *config)

@@ -10,16 +10,18 @@
 
 #include <rte_pmd_qpmd.h>
 
+#include "container.h"
 #include "control_socket.h"
 #include "eal.h"
-#include "flow_rules.h"
+#include "installed.h"
 #include "ipoib/error.h"
 #include "ipoib/forward/fast_path.h"
 #include "ipoib/forward/neighbours.h"
 #include "ipoib/forward/threads.h"
 #include "kernel_ports.h"
+#include "notify.h"
 #include "ports.h"
-#include "proxy_restore.h"
+#include "proxy.h"
 #include "sidecar.h"
 #include "tap.h"
 
@@ -43,14 +45,15 @@ static int on_device_failure(uint16_t port __rte_unused, enum rte_eth_event_type
 /* Call this before any thread starts, so that all threads inherit the signal mask. */
 static int catch_signals(void)
 {
-	sigset_t ending;
+	sigset_t caught;
 
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGTERM);
-	sigaddset(&ending, SIGINT);
-	sigprocmask(SIG_BLOCK, &ending, NULL);
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGTERM);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGHUP);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
 	signal(SIGPIPE, SIG_IGN);
-	return signalfd(-1, &ending, SFD_CLOEXEC);
+	return signalfd(-1, &caught, SFD_CLOEXEC);
 }
 
 static int start_clock(void)
@@ -80,30 +83,41 @@ static void announce(const struct sidecar *sidecar)
 	      settings->claims.count, rte_eal_has_hugepages() ? "yes" : "no");
 }
 
+static bool prepare(struct sidecar *sidecar, bool dry_run)
+{
+	const struct settings *settings = sidecar->settings;
+	struct port_config *config = &sidecar->config;
+
+	return ports_open(settings, dry_run, config) && container_check(settings) &&
+	       workers_create(config) && kernel_ports_open(settings->interface, config);
+}
+
 /* The claims come last, so that no earlier failure touches the kernel's traffic. */
 static bool start(struct sidecar *sidecar)
 {
+	struct settings *settings = sidecar->settings;
 	struct port_config *config = &sidecar->config;
 
-	if (!ports_open(sidecar->settings, config) || !workers_create(config) ||
-	    !threads_start(config) || !kernel_ports_open(sidecar->settings->interface, config))
+	if (!prepare(sidecar, false) || !threads_start(config) ||
+	    !container_set_up(settings, config->mtu[PEER]))
 		return false;
 	rte_eth_dev_callback_register(config->port[FABRIC], RTE_ETH_EVENT_INTR_RESET,
 				      on_device_failure, NULL);
 	rte_eth_dev_callback_register(config->port[FABRIC], RTE_ETH_EVENT_INTR_RMV,
 				      on_device_failure, NULL);
-	if (!flow_rules_install(config, &sidecar->settings->claims, 0) ||
-	    !kernel_ports_add(&sidecar->settings->claims, 0))
+	if (!installed_replace(config, &settings->claims))
 		return false;
 	sidecar->open = true;
-	proxy_restore_tick(sidecar->settings);
+	proxy_restore_tick(settings->interface, installed_claims());
 	stats_register_telemetry(sidecar);
 	announce(sidecar);
+	notify_systemd("READY", "1");
+	health_tick(sidecar);
 	return true;
 }
 
 /* The claims stay installed meanwhile, or the kernel would reset their TCP connections. */
-static bool recover_peer(struct sidecar *sidecar)
+static void reopen_peer(struct sidecar *sidecar)
 {
 	struct port_config *config = &sidecar->config;
 
@@ -113,13 +127,29 @@ static bool recover_peer(struct sidecar *sidecar)
 	for (uint16_t queue = 0; queue < config->queues; queue++)
 		neighbours_flush(config->workers[queue], PEER);
 	sidecar->peer_missing = !ports_reopen_peer(sidecar->settings, config);
-	if (sidecar->peer_missing)
-		return true;
-	warnx("the peer is back");
-	return threads_start(config);
 }
 
-static bool check_health(struct sidecar *sidecar)
+/* Returns false if the sidecar cannot go on. What else fails is tried again at the next tick. */
+static bool repair_peer(struct sidecar *sidecar)
+{
+	const struct settings *settings = sidecar->settings;
+	struct port_config *config = &sidecar->config;
+	const bool lost =
+		ports_peer_is_lost(settings, config) || container_lost_interface(settings);
+	bool ready;
+
+	if (lost)
+		reopen_peer(sidecar);
+	if (lost && !sidecar->peer_missing && !threads_start(config))
+		return false;
+	ready = !sidecar->peer_missing && container_set_up(settings, config->mtu[PEER]);
+	snprintf(sidecar->peer_error, sizeof(sidecar->peer_error), "%s", ready ? "" : last_error());
+	if (lost && !sidecar->peer_missing)
+		warnx("the peer is back");
+	return true;
+}
+
+static bool tick(struct sidecar *sidecar)
 {
 	if (device_failed)
 		return set_error(
@@ -127,114 +157,43 @@ static bool check_health(struct sidecar *sidecar)
 			"once it is back",
 			sidecar->settings->interface);
 	control_tick();
-	kernel_ports_tick();
-	proxy_restore_tick(sidecar->settings);
-	return !ports_peer_is_lost(sidecar->settings, &sidecar->config) || recover_peer(sidecar);
-}
-
-static bool parse_claims(struct claim_list *list, const json_t *words)
-{
-	const json_t *word;
-	size_t i;
-
-	json_array_foreach(words, i, word)
-		if (!claim_list_add(list, json_is_string(word) ? json_string_value(word) : ""))
-			return false;
+	kernel_ports_tick(installed_claims());
+	proxy_restore_tick(sidecar->settings->interface, installed_claims());
+	if (!repair_peer(sidecar))
+		return false;
+	health_tick(sidecar);
 	return true;
 }
 
-static bool add_claims(struct sidecar *sidecar, const json_t *words)
+/* Returns true if the signal asks the sidecar to end. */
+static bool take_signal(struct sidecar *sidecar, int fd)
 {
-	struct claim_list *claims = &sidecar->settings->claims;
-	const unsigned int first = claims->count;
+	struct signalfd_siginfo signal = {0};
 
-	if (!parse_claims(claims, words)) {
-		claims->count = first;
-		return false;
-	}
-	if (!flow_rules_install(&sidecar->config, claims, first))
-		return false;
-	if (!kernel_ports_add(claims, first)) {
-		flow_rules_withdraw(&sidecar->config, claims, first);
-		return false;
-	}
-	for (unsigned int i = first; i < claims->count; i++)
-		warnx("claimed %s", claims->at[i].name);
-	return true;
-}
-
-static bool remove_claims(struct sidecar *sidecar, const json_t *words)
-{
-	struct claim_list *claims = &sidecar->settings->claims;
-	static struct claim_list named;
-
-	named.count = 0;
-	if (!parse_claims(&named, words))
-		return false;
-	for (unsigned int i = 0; i < named.count; i++)
-		if (claim_list_find(claims, named.at[i].name) == NULL)
-			return set_error("%s is not claimed: see `qpmd-ipoib claim list`",
-					 named.at[i].name);
-	for (unsigned int i = 0; i < named.count; i++) {
-		struct sidecar_claim *claim = claim_list_find(claims, named.at[i].name);
-
-		kernel_ports_remove(claim);
-		flow_rules_remove(&sidecar->config, claim);
-		claim_list_remove(claims, claim);
-		warnx("returned %s to the kernel", named.at[i].name);
-	}
-	return true;
-}
-
-static json_t *list_claims(const struct claim_list *claims)
-{
-	json_t *names = json_array();
-
-	for (unsigned int i = 0; i < claims->count; i++)
-		json_array_append_new(names, json_string(claims->at[i].name));
-	return json_pack("{s:o}", "claims", names);
-}
-
-/* Serves `claim` and `stats`. A change to the claims is made wholly or not at all. */
-static json_t *handle_request(const json_t *request, bool may_change, void *sidecar)
-{
-	const json_t *words = json_object_get(request, "claims");
-	const char *command = json_string_value(json_object_get(request, "command"));
-	bool ok;
-
-	command = command != NULL ? command : "";
-	if (strcmp(command, "stats") == 0)
-		return stats_all(sidecar);
-	if (strcmp(command, "list") == 0)
-		ok = true;
-	else if (!may_change)
-		ok = control_deny_client();
-	else if (strcmp(command, "add") == 0)
-		ok = add_claims(sidecar, words);
-	else if (strcmp(command, "remove") == 0)
-		ok = remove_claims(sidecar, words);
-	else
-		ok = set_error(
-			"the sidecar does not know this request: restart it after an upgrade");
-	return ok ? list_claims(&((struct sidecar *)sidecar)->settings->claims) : NULL;
+	if (read(fd, &signal, sizeof(signal)) != sizeof(signal) || signal.ssi_signo != SIGHUP)
+		return true;
+	requests_reload(sidecar);
+	return false;
 }
 
 static bool serve(struct sidecar *sidecar, struct pollfd sources[SOURCES])
 {
+	bool ok = true, ending = false;
 	uint64_t seconds;
-	bool ok = true;
 
-	while (ok && sources[SIGNALS].revents == 0) {
+	while (ok && !ending) {
 		if (poll(sources, SOURCES, -1) < 0)
 			continue;
 		pthread_mutex_lock(&sidecar->lock);
+		if (sources[SIGNALS].revents != 0)
+			ending = take_signal(sidecar, sources[SIGNALS].fd);
 		if (sources[CLIENTS].revents != 0)
-			control_serve(sources[CLIENTS].fd, handle_request, sidecar);
+			control_serve(sources[CLIENTS].fd, requests_handle, sidecar);
 		if (sources[PORT_RANGE].revents != 0)
-			kernel_ports_tick();
+			kernel_ports_tick(installed_claims());
 		if (sources[CLOCK].revents != 0 &&
 		    read(sources[CLOCK].fd, &seconds, sizeof(seconds)) > 0)
-			ok = check_health(sidecar);
+			ok = tick(sidecar);
 		pthread_mutex_unlock(&sidecar->lock);
 	}
 	return ok;
@@ -246,8 +205,9 @@ static void stop(struct sidecar *sidecar)
 	sidecar->open = false;
 	pthread_mutex_unlock(&sidecar->lock);
 	kernel_ports_close();
-	for (unsigned int i = 0; i < sidecar->settings->claims.count; i++)
-		flow_rules_remove(&sidecar->config, &sidecar->settings->claims.at[i]);
+	installed_remove_all(&sidecar->config);
+	if (!sidecar->config.dry_run)
+		container_tear_down(sidecar->settings);
 	threads_stop();
 	workers_destroy(&sidecar->config);
 	ports_close(&sidecar->config);
@@ -259,7 +219,18 @@ static void stop(struct sidecar *sidecar)
 		rte_eal_cleanup();
 }
 
-int sidecar_run(struct settings *settings)
+bool sidecar_dry_run(struct settings *settings)
+{
+	static struct sidecar sidecar = {.lock = PTHREAD_MUTEX_INITIALIZER};
+	bool ok;
+
+	sidecar.settings = settings;
+	ok = prepare(&sidecar, true) && installed_replace(&sidecar.config, &settings->claims);
+	stop(&sidecar);
+	return ok;
+}
+
+int sidecar_run(struct settings *settings, settings_reader *read_settings)
 {
 	static struct sidecar sidecar = {.lock = PTHREAD_MUTEX_INITIALIZER};
 	struct pollfd sources[SOURCES] = {
@@ -271,15 +242,17 @@ int sidecar_run(struct settings *settings)
 	bool ok;
 
 	sidecar.settings = settings;
+	sidecar.read_settings = read_settings;
 	exit_unless(sources[CLIENTS].fd >= 0);
 	exit_unless(qpmd_find_device(settings->interface, &identity) == 0 ||
 		    set_error("%s", qpmd_last_error()));
-	exit_unless(eal_start(settings, ports_memory(settings)));
+	exit_unless(container_check(settings) && eal_start(settings, ports_memory(settings)));
 	ok = start(&sidecar);
 	sources[CLOCK] = (struct pollfd){start_clock(), POLLIN};
 	ok = ok && serve(&sidecar, sources);
 	if (!ok)
 		warnx("%s", last_error());
+	notify_systemd("STOPPING", "1");
 	stop(&sidecar);
 	return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -8,15 +8,6 @@
 #include "ipoib/error.h"
 #include "ipoib/forward/port_config.h"
 
-bool number_parse(const char *text, unsigned int least, unsigned int most, unsigned int *number)
-{
-	const unsigned long value = strtoul(text, NULL, 10);
-
-	*number = value;
-	return text[0] != '\0' && text[strspn(text, "0123456789")] == '\0' && value >= least &&
-	       value <= most;
-}
-
 static bool set_interface(struct settings *settings, const char *value)
 {
 	/* Linux forbids these characters, except the last three, which are devargs syntax. */
@@ -81,8 +72,7 @@ static bool add_gateway(struct settings *settings, const char *value)
 	struct address_list *list = &settings->gateways;
 	struct in6_addr address;
 
-	if (!address_parse(value, &address) || address_is_multicast(&address) ||
-	    address_is_unspecified(&address))
+	if (!address_parse_unicast(value, &address))
 		return set_error(
 			"gateway is \"%.80s\": give one unicast address, without a prefix length",
 			value);
@@ -90,6 +80,46 @@ static bool add_gateway(struct settings *settings, const char *value)
 		return set_error("there are too many gateways: give at most %d", MAX_ADDRESSES);
 	list->at[list->count++] = address;
 	return true;
+}
+
+static bool set_netns(struct settings *settings, const char *value)
+{
+	return rte_strscpy(settings->netns, value, sizeof(settings->netns)) >= 0 ||
+	       set_error("netns is too long: keep it under %d bytes", MAX_WORD_SIZE);
+}
+
+static bool add_address(void *addresses, const char *text)
+{
+	const size_t length = strcspn(text, "/");
+	struct address_list *list = addresses;
+	char host[INET6_ADDRSTRLEN];
+	struct in6_addr address;
+	unsigned int bits;
+	int at;
+
+	snprintf(host, sizeof(host), "%.*s", (int)length, text);
+	if (length >= sizeof(host) || text[length] != '/' ||
+	    !address_parse_unicast(host, &address) ||
+	    !number_parse(text + length + 1, 1, address_length(&address, ADDRESS_BITS), &bits))
+		return set_error(
+			"address is \"%.80s\": give a unicast address and its prefix length, "
+			"such as 192.0.2.7/24",
+			text);
+	bits += address_is_v4(&address) ? V4_PREFIX_BITS : 0;
+	at = address_find(list, &address);
+	if (at >= 0)
+		return list->bits[at] == bits ||
+		       set_error("the address %s has two prefix lengths: keep one", host);
+	if (list->count == MAX_ADDRESSES)
+		return set_error("there are too many addresses: give at most %d", MAX_ADDRESSES);
+	list->bits[list->count] = bits;
+	list->at[list->count++] = address;
+	return true;
+}
+
+static bool add_addresses(struct settings *settings, const char *value)
+{
+	return words_take(value, add_address, &settings->addresses);
 }
 
 bool settings_add_eal(struct settings *settings, const char *word, size_t length)
@@ -115,15 +145,26 @@ static bool add_eal_words(struct settings *settings, const char *value)
 	return ok;
 }
 
+#define FIXED(member) offsetof(struct settings, member), RTE_SIZEOF_FIELD(struct settings, member)
+
 static const struct setter {
 	const char *name;
 	bool (*set)(struct settings *settings, const char *value);
 	bool list;
+	size_t offset, size; /* of its member, unless a reload may change that */
 } setters[] = {
-	{"interface", set_interface}, {"claim", add_claims, true},    {"peer", set_peer},
-	{"queues", set_queues},       {"peer-mtu", set_peer_mtu},     {"peer-mac", set_peer_mac},
-	{"mode", set_mode},           {"gateway", add_gateway, true}, {"eal", add_eal_words, true},
-	{"devx", set_devx},
+	{"interface", set_interface, false, FIXED(interface)},
+	{"claim", add_claims, true},
+	{"peer", set_peer, false, FIXED(peer)},
+	{"queues", set_queues, false, FIXED(queues)},
+	{"peer-mtu", set_peer_mtu, false, FIXED(peer_mtu)},
+	{"peer-mac", set_peer_mac, false, FIXED(peer_mac)},
+	{"netns", set_netns, false, FIXED(netns)},
+	{"address", add_addresses, true},
+	{"mode", set_mode, false, FIXED(mode)},
+	{"gateway", add_gateway, true, FIXED(gateways)},
+	{"eal", add_eal_words, true, FIXED(eal)},
+	{"devx", set_devx, false, FIXED(no_devx)},
 };
 
 static const struct setter *find_setter(const char *name)
@@ -146,9 +187,31 @@ bool settings_set(struct settings *settings, const char *name, const char *value
 	if (setter == NULL)
 		return set_error(
 			"\"%s\" is no setting: use interface, claim, peer, queues, peer-mtu, "
-			"peer-mac, mode, devx, gateway or eal",
+			"peer-mac, netns, address, mode, devx, gateway or eal",
 			name);
 	if (value[0] == '\0')
 		return set_error("%s is empty: give it a value, or leave it out", name);
+	/* The end of a longer value would otherwise stay, and count as a change at a reload. */
+	if (!setter->list)
+		memset(RTE_PTR_ADD(settings, setter->offset), 0, setter->size);
 	return setter->set(settings, value);
+}
+
+bool settings_allow_reload(const struct settings *old, const struct settings *fresh)
+{
+	const char *const sides[] = {(const char *)old, (const char *)fresh};
+
+	for (const struct setter *at = setters; at < setters + RTE_DIM(setters); at++)
+		if (memcmp(sides[0] + at->offset, sides[1] + at->offset, at->size) != 0)
+			return set_error("%s has changed, and only claim and address can while the "
+					 "sidecar runs: restart it",
+					 at->name);
+	/* The prefix length of an IPv6 address that the kernel has cannot be replaced. */
+	for (unsigned int i = 0; i < old->addresses.count; i++) {
+		const int at = address_find(&fresh->addresses, &old->addresses.at[i]);
+
+		if (at >= 0 && fresh->addresses.bits[at] != old->addresses.bits[i])
+			return set_error("an address has a new prefix length: restart the sidecar");
+	}
+	return true;
 }

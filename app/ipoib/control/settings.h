@@ -9,6 +9,7 @@
 
 #include "claim.h"
 #include "devargs.h"
+#include "words.h"
 
 enum {
 	MAX_WORD_SIZE = 512,
@@ -26,18 +27,21 @@ struct settings {
 	enum qpmd_ipoib_mode mode;
 	bool no_devx;
 	struct address_list gateways;
+	char netns[MAX_WORD_SIZE];
+	struct address_list addresses;
 	char eal[MAX_EAL_WORDS][MAX_WORD_SIZE];
 	unsigned int eal_count;
+	const char *file; /* the last one that was read, or NULL */
 	struct claim_list claims;
 };
-
-/* Accepts only decimal digits, and only a value within the limits. */
-bool number_parse(const char *text, unsigned int least, unsigned int most, unsigned int *number);
 
 /* Appends the value if the setting is a list, and otherwise replaces it. */
 bool settings_set(struct settings *settings, const char *name, const char *value);
 bool settings_is_list(const char *name);
 bool settings_add_eal(struct settings *settings, const char *word, size_t length);
+
+/* Whether a running sidecar can change from the one to the other. */
+bool settings_allow_reload(const struct settings *old, const struct settings *fresh);
 
 /* Reads a configuration file. It is in settings_file.c. */
 bool settings_load(struct settings *settings, const char *path);

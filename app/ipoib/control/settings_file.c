@@ -52,12 +52,12 @@ static const char *cut_comment(char *line, char *mark)
 static bool looks_like_a_value(const char *comment)
 {
 	char word[CFG_VALUE_LEN];
-	struct qpmd_claim claim = {0};
+	struct sidecar_claim claim;
 	const char *sign;
 
 	snprintf(word, sizeof(word), "%.*s", (int)strcspn(comment, " \t,;\"'"), comment);
 	sign = strpbrk(word, ":=");
-	return qpmd_parse_claim(word, &claim) == 0 || (sign != NULL && sign[1] != '\0') ||
+	return claim_parse(word, &claim) || (sign != NULL && sign[1] != '\0') ||
 	       (word[0] == '-' && word[strspn(word, "-")] != '\0') ||
 	       (isdigit((unsigned char)word[0]) && strchr(word, '.') != NULL);
 }
@@ -183,5 +183,6 @@ bool settings_load(struct settings *settings, const char *path)
 	if (reader.seen != NULL)
 		rte_cfgfile_close(reader.seen);
 	close(reader.scratch);
+	settings->file = path;
 	return ok;
 }

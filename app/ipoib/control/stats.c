@@ -5,14 +5,19 @@
 #include <rte_pmd_qpmd.h>
 #include <rte_telemetry.h>
 
+#include "control_socket.h"
 #include "dpdk_compat.h"
 #include "flow_rules.h"
+#include "installed.h"
 #include "ipoib/forward/fragment_reader.h"
 #include "ipoib/forward/worker.h"
-#include "ports.h"
 #include "sidecar.h"
 
 #define COUNTER(member) offsetof(struct worker_counters, member)
+
+enum {
+	CLAIMS_PER_PROGRESS = 16
+};
 
 static const struct {
 	const char *name;
@@ -137,21 +142,25 @@ static json_t *list_neighbours(struct qpmd_device *device)
 	return list;
 }
 
-static bool is_up(uint16_t port, const char *name)
-{
-	struct rte_eth_link link;
-
-	/* The driver cannot see a tap interface that has moved to another namespace. */
-	return rte_eth_dev_is_valid_port(port) &&
-	       (peer_makes_tap(name) ||
-		(rte_eth_link_get_nowait(port, &link) == 0 && link.link_status));
-}
-
-static json_t *describe_port(const struct port_config *config, enum side side, const char *name)
+static json_t *describe_port(const struct sidecar *sidecar, enum side side, const char *name)
 {
 	/* Only the name: a peer's arguments may hold a secret. */
 	return json_pack("{s:o?, s:b, s:i}", "name", json_stringn(name, strcspn(name, ",")), "up",
-			 is_up(config->port[side], name), "mtu", config->mtu[side]);
+			 health_port_is_up(sidecar, side), "mtu", sidecar->config.mtu[side]);
+}
+
+/* Each flow counter takes a firmware command. */
+static json_t *stats_claims(const struct sidecar *sidecar)
+{
+	const struct claim_list *claims = installed_claims();
+	json_t *rows = json_array();
+
+	for (unsigned int i = 0; i < claims->count; i++) {
+		json_array_append_new(rows, stats_claim(sidecar, &claims->at[i]));
+		if (i % CLAIMS_PER_PROGRESS == 0)
+			control_show_progress();
+	}
+	return rows;
 }
 
 static double seconds(void)
@@ -167,21 +176,20 @@ json_t *stats_all(const struct sidecar *sidecar)
 	const struct settings *settings = sidecar->settings;
 	const struct port_config *config = &sidecar->config;
 	struct qpmd_device *device = rte_pmd_qpmd_device(config->port[FABRIC]);
-	json_t *queues = json_array(), *claims = json_array();
+	json_t *queues = json_array();
 	struct qpmd_ipoib_info info = {0};
 	const double time = seconds();
 
 	qpmd_query_ipoib(device, &info);
 	for (uint16_t queue = 0; queue < config->queues; queue++)
 		json_array_append_new(queues, stats_queue(sidecar, queue));
-	for (unsigned int i = 0; i < settings->claims.count; i++)
-		json_array_append_new(claims, stats_claim(sidecar, &settings->claims.at[i]));
-	return json_pack("{s:f, s:s, s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "time", time, "mode",
-			 qpmd_ipoib_mode_name(info.mode), "lid", info.lid, "interface",
-			 describe_port(config, FABRIC, settings->interface), "peer",
-			 describe_port(config, PEER, settings->peer), "totals",
-			 stats_totals(sidecar), "claims", claims, "queues", queues, "drops",
-			 stats_drops(sidecar), "neighbours", list_neighbours(device));
+	return json_pack("{s:f, s:b, s:s, s:i, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "time", time,
+			 "healthy", health_check(sidecar), "mode", qpmd_ipoib_mode_name(info.mode),
+			 "lid", info.lid, "interface",
+			 describe_port(sidecar, FABRIC, settings->interface), "peer",
+			 describe_port(sidecar, PEER, settings->peer), "totals",
+			 stats_totals(sidecar), "claims", stats_claims(sidecar), "queues", queues,
+			 "drops", stats_drops(sidecar), "neighbours", list_neighbours(device));
 }
 
 /* The rest serves the same counters through DPDK telemetry, whose callbacks take no context. */
@@ -192,7 +200,7 @@ static json_t *query_totals(const char *parameter __rte_unused)
 	json_t *totals = stats_totals(registered);
 
 	json_object_set_new(totals, "queues", json_integer(registered->config.queues));
-	json_object_set_new(totals, "claims", json_integer(registered->settings->claims.count));
+	json_object_set_new(totals, "claims", json_integer(installed_claims()->count));
 	return totals;
 }
 
@@ -212,7 +220,7 @@ static json_t *query_queue(const char *parameter)
 
 static json_t *query_claim(const char *parameter)
 {
-	struct claim_list *claims = &registered->settings->claims;
+	const struct claim_list *claims = installed_claims();
 	const struct sidecar_claim *claim = NULL;
 	struct sidecar_claim named;
 	unsigned int index;
@@ -220,7 +228,7 @@ static json_t *query_claim(const char *parameter)
 	if (number_parse(parameter, 0, MAX_CLAIMS, &index))
 		claim = index < claims->count ? &claims->at[index] : NULL;
 	else if (claim_parse(parameter, &named))
-		claim = claim_list_find(claims, named.name);
+		claim = claim_list_find(claims, &named);
 	return claim != NULL ? stats_claim(registered, claim) : NULL;
 }
 

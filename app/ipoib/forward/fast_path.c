@@ -194,11 +194,10 @@ static bool create_worker(struct port_config *config, uint16_t queue)
 
 bool workers_create(struct port_config *config)
 {
-	config->claimed_ports = rte_zmalloc("claimed ports", sizeof(*config->claimed_ports), 0);
 	config->from_kernel = rte_ring_create("from kernel", FROM_KERNEL_RING_SIZE, SOCKET_ID_ANY,
 					      RING_F_SP_ENQ | RING_F_SC_DEQ);
-	if (config->claimed_ports == NULL || config->from_kernel == NULL)
-		return set_error("no memory for the table of ports: give EAL more with -m");
+	if (config->from_kernel == NULL)
+		return set_error("no memory for the ring of fragments: give EAL more with -m");
 	for (uint16_t queue = 0; queue < config->queues; queue++)
 		if (!create_worker(config, queue))
 			return set_error(
@@ -215,9 +214,7 @@ void workers_destroy(struct port_config *config)
 	while (config->from_kernel != NULL && rte_ring_dequeue(config->from_kernel, &packet) == 0)
 		rte_pktmbuf_free(packet);
 	rte_ring_free(config->from_kernel);
-	rte_free(config->claimed_ports);
 	config->from_kernel = NULL;
-	config->claimed_ports = NULL;
 	for (uint16_t queue = 0; queue < config->queues && config->workers[queue] != NULL;
 	     queue++) {
 		struct worker *worker = config->workers[queue];

@@ -39,7 +39,7 @@ struct entry {
 };
 
 struct fragment_filter {
-	const struct port_set *ports;
+	port_test *is_claimed;
 	fragment_sink *sink;
 	void *arg;
 	size_t waiting_bytes;
@@ -47,13 +47,13 @@ struct fragment_filter {
 	struct entry entries[BUCKETS * BUCKET_SIZE];
 };
 
-struct fragment_filter *fragment_filter_create(const struct port_set *ports, fragment_sink *sink,
+struct fragment_filter *fragment_filter_create(port_test *is_claimed, fragment_sink *sink,
 					       void *arg)
 {
 	struct fragment_filter *filter = calloc(1, sizeof(*filter));
 
 	if (filter != NULL) {
-		filter->ports = ports;
+		filter->is_claimed = is_claimed;
 		filter->sink = sink;
 		filter->arg = arg;
 	}
@@ -137,8 +137,10 @@ static bool hold(struct fragment_filter *filter, struct entry *entry, const uint
 static bool shows_claimed_port(const struct fragment_filter *filter, const uint8_t *ip,
 			       const struct ip_headers *headers)
 {
-	return port_set_has(filter->ports, headers->protocol,
-			    ip_headers_port(ip, headers->length, headers));
+	const struct datagram_key key = read_key(ip, headers);
+
+	return filter->is_claimed(headers->protocol, &key.destination,
+				  ip_headers_port(ip, headers->length, headers));
 }
 
 bool fragment_filter_take(struct fragment_filter *filter, const uint8_t *ip, uint32_t size,

@@ -6,7 +6,7 @@
 #ifndef QPMD_IPOIB_FRAGMENT_FILTER_H
 #define QPMD_IPOIB_FRAGMENT_FILTER_H
 
-#include "port_set.h"
+#include "port_config.h"
 
 enum {
 	FRAGMENT_LIFE_MS = 5000,
@@ -19,7 +19,7 @@ struct fragment_filter;
 typedef void fragment_sink(const uint8_t *ip, uint32_t length, void *arg);
 
 /* Returns NULL if there is no memory. */
-struct fragment_filter *fragment_filter_create(const struct port_set *ports, fragment_sink *sink,
+struct fragment_filter *fragment_filter_create(port_test *is_claimed, fragment_sink *sink,
 					       void *arg);
 /* Accepts NULL. */
 void fragment_filter_destroy(struct fragment_filter *filter);

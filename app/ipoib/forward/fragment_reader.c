@@ -117,7 +117,7 @@ bool fragment_reader_start(const struct port_config *config, unsigned int ifinde
 	reader.ifindex = ifindex;
 	reader.stopping = false;
 	reader.stop_event = eventfd(0, EFD_CLOEXEC);
-	reader.filter = fragment_filter_create(config->claimed_ports, pass_to_worker, NULL);
+	reader.filter = fragment_filter_create(config->is_claimed_port, pass_to_worker, NULL);
 	if (err == 0 && (reader.stop_event < 0 || reader.filter == NULL))
 		err = -errno;
 	if (err == 0)

@@ -177,8 +177,8 @@ static bool is_better_fragmented(const struct worker *worker, const struct datag
 		return false;
 	return address_is_multicast(&datagram->destination) || headers.fragment ||
 	       (headers.protocol == IPPROTO_UDP &&
-		port_set_has(worker->config->claimed_ports, IPPROTO_UDP,
-			     ip_headers_port(ip, datagram->length, &headers)));
+		worker->config->is_claimed_port(IPPROTO_UDP, &datagram->destination,
+						ip_headers_port(ip, datagram->length, &headers)));
 }
 
 static void forward_oversize(struct worker *worker, enum side from, const struct datagram *datagram)

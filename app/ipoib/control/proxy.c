@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "proxy_restore.h"
+#include "proxy.h"
 
 #include <err.h>
-#include <libmnl/libmnl.h>
-#include <linux/rtnetlink.h>
 
 #include "interface.h"
+#include "rtnetlink.h"
 
 enum {
 	MAX_ENTRIES = 4096,
-	MESSAGE_SIZE = 32768,
 	/* The kernel acts on a lost carrier up to a second late. */
 	RESTORE_TICKS = 3
 };
@@ -19,30 +17,19 @@ struct entries {
 	struct in6_addr at[MAX_ENTRIES];
 };
 
-static char buffer[MESSAGE_SIZE] __rte_aligned(NLMSG_ALIGNTO);
-
-static struct nlmsghdr *begin(uint16_t type, uint16_t flags, uint8_t family, unsigned int ifindex)
+static int request_entry(uint16_t type, uint16_t flags, unsigned int ifindex,
+			 const struct in6_addr *address)
 {
-	struct nlmsghdr *message = mnl_nlmsg_put_header(buffer);
-	struct ndmsg *entry = mnl_nlmsg_put_extra_header(message, sizeof(*entry));
+	struct nlmsghdr *request = RTNL_BEGIN(type, flags, ndmsg, rtnl_family(address),
+					      .ndm_ifindex = ifindex, .ndm_flags = NTF_PROXY);
 
-	message->nlmsg_type = type;
-	message->nlmsg_flags = NLM_F_REQUEST | flags;
-	*entry = (struct ndmsg){family, .ndm_ifindex = ifindex, .ndm_flags = NTF_PROXY};
-	return message;
+	rtnl_put_address(request, NDA_DST, address);
+	return rtnl_exchange(NULL, request, NULL, NULL);
 }
 
-static bool exchange(const struct nlmsghdr *request, mnl_cb_t callback, void *arg)
+bool proxy_exists(unsigned int ifindex, const struct in6_addr *address)
 {
-	struct mnl_socket *netlink = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
-	ssize_t result =
-		netlink != NULL ? mnl_socket_sendto(netlink, request, request->nlmsg_len) : -1;
-
-	while (result > 0 && (result = mnl_socket_recvfrom(netlink, buffer, sizeof(buffer))) > 0)
-		result = mnl_cb_run(buffer, result, 0, 0, callback, arg);
-	if (netlink != NULL)
-		mnl_socket_close(netlink);
-	return result == MNL_CB_STOP;
+	return request_entry(RTM_GETNEIGH, 0, ifindex, address) == 0;
 }
 
 static int collect_address(const struct nlattr *attribute, void *arg)
@@ -70,45 +57,39 @@ static int collect_entry(const struct nlmsghdr *message, void *arg)
 static bool restore(const struct entries *entries, const struct claim_list *claims)
 {
 	for (const struct in6_addr *address = entries->at; address < entries->at + entries->count;
-	     address++) {
-		const bool v4 = address_is_v4(address);
-		const size_t skipped = v4 ? V4_OFFSET : 0;
-		struct nlmsghdr *request = begin(RTM_NEWNEIGH, NLM_F_CREATE | NLM_F_ACK,
-						 v4 ? AF_INET : AF_INET6, entries->ifindex);
-
-		mnl_attr_put(request, NDA_DST, sizeof(*address) - skipped,
-			     &address->s6_addr[skipped]);
-		if (claim_list_holds(claims, address) && !exchange(request, NULL, NULL))
+	     address++)
+		if (claim_list_has_address(claims, address) &&
+		    request_entry(RTM_NEWNEIGH, NLM_F_CREATE, entries->ifindex, address) != 0)
 			return false;
-	}
 	return true;
 }
 
 /* carrier_changes is read after the dump, so a dump that a link flap has emptied is not saved. */
-void proxy_restore_tick(const struct settings *settings)
+void proxy_restore_tick(const char *interface, const struct claim_list *claims)
 {
 	static struct entries saved, current;
 	static char changes_before[ATTRIBUTE_SIZE];
 	static unsigned int ticks_to_restore;
 	char changes[ATTRIBUTE_SIZE], carrier[ATTRIBUTE_SIZE];
 
-	current.ifindex = if_nametoindex(settings->interface);
+	current.ifindex = if_nametoindex(interface);
 	current.count = 0;
-	if (!exchange(begin(RTM_GETNEIGH, NLM_F_DUMP, AF_UNSPEC, 0), collect_entry, &current) ||
-	    !interface_read(settings->interface, "carrier", carrier) || strcmp(carrier, "1") != 0 ||
-	    !interface_read(settings->interface, "carrier_changes", changes))
+	if (rtnl_exchange(NULL, RTNL_BEGIN(RTM_GETNEIGH, NLM_F_DUMP, ndmsg, .ndm_flags = NTF_PROXY),
+			  collect_entry, &current) != 0 ||
+	    !interface_read(interface, "carrier", carrier) || strcmp(carrier, "1") != 0 ||
+	    !interface_read(interface, "carrier_changes", changes))
 		return;
 	if (strcmp(changes, changes_before) != 0 && saved.count != 0)
 		ticks_to_restore = RESTORE_TICKS;
 	memcpy(changes_before, changes, sizeof(changes));
 	if (ticks_to_restore == 0) {
 		saved = current;
-	} else if (current.count >= saved.count || restore(&saved, &settings->claims)) {
+	} else if (current.count >= saved.count || restore(&saved, claims)) {
 		ticks_to_restore--;
 	} else {
 		warnx("%s has lost its proxy neighbours: run the commands of `qpmd-ipoib check` "
 		      "again, or grant CAP_NET_ADMIN to have them put back",
-		      settings->interface);
+		      interface);
 		ticks_to_restore = 0;
 	}
 }
