@@ -65,6 +65,11 @@ executable('test-sidecar',
   dependencies: [test_support, ipoib_core,
     cc.find_library('rte_net_ring', dirs: dpdk.get_variable(pkgconfig: 'libdir'))])
 
+if host_machine.cpu_family() == 'x86_64'
+  shared_module('instruction-counter', 'ipoib/offload/counter.c')
+  executable('backlog', 'ipoib/offload/backlog.c', dependencies: dpdk)
+endif
+
 # The second has net_memif inside the program, as a static DPDK does.
 foreach linking, memif : {
   'shared': [],
