@@ -163,10 +163,8 @@ def test_under_vfio_old_firmware_is_named_and_no_l2_table_is_needed(tmp_path):
     ("vm", "Skylake-Server", True), ("vm", "Haswell", False)])
 def test_relaxed_ordering_is_on_except_on_haswell_and_broadwell(tmp_path, monkeypatch, attach, cpu,
                                                                 relaxed):
-    qemu = tmp_path / "qemu"
-    qemu.write_text(f'#!/bin/sh\nexec qemu-system-x86_64 "$@" -cpu {cpu},check=off\n')
-    qemu.chmod(0o755)
-    monkeypatch.setitem(ENV, "QPMD_QEMU", str(qemu))
+    monkeypatch.setitem(ENV, "QPMD_QEMU", str(Path(__file__).with_name("qemu-with-cpu.sh")))
+    monkeypatch.setitem(ENV, "GUEST_CPU", cpu)
     with Machine(tmp_path, attach=attach, profile="cx6dx") as machine:
         before = machine.counter("relaxed_mkeys")
         machine.run([INFO, *["--selftest", PCI[0]] * (relaxed and attach == "vfio")])
