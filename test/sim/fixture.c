@@ -82,15 +82,21 @@ uint8_t move(uint16_t opcode, const struct queue *queue, unsigned from, unsigned
 	return RUN(in);
 }
 
-void power_on(const char *profile)
+static void make_nic(const char *profile, bool unkind)
 {
 	memset(&f, 0, sizeof(f));
 	f.sent = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	f.nic = nic_new(&(struct nic_config){.profile = profile_named(profile),
+					     .unkind = unkind,
 					     .host = {NULL, map, interrupt, transmit, violation},
 					     .counters = &f.counters,
 					     .faults = &f.faults,
 					     .live = f.live});
+}
+
+void power_on(const char *profile)
+{
+	make_nic(profile, false);
 }
 
 static void boot(void)
@@ -224,9 +230,9 @@ static void make_send_side(void)
 	move(OP(MODIFY_SQ), &f.sq, MLX5_SQC_STATE_RST, MLX5_SQC_STATE_RDY);
 }
 
-int start(void **profile)
+static int start_as(const char *profile, bool unkind)
 {
-	power_on(*profile);
+	make_nic(profile, unkind);
 	boot();
 	f.uar = plain(OP(ALLOC_UAR));
 	f.pd = plain(OP(ALLOC_PD));
@@ -236,6 +242,16 @@ int start(void **profile)
 	make_receive_side();
 	make_send_side();
 	return 0;
+}
+
+int start(void **profile)
+{
+	return start_as(*profile, false);
+}
+
+int start_unkind(void **profile)
+{
+	return start_as(*profile, true);
 }
 
 int finish(void **state)

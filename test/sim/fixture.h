@@ -45,11 +45,14 @@ extern struct fixture {
 } f;
 
 #define ON(profile, test) cmocka_unit_test_prestate_setup_teardown(test, start, finish, profile)
+#define UNKIND(test)      cmocka_unit_test_prestate_setup_teardown(test, start_unkind, finish, "cx5")
 
 /* A NIC that has only been powered on. */
 void power_on(const char *profile);
 /* One that runs, with a ready RQ and SQ, and a root table without entries. */
 int start(void **profile);
+/* The same, but unkind. */
+int start_unkind(void **profile);
 /* Fails if a violation was not expected. */
 int finish(void **state);
 

@@ -21,6 +21,7 @@ struct cq {
 	bool ignore_overrun, overrun;
 	bool armed, ever_armed, solicited_only;
 	uint32_t arm_dbr;
+	uint32_t events;
 	bool compress;
 	enum mini_cqe_format mini_format;
 	unsigned gathered;
@@ -214,6 +215,7 @@ static void notify(struct nic *nic, struct cq *cq)
 	uint8_t event[EQE_BYTES] = {0};
 
 	cq->armed = false;
+	cq->events++;
 	SET(event, event, type, EVENT_COMPLETION);
 	SET(event, event, cqn, cq->object.number);
 	eq_post(nic, cq->eq, event);
@@ -239,12 +241,19 @@ void cq_write(struct nic *nic, struct cq *cq)
 		notify(nic, cq);
 }
 
+/*
+ * A request carries the number of events that the driver has seen, and is ignored if the CQ has
+ * raised more. That is no mistake, since an event may be on its way.
+ */
 static void arm(struct nic *nic, struct cq *cq, const uint8_t *request)
 {
-	cq->armed = cq->ever_armed = true;
+	cq->ever_armed = true;
 	cq->arm_dbr = load32(request);
-	cq->solicited_only = GET(cq_doorbell, request, solicited_only);
 	count_uar_write(nic);
+	if (GET(cq_doorbell, request, sequence) != cq->events % BIT(WIDTH(cq_doorbell, sequence)))
+		return;
+	cq->armed = true;
+	cq->solicited_only = GET(cq_doorbell, request, solicited_only);
 	if (!cq->solicited_only &&
 	    (cq->producer - GET(cq_doorbell, request, consumer_index)) & INDEX_MASK)
 		notify(nic, cq);
@@ -312,7 +321,7 @@ static void place_ring(struct command *cmd, struct cq *cq, const uint8_t *contex
 	unsigned shift = ADAPTER_PAGE_SHIFT + GET(cqc, context, log_page_size);
 
 	if (GET(create_cq_in, cmd->in, cq_umem_valid))
-		area_from_umem(cmd, &cq->ring, GET(create_cq_in_devx, cmd->in, cq_umem_id),
+		ring_from_umem(cmd, &cq->ring, GET(create_cq_in_devx, cmd->in, cq_umem_id), shift,
 			       GET64(create_cq_in_devx, cmd->in, cq_umem_offset), size);
 	else
 		area_from_pages(cmd, &cq->ring, AT(create_cq_in, cmd->in, pas), shift,
@@ -321,6 +330,9 @@ static void place_ring(struct command *cmd, struct cq *cq, const uint8_t *contex
 		"the ring is not aligned");
 	area_for_dbr(cmd, &cq->dbr, GET(cqc, context, dbr_umem_valid),
 		     GET(cqc_devx, context, dbr_umem_id), GET64(cqc, context, dbr_addr));
+	require(cmd, !cq->ring.read_only, VIOLATION_DMA, "the ring's umem does not allow writes");
+	require(cmd, cq->dbr.offset % DBR_BYTES == 0, VIOLATION_PARAMETER,
+		"the doorbell record is not aligned to %d bytes", DBR_BYTES);
 }
 
 void create_cq(struct command *cmd)

@@ -185,6 +185,7 @@ struct area {
 	uint64_t *pages; /* counted references; NULL when `offset` is a bus address */
 	unsigned page_shift;
 	uint64_t offset, size;
+	bool read_only;
 };
 
 /* A queue gives the offset of its ring in 64ths of a page. */
@@ -192,17 +193,19 @@ struct area {
 
 bool area_from_pages(struct command *cmd, struct area *area, const uint8_t *list,
 		     unsigned page_shift, uint64_t offset, uint64_t size);
-bool area_from_umem(struct command *cmd, struct area *area, uint32_t umem, uint64_t offset,
-		    uint64_t size);
+bool ring_from_umem(struct command *cmd, struct area *ring, uint32_t umem, unsigned page_shift,
+		    uint64_t offset, uint64_t size);
 bool area_for_dbr(struct command *cmd, struct area *area, bool in_umem, uint32_t umem,
 		  uint64_t address);
 void area_clear(struct area *area);
+uint64_t area_address(const struct area *area, uint64_t offset);
 bool area_peek(struct nic *nic, const struct area *area, uint64_t offset, void *to, size_t size);
 bool area_read(struct nic *nic, const struct area *area, uint64_t offset, void *to, size_t size);
 bool area_write(struct nic *nic, const struct area *area, uint64_t offset, const void *from,
 		size_t size);
 bool area_publish(struct nic *nic, const struct area *area, uint64_t offset, const uint8_t *entry);
 bool dbr_peek(struct nic *nic, const struct area *dbr, unsigned offset, uint32_t *value);
+bool mkey_peek(struct nic *nic, const struct pd *pd, const uint8_t *segment, void *to, size_t size);
 bool mkey_read(struct nic *nic, const struct pd *pd, const uint8_t *segment, void *to, size_t size);
 bool mkey_write(struct nic *nic, const struct pd *pd, const uint8_t *segment, const void *from,
 		size_t size, size_t padding);
@@ -377,7 +380,23 @@ struct wq {
 	bool in_umem;   /* as DevX makes them */
 	struct cq *cq;
 	struct pd *pd;
+	/* Only when unkind: for each entry, what it and its buffers held when it was posted. */
+	struct digests {
+		uint32_t entry, buffers;
+	} * digests;
 };
+
+static inline uint32_t digest_add(uint32_t digest, const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		digest = digest * 33 + bytes[i];
+	return digest;
+}
+
+static inline struct digests *wq_digests(const struct wq *wq, uint16_t index)
+{
+	return &wq->digests[index & (BIT(wq->log_size) - 1)];
+}
 
 static inline bool wq_is_kernels(const struct wq *wq)
 {
@@ -390,6 +409,7 @@ bool wq_may_change(struct command *cmd, const struct wq *wq, unsigned from, unsi
 void wq_enter(struct nic *nic, struct wq *wq, enum wq_state state);
 bool wq_read_dbr(struct nic *nic, struct wq *wq, unsigned offset);
 bool wq_fetch(struct nic *nic, const struct wq *wq, uint16_t index, void *to, size_t size);
+bool wq_has_changed(const struct wq *wq, uint16_t index, const uint8_t *entry);
 enum syndrome wq_injected(struct queue_fault *fault);
 uint8_t *wq_complete(struct nic *nic, const struct wq *wq);
 
@@ -433,6 +453,8 @@ bool strides_locate(struct nic *nic, struct rq *rq, const uint8_t *wqe, uint8_t 
 void strides_consume(struct nic *nic, struct rq *rq, uint8_t *cqe, size_t size);
 void strides_make_room(struct nic *nic, struct rq *rq, size_t size);
 bool rq_has_buffer(struct nic *nic, struct rq *rq);
+void rq_prefetch(struct nic *nic, struct rq *rq);
+bool rq_reject(struct nic *nic, const struct rq *rq, const char *reason);
 bool rq_fetch(struct nic *nic, const struct rq *rq, uint8_t *wqe);
 bool rq_make_room(struct nic *nic, struct rq *rq, size_t size);
 void rq_consume(struct nic *nic, struct rq *rq, uint8_t *cqe, size_t size);
@@ -450,7 +472,6 @@ struct sq {
 	uint32_t domain; /* of its TIS; zero if it has none */
 	uint32_t underlay;
 	bool reg_umr;
-	uint32_t digest; /* if unkind: of the WQEBBs rung, less those executed */
 };
 
 void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell);
@@ -460,6 +481,7 @@ bool sq_work(struct nic *nic, struct sq *sq);
 enum syndrome sq_reject(struct nic *nic, const struct sq *sq, enum violation kind,
 			const char *reason);
 enum syndrome umr_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe);
+uint32_t send_digest(struct nic *nic, const struct sq *sq, const uint8_t *wqe);
 enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe);
 void receive_own(struct nic *nic, const struct sq *sender, const uint8_t *frame, size_t size);
 void create_tis(struct command *cmd);

@@ -193,6 +193,12 @@ enum {
 	OPTION_QKEY = 1 << 5,
 };
 
+/* The low bits of an entry in a umem's page list, or MTT. */
+enum {
+	MTT_READ = 1 << 0,
+	MTT_WRITE = 1 << 1
+};
+
 /* The range of a striding RQ's WQEs. The wq context counts from the first and the third. */
 enum {
 	MIN_LOG_STRIDE_BYTES = 6,

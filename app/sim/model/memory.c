@@ -44,13 +44,14 @@ bool area_from_pages(struct command *cmd, struct area *area, const uint8_t *list
 		     "%lu bytes in pages of 2^%u", size, page_shift) ||
 	    !require_input(cmd, list, count * sizeof(uint64_t)))
 		return false;
-	*area = (struct area){g_rc_box_alloc(count * sizeof(uint64_t)), page_shift, offset, size};
+	*area = (struct area){g_rc_box_alloc(count * sizeof(uint64_t)), page_shift, offset, size,
+			      false};
 	load_pages(area->pages, list, count);
 	return true;
 }
 
-bool area_from_umem(struct command *cmd, struct area *area, uint32_t number, uint64_t offset,
-		    uint64_t size)
+static bool area_from_umem(struct command *cmd, struct area *area, uint32_t number, uint64_t offset,
+			   uint64_t size)
 {
 	const struct umem *umem = object_hold(cmd, cmd->created, KIND_UMEM, number);
 
@@ -59,8 +60,23 @@ bool area_from_umem(struct command *cmd, struct area *area, uint32_t number, uin
 			      offset, number))
 		return false;
 	*area = (struct area){g_rc_box_acquire(umem->area.pages), umem->area.page_shift,
-			      umem->area.offset + offset, size};
+			      umem->area.offset + offset, size, umem->area.read_only};
 	return true;
+}
+
+/*
+ * ASSUMED: a ring's umem starts a page, of the size that the ring's context gives, as with every
+ * driver. The ring itself need not: net_mlx5 25.11 packs its Tx rings into one umem.
+ */
+bool ring_from_umem(struct command *cmd, struct area *ring, uint32_t number, unsigned page_shift,
+		    uint64_t offset, uint64_t size)
+{
+	const struct umem *umem = object_lookup(cmd->nic, KIND_UMEM, number);
+
+	return area_from_umem(cmd, ring, number, offset, size) &&
+	       require(cmd, area_address(&umem->area, 0) % BIT_ULL(page_shift) == 0,
+		       VIOLATION_PARAMETER, "the ring's umem does not start a page of 2^%u bytes",
+		       page_shift);
 }
 
 bool area_for_dbr(struct command *cmd, struct area *area, bool in_umem, uint32_t umem,
@@ -81,15 +97,22 @@ void area_clear(struct area *area)
 	area->pages = NULL;
 }
 
+uint64_t area_address(const struct area *area, uint64_t offset)
+{
+	uint64_t address = area->offset + offset;
+
+	if (!area->pages)
+		return address;
+	return area->pages[address >> area->page_shift] +
+	       (address & (BIT_ULL(area->page_shift) - 1));
+}
+
 /* Shortens *size to what lies in one page. */
 static void *area_map(struct nic *nic, const struct area *area, uint64_t offset, size_t *size,
 		      bool write)
 {
-	uint64_t address = area->offset + offset;
+	uint64_t address = area_address(area, offset);
 
-	if (area->pages)
-		address = area->pages[address >> area->page_shift] +
-			  (address & (BIT_ULL(area->page_shift) - 1));
 	*size = MIN(*size, ADAPTER_PAGE - address % ADAPTER_PAGE);
 	return nic->config.host.map(nic->config.host.opaque, address, *size, write);
 }
@@ -206,6 +229,17 @@ static const struct mkey *mkey_for(struct nic *nic, const struct pd *pd, const u
 	return mkey;
 }
 
+/* Like mkey_read(), but neither counted nor ever a violation. */
+bool mkey_peek(struct nic *nic, const struct pd *pd, const uint8_t *segment, void *to, size_t size)
+{
+	uint32_t lkey = GET(data_segment, segment, lkey);
+	uint64_t address = GET64(data_segment, segment, address);
+	const struct mkey *mkey = mkey_named(nic, lkey);
+
+	return !mkey_objection(mkey, lkey, pd, address, size, false) &&
+	       area_peek(nic, &mkey->area, address - mkey->start, to, size);
+}
+
 /* Reads packet data from the buffer that a data segment names. */
 bool mkey_read(struct nic *nic, const struct pd *pd, const uint8_t *segment, void *to, size_t size)
 {
@@ -283,9 +317,10 @@ void create_umem(struct command *cmd)
 
 	umem->object.release = release_umem;
 	REQUIRE_CAP(cmd, !cmd->uid, CAP, umem_uid_0);
-	if (require(cmd, offset < size, VIOLATION_PARAMETER, "page_offset is beyond the last page"))
-		area_from_pages(cmd, &umem->area, AT(umem, context, mtt), shift, offset,
-				size - offset);
+	if (require(cmd, offset < size, VIOLATION_PARAMETER,
+		    "page_offset is beyond the last page") &&
+	    area_from_pages(cmd, &umem->area, AT(umem, context, mtt), shift, offset, size - offset))
+		umem->area.read_only = !(load64(AT(umem, context, mtt)) & MTT_WRITE);
 }
 
 static void release_mkey(struct nic *nic, struct object *object)
@@ -305,6 +340,8 @@ static void translate_mkey(struct command *cmd, struct mkey *mkey, const uint8_t
 	else
 		area_from_pages(cmd, &mkey->area, AT(create_mkey_in, cmd->in, klm_pas_mtt), shift,
 				mkey->start & (BIT_ULL(shift) - 1), size);
+	require(cmd, !mkey->writable || !mkey->area.read_only, VIOLATION_DMA,
+		"the key allows writes, but its umem does not");
 }
 
 void create_mkey(struct command *cmd)

@@ -133,9 +133,23 @@ bool nic_work(struct nic *nic)
 		worked |= sq_work(nic, nic->sqs->pdata[(nic->first_sq + i) % nic->sqs->len]);
 	/* Where reads are scarce, the SQs take turns. */
 	nic->first_sq += worked && !may_read(nic);
+	nic_prefetch(nic);
 	for (unsigned i = 0; i < nic->rqs->len; i++)
 		rq_flush(nic, nic->rqs->pdata[i]);
 	return worked;
+}
+
+void nic_prefetch(struct nic *nic)
+{
+	for (unsigned i = 0; i < nic->rqs->len && nic_alive(nic); i++)
+		rq_prefetch(nic, nic->rqs->pdata[i]);
+}
+
+uint64_t nic_rq_dbr(const struct nic *nic, unsigned index)
+{
+	if (index >= nic->rqs->len)
+		return 0;
+	return area_address(&((const struct wq *)nic->rqs->pdata[index])->dbr, DBR_RECEIVE);
 }
 
 /* In the order in which the CQs got their first entry. Writing one takes it off the list. */

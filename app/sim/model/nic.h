@@ -280,6 +280,10 @@ uint64_t nic_clock(const struct nic *nic);
 
 /* Raises due events and executes rung WQEs. Returns whether there were any. */
 bool nic_work(struct nic *nic);
+/* Lets an unkind NIC look at the receive WQEs that are newly posted, as nic_work() does too. */
+void nic_prefetch(struct nic *nic);
+/* The bus address of the doorbell record of RQ number `index`, counted from 0; 0 after the last. */
+uint64_t nic_rq_dbr(const struct nic *nic, unsigned index);
 /* Writes the completions that nic_work() and nic_receive() have gathered. */
 void nic_complete(struct nic *nic);
 /* Whether rung WQEs or gathered completions remain. */

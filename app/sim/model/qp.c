@@ -34,7 +34,7 @@ static void place_queue(struct command *cmd, struct wq *wq, const uint8_t *conte
 	if (GET(qpc, context, st) != MLX5_QPC_ST_REG_UMR)
 		wq->pd = object_hold(cmd, qp, KIND_PD, GET(qpc, context, pd));
 	if (GET(create_qp_in, cmd->in, wq_umem_valid))
-		area_from_umem(cmd, &wq->ring, GET(create_qp_in_devx, cmd->in, wq_umem_id),
+		ring_from_umem(cmd, &wq->ring, GET(create_qp_in_devx, cmd->in, wq_umem_id), shift,
 			       GET64(create_qp_in_devx, cmd->in, wq_umem_offset) + offset, size);
 	else
 		area_from_pages(cmd, &wq->ring, AT(create_qp_in, cmd->in, pas), shift,

@@ -15,6 +15,21 @@ bool rq_has_buffer(struct nic *nic, struct rq *rq)
 	return wq->consumer != wq->producer;
 }
 
+/* An unkind NIC reads WQEs as soon as they are posted, and not only when it runs out. */
+void rq_prefetch(struct nic *nic, struct rq *rq)
+{
+	if (nic->config.unkind && rq->wq.state == WQ_READY)
+		rq->ever_posted |= wq_read_dbr(nic, &rq->wq, DBR_RECEIVE);
+}
+
+/* Reports the next frame's WQE as a violation, and returns false. */
+bool rq_reject(struct nic *nic, const struct rq *rq, const char *reason)
+{
+	nic_violation(nic, VIOLATION_WQE, "RQ %#x: WQE %u %s", rq->wq.object.number,
+		      rq_wqe_index(rq), reason);
+	return false;
+}
+
 /* Whether there is a buffer for a frame. A striding RQ may have to go on to its next WQE first. */
 bool rq_make_room(struct nic *nic, struct rq *rq, size_t size)
 {
@@ -31,7 +46,12 @@ bool rq_fetch(struct nic *nic, const struct rq *rq, uint8_t *wqe)
 
 	if (wq->consumer % together == 0 && !rq->strides.fetched)
 		count_read(nic, together << wq->log_stride);
-	return wq_fetch(nic, wq, rq_wqe_index(rq), wqe, BIT(wq->log_stride));
+	if (!wq_fetch(nic, wq, rq_wqe_index(rq), wqe, BIT(wq->log_stride)))
+		return false;
+	/* The last WQE of a linked list is written again when another joins. */
+	if (!rq->strides.linked && wq_has_changed(wq, wq->consumer, wqe))
+		return rq_reject(nic, rq, "was written after it was posted");
+	return true;
 }
 
 /* Moves past the buffer that `cqe` completes. `size` is the frame's, or zero in a flush. */

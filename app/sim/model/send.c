@@ -10,7 +10,8 @@
 
 enum {
 	TCP_CWR = 0x80,
-	INSERT_SERVICE_TAG = 1
+	INSERT_SERVICE_TAG = 1,
+	INLINE_DATA_AT = OFFSET(data_segment, lkey) / 8, /* in an inline data segment */
 };
 
 /* A WQE being read, and the frame being gathered from it. */
@@ -63,13 +64,24 @@ static void emit(const struct send *send, uint8_t *frame, size_t size)
 	nic->config.host.transmit(nic->config.host.opaque, frame, size);
 }
 
+static size_t inline_end(size_t offset, size_t size)
+{
+	return DIV_ROUND_UP(offset + size, DS_BYTES) * DS_BYTES;
+}
+
+/* Where the inline header starts in the WQE. */
+static size_t header_offset(const struct send *send)
+{
+	return AT(ethernet_segment, send->ethernet, inline_start) - send->wqe;
+}
+
 static enum syndrome gather_inline(struct send *send, size_t offset, size_t size)
 {
 	if (size > send->end - offset)
 		return reject(send, VIOLATION_WQE, "has inline data beyond its end");
 	memcpy(send->frame + send->size, send->wqe + offset, size);
 	send->size += size;
-	send->next = (offset + size + DS_BYTES - 1) / DS_BYTES * DS_BYTES;
+	send->next = inline_end(offset, size);
 	if (memcmp(send->wqe + offset + size, (uint8_t[DS_BYTES]){0}, send->next - offset - size) !=
 	    0)
 		COUNT(send->nic, tx_stale_wqes, 1);
@@ -82,7 +94,7 @@ static enum syndrome gather_segment(struct send *send)
 	size_t size = GET(data_segment, segment, byte_count);
 
 	if (GET(data_segment, segment, is_inline))
-		return gather_inline(send, send->next + OFFSET(data_segment, lkey) / 8, size);
+		return gather_inline(send, send->next + INLINE_DATA_AT, size);
 	if (!size || send->size + size > MAX_LSO_BYTES) {
 		reject(send, VIOLATION_WQE,
 		       size ? "is longer than any message"
@@ -117,9 +129,7 @@ static enum syndrome gather_frame(struct send *send)
 		return reject(send, VIOLATION_CAPABILITY, "inserts a tag without wqe_vlan_insert");
 	if (!tagged && send->ethernet != no_offloads) {
 		send->inlined = GET(ethernet_segment, send->ethernet, inline_size);
-		syndrome = gather_inline(
-			send, AT(ethernet_segment, send->ethernet, inline_start) - send->wqe,
-			send->inlined);
+		syndrome = gather_inline(send, header_offset(send), send->inlined);
 	}
 	while (!syndrome && send->next < send->end)
 		syndrome = gather_segment(send);
@@ -223,9 +233,8 @@ static void find_datagram_segments(struct send *send)
 	}
 }
 
-enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
+static struct send send_begin(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 {
-	enum wqe_opcode opcode = GET(control_segment, wqe, opcode);
 	struct send send = {
 		.nic = nic,
 		.sq = sq,
@@ -236,15 +245,66 @@ enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 		.frame = nic->outgoing + VLAN_BYTES,
 	};
 
+	if (nic->config.subnet)
+		find_datagram_segments(&send);
+	return send;
+}
+
+static bool sends_frames(enum wqe_opcode opcode)
+{
+	return opcode == WQE_SEND || opcode == WQE_LSO || opcode == WQE_ENHANCED_MPSW;
+}
+
+/* With next_segment(), this walks over the data segments of a WQE without sending it. */
+static const uint8_t *first_segment(const struct send *send)
+{
+	if (send->ethernet == no_offloads || send->end < send->next ||
+	    GET(ethernet_segment, send->ethernet, insert_vlan))
+		return send->wqe + send->next;
+	return send->wqe +
+	       inline_end(header_offset(send), GET(ethernet_segment, send->ethernet, inline_size));
+}
+
+static const uint8_t *next_segment(const uint8_t *segment)
+{
+	if (!GET(data_segment, segment, is_inline))
+		return segment + DS_BYTES;
+	return segment + inline_end(INLINE_DATA_AT,
+				    MIN(GET(data_segment, segment, byte_count), WQE_MAX_BYTES));
+}
+
+/* Of the buffers that a WQE points to. Zero if there are none, or one cannot be read. */
+uint32_t send_digest(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
+{
+	const struct send send = send_begin(nic, sq, wqe);
+	uint32_t digest = 0;
+
+	if (nic->config.no_payload || !sends_frames(GET(control_segment, wqe, opcode)))
+		return 0;
+	for (const uint8_t *at = first_segment(&send); at < wqe + send.end; at = next_segment(at)) {
+		size_t size = GET(data_segment, at, byte_count);
+
+		if (GET(data_segment, at, is_inline))
+			continue;
+		if (size > MAX_LSO_BYTES || !mkey_peek(nic, sq->wq.pd, at, send.frame, size))
+			return 0;
+		digest = digest_add(digest + 1, send.frame, size);
+	}
+	return digest;
+}
+
+enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
+{
+	enum wqe_opcode opcode = GET(control_segment, wqe, opcode);
+	struct send send = send_begin(nic, sq, wqe);
+
 	if (opcode == WQE_NOP)
 		return SYNDROME_NONE;
-	if (opcode != WQE_SEND && opcode != WQE_LSO && opcode != WQE_ENHANCED_MPSW)
+	if (!sends_frames(opcode))
 		return reject(&send, VIOLATION_WQE, "has an unknown opcode");
 	if (GET(control_segment, wqe, opcode_modifier))
 		return reject(&send, VIOLATION_UNMODELLED,
 			      "has an opcode modifier, as legacy MPW does");
-	if (nic->config.subnet)
-		find_datagram_segments(&send);
 	if ((sq->wq.object.kind == KIND_SQ && !sq->domain) || send.end < send.next)
 		return reject(&send, VIOLATION_WQE, "lacks a segment, or its SQ a TIS");
 	if (send.vector && !GET(address_vector, send.vector, extended))

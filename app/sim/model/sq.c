@@ -8,29 +8,58 @@ static void count_doorbell(struct nic *nic)
 	count_uar_write(nic);
 }
 
-static uint32_t digest_of(const uint8_t *wqebb)
+static unsigned wqebbs_of(const uint8_t *wqe)
 {
-	uint32_t digest = 0;
-
-	for (unsigned i = 0; i < WQEBB_BYTES; i++)
-		digest = digest * 33 + wqebb[i];
-	return digest;
+	return DIV_ROUND_UP(GET(control_segment, wqe, ds) * DS_BYTES, WQEBB_BYTES);
 }
 
-/* A card may read a WQE at any time after its doorbell, so an unkind one looks at once as well. */
+/* Reads the WQEBBs that follow the first, which `wqe` holds already. */
+static bool fetch_rest(struct nic *nic, const struct wq *wq, uint16_t index, uint8_t *wqe)
+{
+	return wq_fetch(nic, wq, index + 1, wqe + WQEBB_BYTES, (wqebbs_of(wqe) - 1) * WQEBB_BYTES);
+}
+
+static bool is_posted_whole(const struct wq *wq, uint16_t index, const uint8_t *wqe)
+{
+	return wqebbs_of(wqe) && wqebbs_of(wqe) <= (uint16_t)(wq->producer - index);
+}
+
+/* A card may read a packet at any time after its doorbell, so an unkind one looks at once too. */
 static bool read_dbr(struct nic *nic, struct sq *sq)
 {
-	uint16_t index = sq->wq.producer;
-	uint8_t wqebb[WQEBB_BYTES];
+	struct wq *wq = &sq->wq;
+	uint16_t index = wq->producer;
+	uint8_t wqe[WQE_MAX_BYTES];
 
-	if (!wq_read_dbr(nic, &sq->wq, DBR_SEND))
+	if (!wq_read_dbr(nic, wq, DBR_SEND))
 		return false;
-	if (index == sq->wq.consumer)
-		sq->digest = 0;
-	while (nic->config.unkind && index != sq->wq.producer &&
-	       wq_fetch(nic, &sq->wq, index++, wqebb, WQEBB_BYTES))
-		sq->digest += digest_of(wqebb);
+	for (; wq->digests && wq->state == WQ_READY && (int16_t)(index - wq->producer) < 0 &&
+	       wq_fetch(nic, wq, index, wqe, WQEBB_BYTES) && is_posted_whole(wq, index, wqe) &&
+	       fetch_rest(nic, wq, index, wqe);
+	     index += wqebbs_of(wqe))
+		wq_digests(wq, index)->buffers = send_digest(nic, sq, wqe);
 	return true;
+}
+
+/*
+ * A doorbell is the start of a posted WQE. That WQE may be gone, if the model found it in the
+ * record while it served an earlier doorbell.
+ */
+static void check_doorbell(struct nic *nic, const struct wq *wq, const uint8_t *doorbell)
+{
+	uint16_t index = GET(control_segment, doorbell, wqe_index);
+	uint8_t start[sizeof(uint64_t)];
+
+	if ((int16_t)(index - wq->producer) >= 0)
+		nic_violation(nic, VIOLATION_DOORBELL,
+			      "SQ %#x was rung for WQE %u, but its record says %u",
+			      wq->object.number, index, wq->producer);
+	else if ((int16_t)(index - wq->consumer) >= 0 &&
+		 wq_fetch(nic, wq, index, start, sizeof(start)) &&
+		 load64(start) != load64(doorbell))
+		nic_violation(nic, VIOLATION_DOORBELL,
+			      "SQ %#x was rung with %#018lx, but WQE %u starts with %#018lx",
+			      wq->object.number, load64(doorbell), index, load64(start));
 }
 
 void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell)
@@ -41,12 +70,15 @@ void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell)
 	if (!sq)
 		sq = object_lookup(nic, KIND_QP, sqn);
 	count_doorbell(nic);
-	if (!sq || sq->uar != uar || !sq->wq.cq)
+	if (!sq || sq->uar != uar || !sq->wq.cq) {
 		nic_violation(nic, VIOLATION_DOORBELL, "UAR %#x has no SQ %#x", uar, sqn);
-	else if (sq->wq.state == WQ_RESET)
+	} else if (sq->wq.state == WQ_RESET) {
 		nic_violation(nic, VIOLATION_STATE, "SQ %#x was rung in RST", sqn);
-	else
+	} else {
 		read_dbr(nic, sq);
+		if (sq->wq.state == WQ_READY)
+			check_doorbell(nic, &sq->wq, doorbell);
+	}
 }
 
 /* Takes each moved doorbell record on this UAR for a doorbell that a later one overwrote. */
@@ -60,11 +92,6 @@ void sq_ring_all(struct nic *nic, uint32_t uar)
 	}
 }
 
-static unsigned wqebbs_of(const uint8_t *wqe)
-{
-	return DIV_ROUND_UP(GET(control_segment, wqe, ds) * DS_BYTES, WQEBB_BYTES);
-}
-
 static const char *control_objection(const struct wq *wq, const uint8_t *wqe)
 {
 	if (GET(control_segment, wqe, sqn) != wq->object.number)
@@ -73,17 +100,24 @@ static const char *control_objection(const struct wq *wq, const uint8_t *wqe)
 		return "carries another index";
 	if (!wqebbs_of(wqe))
 		return "has a size of zero";
-	if (wqebbs_of(wqe) > (uint16_t)(wq->producer - wq->consumer))
+	if (!is_posted_whole(wq, wq->consumer, wqe))
 		return "reaches beyond the doorbell record";
 	return NULL;
 }
 
-/* Known only once the queue has caught up. */
-static bool has_changed(struct sq *sq, const uint8_t *wqe)
+static const char *change_objection(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 {
+	const struct wq *wq = &sq->wq;
+
+	if (!wq->digests)
+		return NULL;
 	for (unsigned i = 0; i < wqebbs_of(wqe); i++)
-		sq->digest -= digest_of(wqe + i * WQEBB_BYTES);
-	return (uint16_t)(sq->wq.consumer + wqebbs_of(wqe)) == sq->wq.producer && sq->digest;
+		if (wq_has_changed(wq, wq->consumer + i, wqe + i * WQEBB_BYTES))
+			return "was written after its doorbell";
+	uint32_t before = wq_digests(wq, wq->consumer)->buffers, now = send_digest(nic, sq, wqe);
+
+	return before && now && before != now ? "has a buffer that was written after its doorbell"
+					      : NULL;
 }
 
 /* Reports the WQE at the consumer index as a violation, and returns the syndrome for its CQE. */
@@ -103,12 +137,11 @@ static enum syndrome execute(struct nic *nic, struct sq *sq, uint8_t *wqe)
 
 	if (objection)
 		return sq_reject(nic, sq, VIOLATION_WQE, objection);
-	if (!wq_fetch(nic, wq, wq->consumer + 1, wqe + WQEBB_BYTES,
-		      (wqebbs_of(wqe) - 1) * WQEBB_BYTES))
+	if (!fetch_rest(nic, wq, wq->consumer, wqe))
 		return SYNDROME_LOCAL_PROTECTION;
-	if (nic->config.unkind && has_changed(sq, wqe))
-		return sq_reject(nic, sq, VIOLATION_WQE,
-				 "or an earlier one was written after its doorbell");
+	objection = change_objection(nic, sq, wqe);
+	if (objection)
+		return sq_reject(nic, sq, VIOLATION_WQE, objection);
 	if (opcode == WQE_UMR)
 		return umr_wqe(nic, sq, wqe);
 	enum syndrome injected =

@@ -57,13 +57,6 @@ static uint32_t strides_for(const struct strides *strides, size_t size)
 	return DIV_ROUND_UP(strides->shift + size, BIT(strides->log_size));
 }
 
-static bool reject(struct nic *nic, const struct rq *rq, const char *reason)
-{
-	nic_violation(nic, VIOLATION_WQE, "RQ %#x: WQE %u %s", rq->wq.object.number,
-		      rq_wqe_index(rq), reason);
-	return false;
-}
-
 /* Makes `segment` describe the rest of the WQE's buffer, from where the next frame starts. */
 bool strides_locate(struct nic *nic, struct rq *rq, const uint8_t *wqe, uint8_t *segment)
 {
@@ -73,11 +66,11 @@ bool strides_locate(struct nic *nic, struct rq *rq, const uint8_t *wqe, uint8_t 
 	size_t offset = ((size_t)strides->used << strides->log_size) + strides->shift;
 
 	if (strides->fetched && memcmp(strides->segment, data, DS_BYTES) != 0)
-		return reject(nic, rq, "was changed before all its strides were consumed");
+		return rq_reject(nic, rq, "was changed before all its strides were consumed");
 	if (data_segment_room(data) < size)
-		return reject(nic, rq, "has a buffer that is too small for its strides");
+		return rq_reject(nic, rq, "has a buffer that is too small for its strides");
 	if (strides->linked && GET(striding_wqe, wqe, next_wqe_index) >= BIT(rq->wq.log_size))
-		return reject(nic, rq, "has a next_wqe_index beyond the ring");
+		return rq_reject(nic, rq, "has a next_wqe_index beyond the ring");
 	strides->fetched = true;
 	memcpy(strides->segment, data, DS_BYTES);
 	memcpy(segment, data, DS_BYTES);

@@ -17,7 +17,7 @@ static void place_ring(struct command *cmd, struct wq *wq, const uint8_t *contex
 
 	wq->in_umem = GET(wq, context, wq_umem_valid);
 	if (wq->in_umem)
-		area_from_umem(cmd, &wq->ring, GET(wq_devx, context, wq_umem_id),
+		ring_from_umem(cmd, &wq->ring, GET(wq_devx, context, wq_umem_id), shift,
 			       GET64(wq_devx, context, wq_umem_offset), size);
 	else
 		area_from_pages(cmd, &wq->ring, AT(wq, context, pas), shift,
@@ -47,6 +47,7 @@ void wq_clear(struct nic *nic, struct wq *wq)
 		cq_write(nic, wq->cq);
 	area_clear(&wq->ring);
 	area_clear(&wq->dbr);
+	g_free(wq->digests);
 }
 
 /*
@@ -77,6 +78,29 @@ void wq_enter(struct nic *nic, struct wq *wq, enum wq_state state)
 		wq->producer = wq->consumer = 0;
 }
 
+static uint32_t entry_digest(const struct wq *wq, const uint8_t *entry)
+{
+	return digest_add(0, entry, BIT(wq->log_stride));
+}
+
+/* A card may read an entry as soon as it is posted, so an unkind one looks then as well. */
+static void take_digests(struct nic *nic, struct wq *wq, uint16_t end)
+{
+	uint8_t entry[RECEIVE_WQE_MAX_BYTES];
+
+	if (!wq->digests)
+		wq->digests = g_new0(struct digests, BIT(wq->log_size));
+	for (uint16_t index = wq->producer; (int16_t)(index - end) < 0; index++)
+		if (wq_fetch(nic, wq, index, entry, BIT(wq->log_stride)))
+			*wq_digests(wq, index) = (struct digests){.entry = entry_digest(wq, entry)};
+}
+
+/* Whether `entry` differs from what was posted at `index`. Only an unkind NIC knows. */
+bool wq_has_changed(const struct wq *wq, uint16_t index, const uint8_t *entry)
+{
+	return wq->digests && wq_digests(wq, index)->entry != entry_digest(wq, entry);
+}
+
 /* Takes the producer index from the doorbell record. Returns whether it has moved. */
 bool wq_read_dbr(struct nic *nic, struct wq *wq, unsigned offset)
 {
@@ -86,6 +110,8 @@ bool wq_read_dbr(struct nic *nic, struct wq *wq, unsigned offset)
 		return false;
 	count_dbr(nic);
 	if ((uint16_t)(dbr - wq->consumer) <= BIT(wq->log_size)) {
+		if (nic->config.unkind)
+			take_digests(nic, wq, dbr);
 		wq->producer = dbr;
 		return true;
 	}

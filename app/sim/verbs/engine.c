@@ -78,6 +78,7 @@ void engine_catch_up(void)
 {
 	if (!shim.wire)
 		return;
+	trap_dbrs(false);
 	wire_begin(shim.wire);
 	for (unsigned i = 0; i < MAX_PORTS; i++)
 		if (shim.devices[i])
@@ -150,6 +151,7 @@ unsigned qpmd_sim_step(unsigned budget)
 		g_array_set_size(engine.written, 0);
 	unsigned count = pass(budget, &sent);
 
+	trap_dbrs(true);
 	shim_unlock();
 	return count;
 }

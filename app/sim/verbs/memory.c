@@ -9,6 +9,12 @@ enum {
 	MR_PAGE_SHIFT = 30
 };
 
+/* The kernel pins memory for writing if it has any of these. */
+enum {
+	WRITE_ACCESS = IB_UVERBS_ACCESS_LOCAL_WRITE | IB_UVERBS_ACCESS_REMOTE_WRITE |
+		       IB_UVERBS_ACCESS_REMOTE_ATOMIC | IB_UVERBS_ACCESS_MW_BIND
+};
+
 struct span {
 	uint64_t start, end;
 	const struct uobject *owner;
@@ -201,12 +207,21 @@ void register_umem(struct call *call)
 	const struct uobject *umem = call_create(call, TYPE_UMEM, sizeof(*umem));
 	uint64_t address = call_number(call, MLX5_IB_ATTR_DEVX_UMEM_REG_ADDR);
 	uint64_t length = call_number(call, MLX5_IB_ATTR_DEVX_UMEM_REG_LEN);
-	COMMAND(in, create_umem, CREATE_UMEM);
+	bool writable = call_option(call, MLX5_IB_ATTR_DEVX_UMEM_REG_ACCESS) & WRITE_ACCESS;
+	COMMAND(head, create_umem, CREATE_UMEM);
+	size_t size = sizeof(head);
 
 	expect(call, call->context->uid, EINVAL);
-	SET(create_umem_in, in, umem.page_offset, address % ADAPTER_PAGE);
-	SET(create_umem_in, in, umem.num_of_mtt, page_count(address, length, ADAPTER_PAGE_SHIFT));
-	uint32_t number = make_on_pages(call, in, sizeof(in), address, length, ADAPTER_PAGE_SHIFT);
+	SET(create_umem_in, head, umem.page_offset, address % ADAPTER_PAGE);
+	SET(create_umem_in, head, umem.num_of_mtt, page_count(address, length, ADAPTER_PAGE_SHIFT));
+	if (!pin(call, address, length))
+		return;
+	g_autofree uint8_t *in =
+		command_with_pages(head, &size, address, length, ADAPTER_PAGE_SHIFT);
+
+	for (uint8_t *entry = in + sizeof(head); entry < in + size; entry += sizeof(uint64_t))
+		store64(entry, load64(entry) | MTT_READ | (writable ? MTT_WRITE : 0));
+	uint32_t number = call_make(call, in, size);
 
 	call_return(call, MLX5_IB_ATTR_DEVX_UMEM_REG_HANDLE, umem->handle);
 	CALL_WRITE(call, MLX5_IB_ATTR_DEVX_UMEM_REG_OUT_ID, uint32_t, number);

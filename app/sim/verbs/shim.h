@@ -303,6 +303,7 @@ void create_verbs_flow(struct call *call);
 /* trap.c */
 
 void trap_mapping(struct context *context, void *page, off_t offset);
+void trap_dbrs(bool on);
 void traps_forget(const struct context *context);
 
 /* netdev.c */
