@@ -6,15 +6,15 @@ if not fs.exists(ifc / 'mlx5_ifc.h')
   error('qpmd-sim needs the mlx5_ifc.h of Linux 6.1 or later: run scripts/setup.sh build, or use -Dsim=disabled')
 endif
 
-reserved_h = custom_target(
-  input: [ifc / 'mlx5_ifc.h', ifc / 'mlx5_ifc_fpga.h', 'model/ifc.h'],
-  output: 'reserved.h',
-  command: [find_program('model/reserved.py'), '@OUTPUT@', '@INPUT@'])
+layouts_h = custom_target(
+  input: [ifc / 'mlx5_ifc.h', ifc / 'mlx5_ifc_fpga.h', 'model/ifc.h', 'model/descriptors.h'],
+  output: 'layouts.h',
+  command: [find_program('model/layouts.py'), '@OUTPUT@', '@INPUT@'])
 
 sim_headers = declare_dependency(
   compile_args: ['-isystem', ifc],
   include_directories: '.',
-  sources: reserved_h,
+  sources: layouts_h,
   dependencies: dependency('glib-2.0', version: '>= 2.74', include_type: 'system'))
 
 sim_model_sources = files(
@@ -23,7 +23,7 @@ sim_model_sources = files(
   'model/profile.c', 'model/receive.c', 'model/rq.c', 'model/rss.c', 'model/send.c', 'model/sq.c',
   'model/steer.c', 'model/mailbox.c', 'model/pci.c', 'model/pcie.c', 'model/rdma.c',
   'model/datagram.c', 'model/infiniband.c', 'model/qp.c', 'model/stride.c', 'model/umr.c',
-  'model/wq.c', 'model/counters.c', 'model/phy.c', 'model/function.c')
+  'model/wq.c', 'model/counters.c', 'model/phy.c', 'model/function.c', 'model/record.c')
 
 # The shim is loaded into programs that have no sanitizer's runtime, such as the shell.
 plain = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']

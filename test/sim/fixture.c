@@ -86,12 +86,13 @@ static void make_nic(const char *profile, bool unkind)
 {
 	memset(&f, 0, sizeof(f));
 	f.sent = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-	f.nic = nic_new(&(struct nic_config){.profile = profile_named(profile),
-					     .unkind = unkind,
-					     .host = {NULL, map, interrupt, transmit, violation},
-					     .counters = &f.counters,
-					     .faults = &f.faults,
-					     .live = f.live});
+	f.nic = nic_new(
+		&(struct nic_config){.profile = profile_named(profile),
+				     .unkind = unkind,
+				     .host = {NULL, map, interrupt, transmit, violation, NULL},
+				     .counters = &f.counters,
+				     .faults = &f.faults,
+				     .live = f.live});
 }
 
 void power_on(const char *profile)

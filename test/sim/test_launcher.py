@@ -64,6 +64,7 @@ def assert_refused(result, words):
     ("--rx-pcap /nonexistent", "No such file"),
     ("--tx-pcap /nonexistent/out", "cannot create"),
     ("--report /nonexistent/out", "cannot create"),
+    ("--record /nonexistent/out", "cannot create"),
     ("--tap a-name-that-is-far-too-long", "cannot name an interface"),
     ("--frobnicate", "--help"),
     ("stray", "put -- before the command"),

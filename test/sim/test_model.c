@@ -406,6 +406,28 @@ static void the_bar_holds_the_firmware_version(void **state)
 	assert_int_equal(read_bar(pci, 0), 35 << 16 | 22);
 }
 
+static void arm_cq(unsigned sequence, uint32_t consumer)
+{
+	uint8_t doorbell[BYTES(cq_doorbell)] = {0};
+
+	SET(cq_doorbell, doorbell, sequence, sequence);
+	SET(cq_doorbell, doorbell, consumer_index, consumer);
+	SET(cq_doorbell, doorbell, cqn, f.tx_cq.number);
+	nic_uar_write(f.nic, f.uar, UAR_CQ_ARM, doorbell);
+}
+
+static void a_cq_raises_one_event_for_each_sequence_number(void **state)
+{
+	for (unsigned events = 0; events < 6; events++) {
+		arm_cq(events - 1, 2 * events);
+		ring_doorbell(post_send());
+		assert_int_equal(GET(event, f.eq.ring[events], cqn), 0);
+		arm_cq(events, 2 * events + 1);
+		ring_doorbell(post_send());
+		assert_int_equal(GET(event, f.eq.ring[events], cqn), f.tx_cq.number);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -424,6 +446,7 @@ int main(void)
 		ON("cx5", a_long_transfer_pays_for_each_tlp),
 		ON("cx5", receive_wqes_are_read_four_at_a_time),
 		ON("cx5", end_padding_reaches_the_next_cache_line_within_the_buffer),
+		ON("cx5", a_cq_raises_one_event_for_each_sequence_number),
 		ON("cx5", an_object_in_use_stays),
 		ON("cx5", the_nth_command_fails_and_makes_nothing),
 		ON("cx5", the_fcs_is_crc32),

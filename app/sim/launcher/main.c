@@ -37,7 +37,7 @@ static void extend_path(void)
 		g_setenv("PATH", path, true);
 }
 
-static FILE *open_report(const char *path)
+static FILE *create_file(const char *path)
 {
 	FILE *file = path ? fopen(path, "we") : NULL;
 
@@ -76,7 +76,9 @@ int main(int argc, char **argv)
 	control_init(&control, rig, &options);
 	if (*rig->settings.tx_pcap)
 		capture_create(rig->settings.tx_pcap, rig->settings.infiniband[0]);
-	FILE *report = open_report(options.report);
+	if (*rig->settings.record)
+		fclose(create_file(rig->settings.record));
+	FILE *report = create_file(options.report);
 
 	int status = (rig->settings.attachment == ATTACH_VERBS ? run_on_shim : run_in_guest)(
 		&control, options.command);

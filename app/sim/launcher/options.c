@@ -38,7 +38,7 @@ static const char description[] =
 /* The options as typed. */
 static struct {
 	char *attach, *profile, *link, *ib_mtu, *ib_virtual, *ports, *tx_pcap, *unkind, *generate;
-	char *kernel, *function;
+	char *kernel, *function, *record;
 	gboolean repeat, loopback, lossy, lockstep, no_payload, trap_doorbells, trace, version;
 } typed;
 
@@ -165,6 +165,8 @@ static void read_words(struct options *options, int argc, char **argv)
 		{"fault", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->faults,
 		 "Inject a fault; may be repeated", "SPEC"},
 		TEXT("report", &options->report, "Write counters and violations as JSON", "FILE"),
+		TEXT("record", &typed.record, "Write each distinct command, WQE form and doorbell",
+		     "FILE"),
 		FLAG("trace", &typed.trace,
 		     "Print each firmware command, and each verbs call that fails"),
 		FLAG("version", &typed.version, "Print the version"),
@@ -253,6 +255,14 @@ static void set_links(struct settings *settings)
 	}
 }
 
+/* The command may change its working directory. */
+static void set_path(char setting[PATH_MAX], const char *given)
+{
+	g_autofree char *path = given ? g_canonicalize_filename(given, NULL) : g_strdup("");
+
+	g_strlcpy(setting, path, PATH_MAX);
+}
+
 static struct settings settings_from(const struct options *options)
 {
 	const char *profile = typed.profile ? typed.profile : "cx5";
@@ -283,11 +293,8 @@ static struct settings settings_from(const struct options *options)
 		g_strlcpy(settings.kernel, kernel_named(typed.kernel), sizeof(settings.kernel));
 	if (typed.generate)
 		settings.generator = generator_from(typed.generate, settings.infiniband[0]);
-	if (typed.tx_pcap) {
-		g_autofree char *path = g_canonicalize_filename(typed.tx_pcap, NULL);
-
-		g_strlcpy(settings.tx_pcap, path, sizeof(settings.tx_pcap));
-	}
+	set_path(settings.tx_pcap, typed.tx_pcap);
+	set_path(settings.record, typed.record);
 	return settings;
 }
 

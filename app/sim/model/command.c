@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The table of firmware commands, and the checks that all of them pass. */
-#include "device.h"
-#include "reserved.h"
+#include "layouts.h"
+#include "record.h"
 
 enum {
 	SHARED_UID = 0xffff
@@ -18,6 +18,7 @@ struct command_type {
 	enum object_kind kind;
 	size_t in_size, out_size;
 	const struct bit_range *reserved;
+	const struct field *fields;
 };
 
 /* For commands whose whole effect is to be checked, and whose answer is all zeros. */
@@ -30,7 +31,7 @@ static void acknowledge(struct command *cmd)
 #define COMMAND(NAME, layout, handler, phase, object)                                   \
 	[OP(NAME)] = &(const struct command_type){                                      \
 		#NAME, handler, phase, object, BYTES(layout##_in), BYTES(layout##_out), \
-		(const struct bit_range[])RESERVED_##layout##_in}
+		(const struct bit_range[])RESERVED_##layout##_in, FIELDS(layout##_in)}
 /* clang-format on */
 #define STARTUP(NAME, layout) COMMAND(NAME, layout, layout, PHASE_ENABLED, KINDS)
 #define GENERAL(NAME, layout) COMMAND(NAME, layout, layout, PHASE_RUNNING, KINDS)
@@ -153,6 +154,11 @@ static const struct command_type *type_of(unsigned opcode)
 const char *opcode_name(unsigned opcode)
 {
 	return type_of(opcode) ? type_of(opcode)->name : "unknown";
+}
+
+const struct field *opcode_fields(unsigned opcode)
+{
+	return type_of(opcode) ? type_of(opcode)->fields : NULL;
 }
 
 static enum command_status status_for(enum violation kind)

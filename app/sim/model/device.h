@@ -76,6 +76,7 @@ struct nic {
 	uint64_t steering_changed;
 	uint32_t epoch; /* moves with every command */
 	struct memo *memos;
+	GHashTable *recorded; /* by the name that starts a line, a set of keys; or NULL */
 	struct mkey *last_key;
 	struct port port;
 	struct phy phy;

@@ -316,19 +316,29 @@ void alloc_flow_counter(struct command *cmd)
 		object_new(cmd, sizeof(struct flow_counter));
 }
 
+/* Linux asks for a range of counters at once, which may have gaps. */
 void query_flow_counter(struct command *cmd)
 {
-	struct flow_counter *counter = object_find(
-		cmd, KIND_FLOW_COUNTER, GET(query_flow_counter_in, cmd->in, flow_counter_id));
+	uint32_t first = GET(query_flow_counter_in, cmd->in, flow_counter_id);
+	size_t range = GET(query_flow_counter_in, cmd->in, num_of_counters), count = MAX(range, 1);
 	uint8_t *answer = AT(query_flow_counter_out, cmd->out, flow_statistics);
 
-	require_at_most(cmd, "num_of_counters",
-			GET(query_flow_counter_in, cmd->in, num_of_counters), 1);
-	if (!counter || !require(cmd, answer + BYTES(traffic_counter) <= cmd->out + cmd->out_size,
-				 VIOLATION_PARAMETER, "the output has no room for the counter"))
+	require_at_most(cmd, "num_of_counters", range,
+			BIT(CAP(cmd->nic, log_max_flow_counter_bulk)));
+	if (!range)
+		object_find(cmd, KIND_FLOW_COUNTER, first);
+	if (!require(cmd, answer - cmd->out + count * BYTES(traffic_counter) <= cmd->out_size,
+		     VIOLATION_PARAMETER, "the output has no room for the counter"))
 		return;
-	SET(traffic_counter, answer, packets, counter->traffic.packets);
-	SET(traffic_counter, answer, octets, counter->traffic.octets);
-	if (GET(query_flow_counter_in, cmd->in, clear))
-		counter->traffic = (struct traffic){0};
+	for (size_t i = 0; i < count; i++, answer += BYTES(traffic_counter)) {
+		struct flow_counter *counter =
+			object_lookup(cmd->nic, KIND_FLOW_COUNTER, first + i);
+
+		if (!counter)
+			continue;
+		SET(traffic_counter, answer, packets, counter->traffic.packets);
+		SET(traffic_counter, answer, octets, counter->traffic.octets);
+		if (GET(query_flow_counter_in, cmd->in, clear))
+			counter->traffic = (struct traffic){0};
+	}
 }

@@ -113,7 +113,7 @@ struct mlx5_ifc_command_out_bits {
 
 /*
  * X_devx names bits that are reserved in Linux's X because only user space sets them, as rdma-core
- * and DPDK do. reserved.py reads these too.
+ * and DPDK do. layouts.py reads these too.
  */
 struct mlx5_ifc_cmd_hca_cap_devx_bits {
 	u8 reserved_at_0[0x5b9];

@@ -51,6 +51,7 @@ static bool run_entry(struct nic *nic, uint8_t *entry)
 	bool delivered = transfer(nic, entry, inbox, in, in_size, false);
 
 	if (delivered) {
+		nic_record_command(nic, in, in_size);
 		nic_command(nic, in, in_size, out, out_size);
 		memcpy(AT(cmd_queue_entry, entry, command_output_inline_data), out, INLINE_BYTES);
 		delivered = transfer(nic, entry, outbox, out, out_size, true);

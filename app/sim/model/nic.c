@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The function's life, its clock and its UAR pages. */
-#include "device.h"
+#include "record.h"
 
 const char *violation_name(enum violation kind)
 {
@@ -42,6 +42,9 @@ struct nic *nic_new(const struct nic_config *config)
 	nic->config = *config;
 	if (config->unkind)
 		nic->whim = g_rand_new_with_seed(config->seed + config->index);
+	if (config->host.record)
+		nic->recorded = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+						      (GDestroyNotify)g_hash_table_unref);
 	for (int kind = 0; kind < KINDS; kind++)
 		nic->objects[kind] = g_hash_table_new(NULL, NULL);
 	nic->pages = g_array_new(false, false, sizeof(uint64_t));
@@ -74,6 +77,8 @@ void nic_free(struct nic *nic)
 	g_ptr_array_unref(nic->gathering);
 	if (nic->whim)
 		g_rand_free(nic->whim);
+	if (nic->recorded)
+		g_hash_table_unref(nic->recorded);
 	g_free(nic->memos);
 	g_free(nic);
 }
@@ -99,6 +104,7 @@ void nic_uar_write(struct nic *nic, uint32_t uar, unsigned offset, const uint8_t
 	nic->lost_doorbells |= !nic_alive(nic);
 	if (!nic_alive(nic))
 		return;
+	record_doorbell(nic, offset, value);
 	if (!object_lookup(nic, KIND_UAR, uar))
 		nic_violation(nic, VIOLATION_DOORBELL, "store to UAR %#x, which is free", uar);
 	else if (offset >= UAR_SEND)

@@ -225,6 +225,7 @@ struct nic_host {
 	void (*interrupt)(void *opaque, unsigned vector);
 	void (*transmit)(void *opaque, const uint8_t *frame, size_t size);
 	void (*violation)(void *opaque, enum violation kind, const char *text);
+	void (*record)(void *opaque, const char *line); /* may be NULL */
 };
 
 struct nic_config {
@@ -269,6 +270,8 @@ __attribute__((format(printf, 3, 4))) void nic_violation(struct nic *nic, enum v
 uint8_t nic_command(struct nic *nic, const void *in, size_t in_size, void *out, size_t out_size);
 /* The same, but neither counted nor open to injected failure. */
 uint8_t nic_execute(struct nic *nic, const void *in, size_t in_size, void *out, size_t out_size);
+/* Records a command that a real driver made, as opposed to the shim in the kernel's place. */
+void nic_record_command(struct nic *nic, const uint8_t *in, size_t size);
 
 /* A store to a UAR page: eight bytes as they lie in memory, of which an EQ's doorbell uses four. */
 void nic_uar_write(struct nic *nic, uint32_t uar, unsigned offset, const uint8_t *value);

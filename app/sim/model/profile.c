@@ -175,6 +175,7 @@ static void describe_cx5(capabilities caps)
 	GENERAL(disable_local_lb_uc, 1);
 	GENERAL(disable_local_lb_mc, 1);
 	GENERAL(max_flow_counter_15_0, 0xffff);
+	GENERAL(log_max_flow_counter_bulk, 16);
 	ETHERNET(rss_ind_tbl_cap, 11);
 	ETHERNET(wqe_inline_mode, INLINE_NOT_REQUIRED);
 	ETHERNET(enhanced_multi_pkt_send_wqe, 1);

@@ -7,6 +7,8 @@
 	X(BLIND_CHECKSUMS, "blind-checksums")     \
 	X(SMALL_MTU, "small-mtu")                 \
 	X(ONE_TABLE, "one-table")                 \
+	X(LOW_TABLES, "low-tables")               \
+	X(FIXED_HASH, "fixed-hash")               \
 	X(ONE_PARTITION, "one-partition")         \
 	X(NO_DESTINATION_QP, "no-destination-qp") \
 	X(MUTE_OVERLAY, "mute-overlay")           \
@@ -24,7 +26,8 @@
 	X(WRONG_FINDINGS, "wrong-findings")
 
 enum {
-	TIRING_ENTRIES = 200
+	TIRING_ENTRIES = 200,
+	LAST_LOW_LEVEL = 63
 };
 
 enum quirk {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Receive queues: their commands, their buffers and their flushing. */
-#include "device.h"
+#include "record.h"
 
 enum {
 	WQES_PER_READ = 4
@@ -48,6 +48,8 @@ bool rq_fetch(struct nic *nic, const struct rq *rq, uint8_t *wqe)
 		count_read(nic, together << wq->log_stride);
 	if (!wq_fetch(nic, wq, rq_wqe_index(rq), wqe, BIT(wq->log_stride)))
 		return false;
+	if (nic->recorded)
+		record_receive_wqe(nic, rq, wqe);
 	/* The last WQE of a linked list is written again when another joins. */
 	if (!rq->strides.linked && wq_has_changed(wq, wq->consumer, wqe))
 		return rq_reject(nic, rq, "was written after it was posted");

@@ -211,7 +211,7 @@ void modify_tir(struct command *cmd)
 
 	if (loopback)
 		COPY(tirc, context, wanted, self_lb_block);
-	if (!GET(modify_tir_in, cmd->in, bitmask.hash))
+	if (!GET(modify_tir_in, cmd->in, bitmask.hash) || has_quirk(cmd->nic, QUIRK_FIXED_HASH))
 		return;
 	COPY(tirc, context, wanted, rx_hash_fn);
 	COPY(tirc, context, wanted, rx_hash_symmetric);

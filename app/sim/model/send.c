@@ -5,8 +5,8 @@
 #include <netinet/tcp.h>
 
 #include "datagram.h"
-#include "device.h"
 #include "packet.h"
+#include "record.h"
 
 enum {
 	TCP_CWR = 0x80,
@@ -293,11 +293,42 @@ uint32_t send_digest(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 	return digest;
 }
 
+static void describe_frames(const struct send *send, struct send_form *form)
+{
+	if (send->vector)
+		memcpy(form->vector, send->vector, sizeof(form->vector));
+	memcpy(form->ethernet, send->ethernet, sizeof(form->ethernet));
+	for (const uint8_t *at = first_segment(send); at < send->wqe + send->end;
+	     at = next_segment(at)) {
+		bool is_inline = GET(data_segment, at, is_inline);
+
+		form->pointer_after_inline |= !is_inline && form->inline_segments;
+		form->inline_after_pointer |= is_inline && form->pointers;
+		form->inline_segments += is_inline;
+		form->pointers += !is_inline;
+	}
+}
+
+static void record(const struct send *send)
+{
+	const struct wq *wq = &send->sq->wq;
+	struct send_form form = {
+		.wraps =
+			wq->consumer % BIT(wq->log_size) * WQEBB_BYTES + send->end > wq->ring.size};
+
+	memcpy(form.control, send->wqe, sizeof(form.control));
+	if (sends_frames(GET(control_segment, send->wqe, opcode)) && send->end >= send->next)
+		describe_frames(send, &form);
+	record_send_wqe(send->nic, send->sq, &form);
+}
+
 enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 {
 	enum wqe_opcode opcode = GET(control_segment, wqe, opcode);
 	struct send send = send_begin(nic, sq, wqe);
 
+	if (nic->recorded)
+		record(&send);
 	if (opcode == WQE_NOP)
 		return SYNDROME_NONE;
 	if (!sends_frames(opcode))

@@ -25,19 +25,27 @@ static bool is_posted_whole(const struct wq *wq, uint16_t index, const uint8_t *
 }
 
 /* A card may read a packet at any time after its doorbell, so an unkind one looks at once too. */
-static bool read_dbr(struct nic *nic, struct sq *sq)
+static void digest_buffers(struct nic *nic, struct sq *sq, uint16_t index)
 {
-	struct wq *wq = &sq->wq;
-	uint16_t index = wq->producer;
+	const struct wq *wq = &sq->wq;
 	uint8_t wqe[WQE_MAX_BYTES];
 
-	if (!wq_read_dbr(nic, wq, DBR_SEND))
-		return false;
-	for (; wq->digests && wq->state == WQ_READY && (int16_t)(index - wq->producer) < 0 &&
-	       wq_fetch(nic, wq, index, wqe, WQEBB_BYTES) && is_posted_whole(wq, index, wqe) &&
-	       fetch_rest(nic, wq, index, wqe);
-	     index += wqebbs_of(wqe))
+	for (; (int16_t)(index - wq->producer) < 0; index += wqebbs_of(wqe)) {
+		if (!wq_fetch(nic, wq, index, wqe, WQEBB_BYTES) ||
+		    !is_posted_whole(wq, index, wqe) || !fetch_rest(nic, wq, index, wqe))
+			return;
 		wq_digests(wq, index)->buffers = send_digest(nic, sq, wqe);
+	}
+}
+
+static bool read_dbr(struct nic *nic, struct sq *sq)
+{
+	uint16_t first_new = sq->wq.producer;
+
+	if (!wq_read_dbr(nic, &sq->wq, DBR_SEND))
+		return false;
+	if (sq->wq.digests && sq->wq.state == WQ_READY)
+		digest_buffers(nic, sq, first_new);
 	return true;
 }
 

@@ -148,7 +148,8 @@ void steer(const struct nic *nic, const struct flow_table *root, const struct pa
 
 		for (const struct flow_table *table = tables[--table_count]; table && !entry;
 		     table = table->miss)
-			entry = look_up(table, &headers, packet->has_ports);
+			if (table->level <= LAST_LOW_LEVEL || !has_quirk(nic, QUIRK_LOW_TABLES))
+				entry = look_up(table, &headers, packet->has_ports);
 		if (entry)
 			apply(entry, verdict, tables, &table_count);
 		if (has_quirk(nic, QUIRK_ONE_TABLE))

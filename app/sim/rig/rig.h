@@ -61,7 +61,7 @@ struct settings {
 	bool lockstep, no_payload, lossy, loopback, repeat, tap, unkind, trace, trap_doorbells;
 	uint32_t seed;
 	struct generator generator;
-	char tx_pcap[PATH_MAX];
+	char tx_pcap[PATH_MAX], record[PATH_MAX];
 	char kernel[PATH_MAX]; /* of a guest: a series, or a folder */
 };
 

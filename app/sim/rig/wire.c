@@ -20,21 +20,29 @@ enum {
 #define SETTLED (100 * MILLISECOND)
 #define FINAL   (1000 * MILLISECOND)
 
+/* Returns -1 if the path is empty. */
+static int open_to_append(const char *path)
+{
+	int fd = *path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+
+	if (*path && fd < 0)
+		die("cannot append to %s: %s", path, g_strerror(errno));
+	return fd;
+}
+
 struct wire *wire_new(struct rig *rig, int tap)
 {
 	struct wire *wire = g_new(struct wire, 1);
-	const char *capture = rig->settings.tx_pcap;
 
 	*wire = (struct wire){
 		.rig = rig,
 		.locks = rig_locks(rig),
 		.tap = tap,
-		.capture = *capture ? open(capture, O_WRONLY | O_APPEND | O_CLOEXEC) : -1,
+		.capture = open_to_append(rig->settings.tx_pcap),
+		.record = open_to_append(rig->settings.record),
 		.captured = g_byte_array_new(),
 		.frame = g_malloc(NIC_MAX_FRAME),
 	};
-	if (*capture && wire->capture < 0)
-		die("cannot append to %s: %s", capture, g_strerror(errno));
 	for (unsigned i = 0; i < MAX_SEATS; i++) {
 		if (rig_lock(wire->locks, i, true)) {
 			wire->seat = &rig->seats[i];
@@ -64,6 +72,8 @@ void wire_free(struct wire *wire)
 		close(wire->tap);
 	if (wire->capture >= 0)
 		close(wire->capture);
+	if (wire->record >= 0)
+		close(wire->record);
 	close(wire->locks);
 	g_free(wire);
 }
@@ -145,6 +155,16 @@ static void plug_violation(void *opaque, enum violation kind, const char *text)
 	rig_violation(plug->wire->rig, kind, line);
 }
 
+static void plug_record(void *opaque, const char *text)
+{
+	const struct plug *plug = opaque;
+	const struct wire *wire = plug->wire;
+	g_autofree char *line = g_strdup_printf("mlx5_%td %s\n", plug - wire->plugs, text);
+
+	if (!write_all(wire->record, line, strlen(line)))
+		die("cannot append to %s: %s", wire->rig->settings.record, g_strerror(errno));
+}
+
 struct nic *wire_plug(struct wire *wire, unsigned port, const struct bus *bus)
 {
 	struct plug *plug = &wire->plugs[port];
@@ -160,7 +180,8 @@ struct nic *wire_plug(struct wire *wire, unsigned port, const struct bus *bus)
 		.trace = settings->trace,
 		.unkind = settings->unkind,
 		.seed = settings->seed,
-		.host = {plug, plug_map, plug_interrupt, plug_transmit, plug_violation},
+		.host = {plug, plug_map, plug_interrupt, plug_transmit, plug_violation,
+			 wire->record >= 0 ? plug_record : NULL},
 		.counters = &wire->rig->ports[port].counters,
 		.faults = &wire->rig->ports[port].faults,
 		.live = wire->seat->live[port],

@@ -28,7 +28,7 @@ struct wire {
 	void (*uplink)(void *opaque, unsigned port, const uint8_t *frame, size_t size);
 	void *uplink_opaque;
 	GMappedFile *spool;
-	int tap, capture;
+	int tap, capture, record;
 	GByteArray *captured;
 	uint8_t *frame; /* from the generator or the tap */
 };

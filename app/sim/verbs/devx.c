@@ -47,6 +47,7 @@ static void exchange_finish(const struct exchange *exchange, struct call *call, 
 
 static void exchange_run(const struct exchange *exchange, struct call *call)
 {
+	nic_record_command(call->device->nic, exchange->in, exchange->in_size);
 	exchange_finish(exchange, call,
 			device_command(call->device, exchange->in, exchange->in_size, exchange->out,
 				       exchange->out_size));
@@ -118,10 +119,12 @@ void devx_create(struct call *call)
 	       EINVAL);
 	call_return(call, MLX5_IB_ATTR_DEVX_OBJ_CREATE_HANDLE, object->handle);
 	force_umems(exchange.in, exchange.opcode);
-	if (!call->error)
+	if (!call->error) {
+		nic_record_command(call->device->nic, exchange.in, exchange.in_size);
 		exchange_finish(&exchange, call,
 				uobject_add_part(object, exchange.in, exchange.in_size,
 						 exchange.out, exchange.out_size));
+	}
 	exchange_clear(&exchange);
 }
 
