@@ -5,9 +5,11 @@ import fnmatch
 import functools
 import os
 import re
+import tempfile
 
 import pytest
 
+import forms
 from harness import BUILD, ENV, ROOT, SIM, need_guest, output_of, run, sdk_option
 
 SOURCES = {"test-backend": "backend", "test-subnet": "subnet",
@@ -15,6 +17,7 @@ SOURCES = {"test-backend": "backend", "test-subnet": "subnet",
            "test-sidecar": "ipoib"}
 DRIVER = "drivers/net/qpmd/librte_net_qpmd.so"
 CLEAN_EXIT = "exits_with_no_violation_or_leak"
+STOCK_FORMS = "sends_only_what_stock_drivers_send"
 
 # The tests that must skip, by what a run's port lacks. Any other skip fails, so a feature cannot
 # vanish unnoticed. A listed test that runs fails too, so the list stays exact.
@@ -89,7 +92,7 @@ class Run:
     def cases(self):
         return [pytest.param(self, name, id=f"{self.name}-{name}",
                              marks=getattr(pytest.mark, self.tier))
-                for name in (*self.names(), CLEAN_EXIT)]
+                for name in (*self.names(), CLEAN_EXIT, STOCK_FORMS)]
 
     def build(self):
         if self.threaded:
@@ -112,14 +115,24 @@ class Run:
             need_guest(*self.sim.split())
         cpus = ",".join(map(str, os.sched_getaffinity(0))) if memory else "0,1"
         wire = ["--link=ib"] if self.program == "test-ib" else ["--loopback", f"--link={self.link}"]
-        return run(SIM, "--attach", self.attach, *wire, *self.sim.split(), "--",
-                   self.build() / "test" / self.program, "--lcores", f"0@({cpus})", *memory,
-                   "--no-pci", "--no-telemetry", "-d", "librte_net_qpmd.so", *self.eal.split(),
-                   "--", *names, env=env, timeout=timeout)
+        with tempfile.NamedTemporaryFile("r") as record:
+            result = run(SIM, "--attach", self.attach, *wire, *self.sim.split(), "--record",
+                         record.name, "--", self.build() / "test" / self.program, "--lcores",
+                         f"0@({cpus})", *memory, "--no-pci", "--no-telemetry", "-d",
+                         "librte_net_qpmd.so", *self.eal.split(), "--", *names, env=env,
+                         timeout=timeout)
+            result.forms = forms.sent_by_qpmd(record.read(), self.attach)
+        return result
 
     @functools.cache
     def result(self, names, full_counts):
         return self.start(names, self.environment(full_counts), 3600 if full_counts else 900)
+
+    def check_forms(self, sent, ran_all):
+        unknown, used = forms.verdict(sent)
+        assert not unknown, f"no stock driver sends this (see doc/contributing.md): {unknown}"
+        needed = {allowance for allowance in forms.ALLOWANCES if allowance.run == self.name}
+        assert not ran_all or needed <= used, f"take {needed - used} out of ALLOWANCES"
 
     def check(self, name, chosen, long):
         """Passes, fails or skips as that test did, in a process that ran those `chosen`."""
@@ -127,6 +140,9 @@ class Run:
         result = self.result(tuple(names), long and self.full)
         if name == CLEAN_EXIT:
             assert result.returncode == 0, result.stdout[-6000:]
+            return
+        if name == STOCK_FORMS:
+            self.check_forms(result.forms, names == self.names())
             return
         told = re.search(rf"\[ RUN +\] {name}\n(.*?)\[ +(OK|FAILED|SKIPPED) +\] {name}\n",
                          result.stdout, re.S)

@@ -46,8 +46,9 @@ def on(machine, quirk=None):
 
 ETHERNET = set("open loopback bursts chains restart own-memory missed interrupts timestamps clock "
                "packet-types send-checksums tso vlan-insert vlan-strip rss rules drop marks "
-               "flow-counters rca loopback-blocking outer-headers checksum-bits".split())
-INFINIBAND = ETHERNET - {"vlan-insert", "vlan-strip", "marks"} | {"subnet"}
+               "flow-counters rca loopback-blocking outer-headers checksum-bits table-levels "
+               "new-key".split())
+INFINIBAND = ETHERNET - {"vlan-insert", "vlan-strip", "marks"} | {"subnet", "first-error"}
 VFIO = {"bar-layout", "command-time", "umem-key"}
 BESIDE_KERNEL = {"without-devx", "shared-group"}
 
@@ -89,6 +90,8 @@ def test_each_assumption_has_a_check_and_a_row_in_the_manual():
     ((), "inner-headers", "outer-headers"),
     ((), "blind-checksums", "checksum-bits"),
     (IB, "blind-checksums", "checksum-bits"),
+    ((), "low-tables", "rss rca table-levels new-key"),
+    ((), "fixed-hash", "rss new-key"),
     ((), "one-table", "shared-group"),
     (IB, "mute-overlay", "loopback ipoib-modes"),
     pytest.param(IB, "verbs-only", "devx-steering", marks=pytest.mark.long),
@@ -195,7 +198,7 @@ def test_under_vfio_on_ethernet(tmp_path):
 def test_under_vfio_on_infiniband(tmp_path):
     with Machine(tmp_path, *IB, attach="vfio", capture=False) as machine:
         report = on(machine)
-        assert report.having("pass") == INFINIBAND | VFIO | {"no-qp0"}, report.text
+        assert report.having("pass") == INFINIBAND | VFIO | {"no-qp0", "gsi-qps"}, report.text
 
 
 @pytest.mark.long

@@ -50,7 +50,7 @@ TEST(event_a_packet_wakes_an_armed_queue)
 	assert_ok(
 		rte_eth_dev_rx_intr_ctl_q(PORT, 0, RTE_EPOLL_PER_THREAD, RTE_INTR_EVENT_ADD, NULL));
 	/* More often than the sequence number of an arming, or the event queue, can count. */
-	for (uint32_t i = 0; i < 70; i++) {
+	for (uint32_t i = 0; i < 270; i++) {
 		port_echo((struct frame){0});
 		assert_ok(rte_eth_dev_rx_intr_enable(PORT, 0));
 		assert_int_equal(wait_for_interrupt(i == 0 ? 50 : 0), 0);

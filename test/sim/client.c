@@ -34,6 +34,14 @@ static int register_memory(void)
 	return mr ? ibv_dereg_mr(mr) : errno;
 }
 
+static int register_umem(void)
+{
+	struct mlx5dv_devx_umem *umem =
+		mlx5dv_devx_umem_reg(context, memory, sizeof(memory), IBV_ACCESS_LOCAL_WRITE);
+
+	return umem ? mlx5dv_devx_umem_dereg(umem) : errno;
+}
+
 static int raw_qp(void)
 {
 	struct ibv_cq *cq = ibv_create_cq(context, 1, NULL, NULL, 0);
@@ -46,6 +54,44 @@ static int raw_qp(void)
 
 	ibv_destroy_cq(cq);
 	return error;
+}
+
+/* Makes a raw QP with each kind of loopback, and takes it through its states and a query. */
+static int raw_qp_states(void)
+{
+	static const enum ibv_qp_state states[] = {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS,
+						   IBV_QPS_ERR, IBV_QPS_RESET};
+	const uint32_t multicast = MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_MC,
+		       kinds[] = {multicast,
+				  multicast | MLX5DV_QP_CREATE_TIR_ALLOW_SELF_LOOPBACK_UC};
+	struct ibv_cq *cq = ibv_create_cq(context, 1, NULL, NULL, 0);
+	int error = cq ? 0 : errno;
+
+	for (size_t kind = 0; kind < sizeof(kinds) / sizeof(*kinds) && !error; kind++) {
+		struct ibv_qp *qp = mlx5dv_create_qp(
+			context,
+			&(struct ibv_qp_init_attr_ex){.send_cq = cq,
+						      .recv_cq = cq,
+						      .cap = {1, 1, 1, 1, 0},
+						      .qp_type = IBV_QPT_RAW_PACKET,
+						      .comp_mask = IBV_QP_INIT_ATTR_PD,
+						      .pd = pd},
+			&(struct mlx5dv_qp_init_attr){
+				.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS,
+				.create_flags = kinds[kind]});
+
+		if (!qp)
+			return errno;
+		for (size_t i = 0; i < sizeof(states) / sizeof(*states) && !error; i++)
+			error = ibv_modify_qp(
+				qp, &(struct ibv_qp_attr){.qp_state = states[i], .port_num = 1},
+				IBV_QP_STATE | (i ? 0 : IBV_QP_PORT));
+		if (!error)
+			error = ibv_query_qp(qp, &(struct ibv_qp_attr){0}, IBV_QP_STATE,
+					     &(struct ibv_qp_init_attr){0});
+		ibv_destroy_qp(qp);
+	}
+	return error ? error : ibv_destroy_cq(cq);
 }
 
 static int await_fatal(void)
@@ -78,8 +124,12 @@ static int take(const char *step)
 {
 	if (!strcmp(step, "register"))
 		return register_memory();
+	if (!strcmp(step, "umem"))
+		return register_umem();
 	if (!strcmp(step, "raw-qp"))
 		return raw_qp();
+	if (!strcmp(step, "raw-qp-states"))
+		return raw_qp_states();
 	if (!strcmp(step, "await-fatal"))
 		return await_fatal();
 	if (!strcmp(step, "stray-dma"))

@@ -20,7 +20,8 @@ enum {
 	QKEY = 0x1234,
 	MESSAGE_BYTES = 33,
 	GENERATED_BYTES = 50,
-	SERVICE_LEVEL = 3
+	SERVICE_LEVEL = 3,
+	MAX_PIECES = 24
 };
 
 /* IPoIB's header, then IPv4 and UDP from port 7 to 192.0.2.1:7000, with no checksums yet. */
@@ -37,6 +38,7 @@ static struct {
 	struct ibv_cq *send_cq, *receive_cq;
 	GPtrArray *qps;
 	uint16_t lid;
+	int single_bytes; /* of a message, each in a piece of its own ahead of the rest */
 	struct ibv_wc arrival;
 	uint8_t buffers[2][GRH_BYTES + GENERATED_BYTES];
 } t;
@@ -46,6 +48,7 @@ static int open_device(void **state)
 	struct ibv_device **devices = ibv_get_device_list(NULL);
 	struct ibv_port_attr port;
 
+	t.single_bytes = 0;
 	t.context = ibv_open_device(devices[0]);
 	ibv_free_device_list(devices);
 	t.pd = ibv_alloc_pd(t.context);
@@ -74,7 +77,7 @@ static struct ibv_qp *create(unsigned flags, uint32_t underlay)
 	return ibv_create_qp_ex(
 		t.context, &(struct ibv_qp_init_attr_ex){.send_cq = t.send_cq,
 							 .recv_cq = t.receive_cq,
-							 .cap = {DEPTH, DEPTH, 1, 1, 0},
+							 .cap = {DEPTH, DEPTH, MAX_PIECES, 1, 0},
 							 .qp_type = IBV_QPT_UD,
 							 .comp_mask = IBV_QP_INIT_ATTR_PD |
 								      IBV_QP_INIT_ATTR_CREATE_FLAGS,
@@ -116,9 +119,9 @@ static unsigned reached(struct ibv_qp *from, uint32_t qpn, uint32_t qkey, unsign
 					    .sl = SERVICE_LEVEL,
 					    .is_global = multicast,
 					    .port_num = 1});
-	struct ibv_sge data = {(uintptr_t)t.buffers[0], MESSAGE_BYTES, t.mr->lkey};
-	struct ibv_send_wr request = {.sg_list = &data,
-				      .num_sge = 1,
+	struct ibv_sge pieces[MAX_PIECES];
+	struct ibv_send_wr request = {.sg_list = pieces,
+				      .num_sge = t.single_bytes + 1,
 				      .opcode = IBV_WR_SEND,
 				      .send_flags = IBV_SEND_SIGNALED | flags,
 				      .wr.ud = {address, qpn, qkey}};
@@ -126,6 +129,10 @@ static unsigned reached(struct ibv_qp *from, uint32_t qpn, uint32_t qkey, unsign
 	struct ibv_wc done;
 	unsigned qps = 0;
 
+	for (int i = 0; i <= t.single_bytes; i++)
+		pieces[i] =
+			(struct ibv_sge){(uintptr_t)t.buffers[0] + i,
+					 i < t.single_bytes ? 1 : MESSAGE_BYTES - i, t.mr->lkey};
 	assert_int_equal(ibv_post_send(from, &request, &refused), 0);
 	assert_int_equal(system("qpmd-sim ctl wait"), 0);
 	assert_int_equal(ibv_poll_cq(t.send_cq, 1, &done), 1);
@@ -148,6 +155,15 @@ static void a_datagram_says_where_it_came_from(void **state)
 	assert_int_equal(t.arrival.sl, SERVICE_LEVEL);
 	assert_int_equal(t.arrival.byte_len, GRH_BYTES + MESSAGE_BYTES);
 	assert_false(t.arrival.wc_flags & IBV_WC_GRH);
+	assert_memory_equal(t.buffers[1] + GRH_BYTES, message, MESSAGE_BYTES);
+}
+
+static void a_datagram_is_gathered_from_many_pieces(void **state)
+{
+	struct ibv_qp *from = ready_qp(0, 0, 0), *to = ready_qp(0, 0, 0);
+
+	t.single_bytes = MAX_PIECES - 1;
+	assert_int_equal(reached(from, to->qp_num, QKEY, 0), 2);
 	assert_memory_equal(t.buffers[1] + GRH_BYTES, message, MESSAGE_BYTES);
 }
 
@@ -259,6 +275,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest generated[] = {TEST(three_peers_take_turns)};
 	const struct CMUnitTest tests[] = {
 		TEST(a_datagram_says_where_it_came_from),
+		TEST(a_datagram_is_gathered_from_many_pieces),
 		TEST(keys_must_match),
 		TEST(only_a_blocking_qp_misses_its_own_multicast),
 		TEST(an_overlay_sends_and_receives_as_ib0),

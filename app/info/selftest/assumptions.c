@@ -32,6 +32,52 @@ static void check_outer_headers(struct loop *loop)
 		    false, RTE_PTYPE_L4_UDP, "VXLAN over IPv4");
 }
 
+/* An RSS context with one queue, and a frame for it. */
+struct hashing {
+	struct qpmd_txq *txq;
+	struct qpmd_rxq *rxq;
+	struct qpmd_rss_attr attr;
+	struct qpmd_rss *rss;
+	struct frame frame;
+};
+
+static void start_hashing(struct loop *loop, struct hashing *hashing)
+{
+	*hashing = (struct hashing){.frame = frame_make(loop, (struct shape){0})};
+	hashing->txq = new_txq(loop, (struct qpmd_txq_attr){0});
+	hashing->rxq = new_rxq(loop, (struct qpmd_rxq_attr){0});
+	qpmd_init_rss_attr(&hashing->attr, &hashing->rxq, 1);
+	hashing->rss = new_rss(loop, &hashing->attr);
+	take_all(loop, (struct qpmd_target){.rss = hashing->rss});
+}
+
+static uint32_t received_hash(struct loop *loop, const struct hashing *hashing)
+{
+	return round_trip(loop, hashing->txq, hashing->rxq, &hashing->frame)->hash.rss;
+}
+
+static void check_table_levels(struct loop *loop)
+{
+	struct hashing hashing;
+
+	start_hashing(loop, &hashing);
+	received_hash(loop, &hashing);
+}
+
+static void check_new_key(struct loop *loop)
+{
+	struct hashing hashing;
+	uint32_t before;
+
+	start_hashing(loop, &hashing);
+	before = received_hash(loop, &hashing);
+	for (size_t i = 0; i < sizeof(hashing.attr.key); i++)
+		hashing.attr.key[i] += i;
+	must(loop, qpmd_modify_rss(hashing.rss, &hashing.attr));
+	EXPECT(loop, received_hash(loop, &hashing) != before,
+	       "the hash is still that of the old key");
+}
+
 static int note_max_mtu(const struct nlattr *attribute, void *mtu)
 {
 	if (mnl_attr_get_type(attribute) == IFLA_MAX_MTU)
@@ -270,6 +316,10 @@ static void check_command_time(struct loop *loop)
 const struct check assumptions[] = {
 	{"outer-headers", "A completion describes a tunnel's outer headers", check_outer_headers,
 	 QPMD_CAP_CHECKSUM, .source = "lib/datapath/rx/offloads.c"},
+	{"table-levels", "Flow tables at levels 63 and 64 steer frames", check_table_levels,
+	 QPMD_CAP_DEVX, .source = "lib/backend/devx/table.h"},
+	{"new-key", "A TIR whose hash is not symmetric takes a new key", check_new_key,
+	 QPMD_CAP_DEVX, .source = "lib/backend/devx/rss.c"},
 	{"max-mtu", "The port takes frames of 10,000 bytes", check_max_mtu,
 	 .excludes = QPMD_CAP_VFIO | QPMD_CAP_INFINIBAND, NEEDS_DEVICE,
 	 "lib/backend/kernel/netdev.c"},
@@ -282,6 +332,10 @@ const struct check assumptions[] = {
 	 QPMD_CAP_INFINIBAND, QPMD_CAP_VFIO, NEEDS_DEVICE, "lib/ipoib/backend/kernel_rules.c"},
 	{"ipoib-modes", "The first IPoIB mode that the firmware accepts works", check_ipoib_modes,
 	 QPMD_CAP_INFINIBAND, QPMD_CAP_VFIO, NEEDS_DEVICE, "lib/ipoib/backend/kernel.c"},
+	{"first-error", "A datagram may ask to be completed only on the first error", check_bursts,
+	 QPMD_CAP_INFINIBAND, .source = "lib/ipoib/datapath/tx.h"},
+	{"gsi-qps", "QP 1 works in a umem, with no XRC domain, SRQ or counter", check_subnet,
+	 QPMD_CAP_VFIO | QPMD_CAP_INFINIBAND, 0, NEEDS_DEVICE, "lib/ipoib/backend/devx_qp.c"},
 	{"bar-layout", "The doorbell page leads back to the initialisation segment", check_bar,
 	 QPMD_CAP_VFIO, .source = "lib/backend/vfio/vfio.c"},
 	{"umem-key", "A memory key reaches the end of an unaligned area of many pages",

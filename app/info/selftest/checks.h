@@ -24,6 +24,8 @@ extern const struct check queue_checks[], offload_checks[], steering_checks[], a
 
 /* One frame, from a new send queue to a new receive queue. */
 void check_loopback(struct loop *loop);
+void check_bursts(struct loop *loop);
+void check_subnet(struct loop *loop);
 void check_timestamps(struct loop *loop);
 /* Sends a frame from the end of the area, which stays registered until the device is closed. */
 void send_from_own_memory(struct loop *loop, uint8_t *area, size_t size);

@@ -38,7 +38,7 @@ static struct frame in_burst(struct loop *loop, unsigned int burst, unsigned int
 	return frame_make(loop, shape);
 }
 
-static void check_bursts(struct loop *loop)
+void check_bursts(struct loop *loop)
 {
 	struct qpmd_rxq *rxq = new_receiver(loop, (struct qpmd_rxq_attr){0});
 	struct qpmd_txq *txq = new_txq(loop, (struct qpmd_txq_attr){0});
@@ -234,7 +234,7 @@ static void check_clock(struct loop *loop)
 	conclude(loop, FAILED, "it runs at %.0f kHz, and the firmware says %.0f", measured, stated);
 }
 
-static void check_subnet(struct loop *loop)
+void check_subnet(struct loop *loop)
 {
 	struct qpmd_ipoib_info info = {0};
 	struct qpmd_path path = {0};

@@ -125,6 +125,7 @@ static int apply_tir(struct nic *nic, const struct nic_rss *rss, struct hash_tir
 		prm_set(context, tirc_indirect_table, rss->rqt.number);
 		err = create_tir(nic, conf->domain, in, &hash_tir->tir);
 	} else {
+		/* ASSUMED: this works with rx_hash_symmetric off. Linux always sets it. */
 		prm_set(in, IN_OBJECT_ID, hash_tir->tir.number);
 		prm_set(in, IN_MODIFY_BITMASK, MODIFY_TIR_HASH);
 		err = command_modify(

@@ -11,6 +11,8 @@
 /*
  * An entry may only lead to a table of a higher level, and only up to level 63 to several
  * destinations. The kernel's tables for such rules lie below these.
+ *
+ * ASSUMED: DevX can create tables at these levels. To confirm, receive through an RSS context.
  */
 enum {
 	TABLE_LEVEL_RULES = 63,

@@ -12,7 +12,7 @@
 #include "prm/queues.h"
 
 enum {
-	EQ_LOG_SIZE = 6,
+	EQ_LOG_SIZE = 8, /* the least that Linux uses */
 	EQ_SIZE = 1 << EQ_LOG_SIZE
 };
 

@@ -148,13 +148,13 @@ static int vfio_start_ethernet(struct nic *nic)
 	return err != 0 ? err : vport_prepare(nic);
 }
 
-/* Linux too disconnects the root before it destroys the table or the underlay QP. */
+/* As in Linux, only an underlay QP is disconnected from the root, before either is destroyed. */
 void vfio_unset_root(struct nic *nic)
 {
 	uint8_t in[FT_IN_SIZE] = {0};
 
 	prm_set(in, mbox_in_op_mod, SET_ROOT_DISCONNECT);
-	if (port_of(nic)->has_root)
+	if (port_of(nic)->has_root && nic->underlay_qpn != 0)
 		change_root(nic, in);
 	port_of(nic)->has_root = false;
 }

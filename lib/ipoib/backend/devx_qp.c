@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The QPs of the general services interface under VFIO: QP 1 receives, and UD QPs send as it. */
+/*
+ * The QPs of the general services interface under VFIO: QP 1 receives, and UD QPs send as it.
+ *
+ * ASSUMED: they may lie in a umem, and need not name the XRC domain, SRQ and queue counter that
+ * Linux gives every QP. To confirm, query the subnet administrator.
+ */
 #include "backend/command.h"
 #include "backend/queue.h"
 #include "ipoib/backend/underlay.h"
 #include "prm/qp.h"
 
 enum {
-	LOG_MTU_BASE = 7 /* IBV_MTU_256 is 1 */
+	LOG_MTU_BASE = 7, /* IBV_MTU_256 is 1 */
+	MLX5_IB_ACK_REQ_FREQ = 8
 };
 
 static int modify(struct nic *nic, const struct object *qp, enum prm_opcode opcode, uint8_t *in,
@@ -30,6 +36,7 @@ int devx_qp_start(struct nic *nic, const struct object *qp, const uint8_t *commo
 			memcpy(context, common, QP_CONTEXT_SIZE);
 		if (steps[i] == MLX5_CMD_OP_RST2INIT_QP) {
 			prm_set(context, qpc_pm_state, MLX5_QP_PM_MIGRATED);
+			prm_set(context, qpc_rlky, common != NULL); /* Linux: not on an underlay */
 			prm_set(context, qpc_pkey_index, pkey_index);
 			prm_set(context, qpc_vhca_port_num, 1);
 			prm_set(context, qpc_q_key, qkey);
@@ -65,6 +72,8 @@ static int create(struct nic_queue *queue)
 	prm_set(context, qpc_dbr_umem_id, queue->wq_memory.umem->umem_id);
 	prm_set(context, qpc_dbr_addr, queue->wq_memory.dbrec_offset);
 	set_common_fields(queue, context);
+	prm_set(context, qpc_rlky, 1);
+	prm_set(context, qpc_fre, 1);
 	prm_set(context, qpc_ts_format, nic->limits.rq_ts_format);
 	prm_set(context, qpc_uar_page, nic->uar->page_id);
 	prm_set(context, qpc_log_page_size, devx_log_page());
@@ -87,6 +96,8 @@ static int start(struct nic_queue *queue)
 	set_common_fields(queue, common);
 	prm_set(common, qpc_mtu, mtu);
 	prm_set(common, qpc_log_msg_max, LOG_MTU_BASE + mtu);
+	prm_set(common, qpc_log_ack_req_freq, MLX5_IB_ACK_REQ_FREQ);
+	prm_set(common, qpc_vhca_port_num, !queue->attr.send);
 	queue->rings.wq_dbrec[queue->attr.send ? MLX5_SND_DBR : MLX5_RCV_DBR] = 0;
 	return devx_qp_start(queue->nic, &queue->wq_object, common, queue->attr.ud.pkey_index,
 			     GSI_QKEY);

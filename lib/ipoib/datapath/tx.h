@@ -78,6 +78,10 @@ write_headers(const struct ipoib_txq *txq, bool overlay, struct datagram_wqe *wq
 	return RTE_PTR_ADD(wqe, size);
 }
 
+/*
+ * ASSUMED: a datagram may ask for a CQE only if it is the first to fail, as net_mlx5's frames do.
+ * A flush would otherwise overrun the CQ, which is much smaller than the SQ.
+ */
 static __rte_always_inline void init_datagram(struct datagram_wqe *wqe)
 {
 	memset(wqe, 0, offsetof(struct datagram_wqe, data));
