@@ -16,7 +16,7 @@ INLINE = "txqs_min_inline=0"
 def run(*options, devargs="", parts=1):
     result = sim("--lockstep", "--generate", *options, "--", BUILD / "test/sim/lockstep", "-l", 0,
                  "--no-huge", "-m", 64, "--no-shconf", "--no-telemetry", "-a",
-                 f"{PCI[0]},{devargs}", "--", parts)
+                 f"{PCI[0]},{devargs}", "--", 1, parts)
     assert result.returncode == 0, result.stdout + result.stderr
     return {name: int(n) for name, n in re.findall(r"^(\w+)=(\d+)$", result.stdout, re.M)}
 
@@ -24,7 +24,7 @@ def run(*options, devargs="", parts=1):
 def test_each_step_is_one_session_and_sends_all_that_was_rung():
     counted = run()
     assert counted["rx_packets"] == counted["rx_compressed"] == counted["tx_packets"] == PACKETS
-    assert counted["written"] == PACKETS
+    assert counted["written"] == PACKETS and counted["steps"] == 1000
 
 
 def test_without_payload_buffers_are_untouched_but_their_bytes_are_counted():
@@ -35,6 +35,12 @@ def test_without_payload_buffers_are_untouched_but_their_bytes_are_counted():
 def test_only_the_trap_sees_two_doorbells_of_one_queue_between_steps():
     assert run(parts=2)["doorbells"] == 1000
     assert run("--trap-doorbells", parts=2)["doorbells"] == 2000
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the trap needs x86-64")
+@pytest.mark.parametrize("devargs", ["", "rx_vec_en=0", f"{INLINE},mprq_en=1,rxqs_min_mprq=1"])
+def test_net_mlx5_writes_nothing_after_its_doorbell_or_record(devargs):
+    assert run("--trap-doorbells", "--unkind", 1, devargs=devargs)["tx_packets"] == PACKETS
 
 
 @pytest.mark.parametrize("profile, major", [("cx4lx", 14), ("cx5", 16), ("cx6dx", 22)])
