@@ -158,13 +158,13 @@ def lines_of(text):
 
 
 def sent_by_qpmd(text, attach):
-    """Behind a guest's kernel, DevX commands cannot be told from Linux's. The shim shows them."""
+    """Beside a guest's kernel, commands and doorbells may be Linux's. The shim shows qpmd's."""
     def is_qpmds(nic, name, fields):
         if name == "CREATE_MKEY":
             return "mkey_umem_valid" in fields
         if attach == "verbs" or (attach, nic) == ("vfio", "mlx5_0"):
             return True
-        if name.endswith(("_WQE", "_DOORBELL")):
+        if name.endswith("_WQE"):
             return "kernel" not in fields
         return name == "MKEY_FLAGS" and "uid" in fields
 
