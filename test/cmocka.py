@@ -23,9 +23,9 @@ STOCK_FORMS = "sends_only_what_stock_drivers_send"
 # vanish unnoticed. A listed test that runs fails too, so the list stays exact.
 EXPECTED_SKIPS = {
     "cx4lx": "flow_drops_and_counts flow_counts_* flow_duplicates_count_* flow_matches_the_ttl"
-             " offload_crc_*",
+             " flow_takes_the_o_bit* offload_crc_*",
     "eth without DevX": "flow_* filter_vlans_* offload_vlan_stripping_* offload_timestamps_*"
-                        " offload_monitor_*",
+                        " offload_monitor_* offload_lro_*",
     "without DevX": "event_a_packet_wakes_an_armed_queue",
 }
 

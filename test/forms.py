@@ -59,6 +59,7 @@ is_data = any_of(r"""
     match_(value|criteria)\..* flow_tag rx_hash_toeplitz_key \w*flow_index table_index pkey_index
     q_key multicast_gid mac_addr\w* dbr_addr page_offset \w+_umem_offset num_of_mtt user_index intr
     counter_set_id input_num_entries sw_owner_id capability admin_mtu nic_vport_context.mtu mss
+    swp_\w+_offset lro_max_ip_payload_size lro_timeout_period_usecs
     allowed_list_size input_qpn cq_period cq_max_count num_of_counters start_addr len mkey_7_0
     translations_octword\w* db_record_addr_[hl] av.(qkey|dlid|dgid)
     register.(device_address|size|\w*proto_admin|prio_tc|page_number)""")
@@ -68,8 +69,8 @@ is_size = any_of(r"""
     rqt_(max|actual)_size destination_list_size ds inline_size pointers inline_segments""")
 # These are not compared in pairs with other fields. Nor is data with other data.
 stands_alone = any_of(r"""
-    match_value\..* match_criteria_enable \w*flow_index page_offset \w*umem_(id|valid) self_lb_block
-    log_wqe_num_of_strides wraps \w+_after_\w+""")
+    match_value\..* match_criteria.(inner|misc).* match_criteria_enable \w*flow_index page_offset \w*umem_(id|valid)
+    self_lb_block log_wqe_num_of_strides wraps \w+_after_\w+""")
 # These select the operation, so that only forms which agree in them are compared.
 SELECTORS = "opcode", "register_id"
 # If Linux or libmlx5 makes a memory key, the caller chooses only these. They are MKEY_FLAGS.
@@ -172,7 +173,20 @@ def sent_by_qpmd(text, attach):
             if is_qpmds(nic, name, fields)}
 
 
+def extremes(forms):
+    """Of the forms that differ only in sizes, those with the least and the greatest of each."""
+    alike = collections.defaultdict(list)
+    for form in sorted(forms):
+        operation, fields = parse(form)
+        rest = [(field, "" if is_size(field) else value) for field, value in fields.items()]
+        alike[operation, *rest].append((form, fields))
+    return {pick(group, key=lambda each: size_in(each[1], field))[0]
+            for group in alike.values() for pick in (min, max)
+            for field in [*filter(is_size, group[0][1])] or [""]}
+
+
 def store(forms):
+    forms = extremes(forms)
     STOCK.write_text("\n".join(["# Written by stock_forms.py. Do not edit.", *sorted(forms), ""]))
 
 

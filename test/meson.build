@@ -33,7 +33,7 @@ stage = declare_dependency(sources: 'subnet/stage.c', link_with: libqpmd_parts,
 executable('test-subnet', 'subnet/test_subnet.c', dependencies: [test_support, stage])
 
 executable('test-api', 'api/device.c', 'api/test_qp.c', 'api/test_sequence.c', 'api/test_threads.c',
-  'api/test_standby.c', 'api/test_segments.c',
+  'api/test_standby.c', 'api/test_segments.c', 'api/test_tunnels.c',
   dependencies: [test_support, qpmd, threads])
 
 executable('test-ib',
@@ -48,6 +48,8 @@ executable('test-ethdev',
   'ethdev/overlap.c', 'ethdev/reference.c', 'ethdev/test_flow_random.c',
   'ethdev/origins.c', 'ethdev/test_packet_memory.c', 'ethdev/test_pools.c',
   'ethdev/test_tuning.c', 'ethdev/test_phy.c', 'ethdev/test_layout.c',
+  'ethdev/random_frame.c',
+  'ethdev/rules.c', 'ethdev/test_flow_shared.c', 'ethdev/test_lro.c', 'ethdev/test_tunnels.c',
   c_args: dpdk_driver_args + sdk_args,
   dependencies: [test_support, threads])
 

@@ -27,10 +27,10 @@ STRUCTURES = {
     "query_counter_out": "query_flow_counter_out",
 }
 
-# Linux leaves these reserved. Their names are from rdma-core's copy of the file.
+# Linux leaves these reserved. Their names are from rdma-core's copy of the file, or DPDK's.
 ONLY_FOR_DEVX = {"create_qp_in_wq_umem_id", "qpc_dbr_umem_id", "create_cq_in_cq_umem_id",
                  "cqc_dbr_umem_id", "wq_dbr_umem_id", "wq_wq_umem_id",
-                 "create_mkey_in_mkey_umem_id"}
+                 "create_mkey_in_mkey_umem_id", "eth_cap_tunnel_stateless_gtp"}
 
 # Later kernels extend these into the reserved bits before them, which keeps smaller values valid.
 WIDENED = {"vport_allowed_list_size": (0x790, 16), "ppcnt_prio_tc": (0x3b, 5),

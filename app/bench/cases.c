@@ -63,6 +63,11 @@ static const struct bench_case cases[] = {
 	{"tx-chains", WORK_SEND, CHAINS, .size = 512},
 	{"tx-tso-chains", WORK_SEND, TSO | CHAINS, .size = 2048},
 	{"tx-vlan-chains", WORK_SEND, VLAN | CHAINS, .size = 512},
+	{"rx-tunnel", WORK_RECEIVE, TUNNEL, .size = 128},
+	{"io-tunnel-queues4", .features = TUNNEL, .size = 128, .queues = 4},
+	{"tx-tunnel-checksums", WORK_SEND, TUNNEL | CHECKSUMS, .size = 128},
+	{"tx-tunnel-tso", WORK_SEND, TUNNEL | TSO, .size = 9000},
+	{"rx-lro", WORK_RECEIVE, LRO, .size = 1518},
 	{"io-no-fast-free", .features = NO_FAST_FREE},
 	{"tx-no-fast-free", WORK_SEND, NO_FAST_FREE},
 	{"tx-two-pools", WORK_SEND, TWO_POOLS},
@@ -211,7 +216,12 @@ bool case_needs_payload(const struct bench_case *workload)
 	return case_receives(workload) &&
 	       (workload->work == WORK_ROUTE || workload->work == WORK_MAC_SWAP ||
 		case_inlines_headers(workload) ||
-		workload->features & (IPOIB | INLINE | STRIDING | OWN_MODES | FLUSHED));
+		workload->features & (IPOIB | INLINE | STRIDING | OWN_MODES | FLUSHED | LRO));
+}
+
+unsigned int case_segments(const struct bench_case *workload)
+{
+	return workload->features & LRO ? LRO_SEGMENTS : 1;
 }
 
 unsigned int case_bursts(const struct bench_case *workload)
@@ -222,7 +232,8 @@ unsigned int case_bursts(const struct bench_case *workload)
 unsigned int case_turns(const struct bench_case *workload)
 {
 	const unsigned int turns =
-		PACKETS_PER_SLICE / (workload->burst * workload->queues * case_bursts(workload));
+		PACKETS_PER_SLICE / (workload->burst * workload->queues * case_bursts(workload) *
+				     case_segments(workload));
 
 	return turns < MAX_TURNS ? turns : MAX_TURNS;
 }

@@ -42,6 +42,8 @@ enum feature {
 	COUNTED = 1 << 20,
 	OWN_MODES = 1 << 21, /* each driver chooses whether to inline */
 	KEEP_CRC = 1 << 22,
+	TUNNEL = 1 << 23, /* VXLAN, with RSS and any other offloads on the inner headers */
+	LRO = 1 << 24,    /* the NIC merges LRO_SEGMENTS frames into each packet */
 };
 
 struct bench_case {
@@ -62,6 +64,8 @@ enum {
 	HEADLINE_CASES = 3,
 	MAX_BURST = 64,
 	BACKLOG_BURSTS = 8,
+	LRO_SEGMENTS = 4,
+	VXLAN_OVERHEAD = 30, /* from the outer UDP header to the inner IP header */
 	CASE_VLAN = 5,
 	CASE_MARK = 7,
 	/* What `qpmd-sim --generate` sends. */
@@ -85,6 +89,8 @@ bool case_sends(const struct bench_case *workload);
 bool case_inlines_headers(const struct bench_case *workload);
 /* Whether the NIC must write the frames' bytes, and not only their completions. */
 bool case_needs_payload(const struct bench_case *workload);
+/* The frames that make one received packet. */
+unsigned int case_segments(const struct bench_case *workload);
 /* The bursts that each queue does in one turn of the loop. */
 unsigned int case_bursts(const struct bench_case *workload);
 /* The turns of its loop that are timed together. */

@@ -69,6 +69,17 @@ static struct parts parts_of(struct frame_view frame)
 			      (uint8_t *)(v6 + 1), v6->proto == IPPROTO_TCP};
 }
 
+/* The packet in the case's tunnel, or else the packet itself. */
+static struct parts innermost(const struct bench *bench, struct parts outer)
+{
+	uint8_t *ip = outer.l4 + VXLAN_OVERHEAD;
+
+	if (!(bench->workload.features & TUNNEL))
+		return outer;
+	return parts_of((struct frame_view){.ip = ip,
+					    .length = outer.frame.length - (ip - outer.frame.ip)});
+}
+
 static size_t l4_checksum_offset(const struct parts *parts)
 {
 	return parts->tcp ? offsetof(struct rte_tcp_hdr, cksum)
@@ -88,11 +99,18 @@ static void fill_checksums(const struct parts *parts)
 	}
 }
 
-static void check_bytes(const struct parts *parts, const struct rte_mbuf *packet)
+/* The cases in a tunnel carry UDP over IPv4. */
+static uint32_t type_of(const struct bench *bench, const struct parts *parts)
 {
-	const uint32_t l3 =
-		parts->v4 != NULL ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN : RTE_PTYPE_L3_IPV6_EXT_UNKNOWN;
+	if (bench->workload.features & TUNNEL)
+		return RTE_PTYPE_L3_IPV4_EXT_UNKNOWN | RTE_PTYPE_L4_UDP | RTE_PTYPE_TUNNEL_VXLAN |
+		       RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN | RTE_PTYPE_INNER_L4_UDP;
+	return (parts->v4 != NULL ? RTE_PTYPE_L3_IPV4_EXT_UNKNOWN : RTE_PTYPE_L3_IPV6_EXT_UNKNOWN) |
+	       (parts->tcp ? RTE_PTYPE_L4_TCP : RTE_PTYPE_L4_UDP);
+}
 
+static void check_bytes(const struct parts *parts)
+{
 	expect(parts->frame.length ==
 		       (parts->v4 != NULL
 				? rte_be_to_cpu_16(parts->v4->total_length)
@@ -101,9 +119,6 @@ static void check_bytes(const struct parts *parts, const struct rte_mbuf *packet
 	expect((parts->v4 != NULL ? rte_ipv4_udptcp_cksum_verify(parts->v4, parts->l4)
 				  : rte_ipv6_udptcp_cksum_verify(parts->v6, parts->l4)) == 0,
 	       "bytes");
-	expect((packet->packet_type & (RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK)) ==
-		       (l3 | (parts->tcp ? RTE_PTYPE_L4_TCP : RTE_PTYPE_L4_UDP)),
-	       "type");
 }
 
 /* The low bits of the source address count the flows from 1. */
@@ -174,10 +189,11 @@ static void check_time(const struct rte_mbuf *packet)
 void check_received(const struct bench *bench, struct rte_mbuf *packet)
 {
 	const unsigned int features = bench->workload.features;
-	const struct parts parts = parts_of(view_packet(bench, packet));
+	const struct parts parts = innermost(bench, parts_of(view_packet(bench, packet)));
 	const uint64_t flags = packet->ol_flags;
 
-	check_bytes(&parts, packet);
+	check_bytes(&parts);
+	expect((packet->packet_type & ~RTE_PTYPE_L2_MASK) == type_of(bench, &parts), "type");
 	check_order(bench, &parts);
 	if (bench->workload.queues > 1)
 		check_hash(&parts, packet);
@@ -194,11 +210,32 @@ void check_received(const struct bench *bench, struct rte_mbuf *packet)
 	expect(!(features & MARKS) ||
 		       (flags & RTE_MBUF_F_RX_FDIR_ID && packet->hash.fdir.hi == CASE_MARK),
 	       "mark");
+	expect(!(features & LRO) || (flags & RTE_MBUF_F_RX_LRO && parts.v4 != NULL &&
+				     rte_ipv4_cksum(parts.v4) == 0 &&
+				     packet->pkt_len > (LRO_SEGMENTS - 1) * bench->workload.size),
+	       "segments");
 	seen.received++;
 }
 
+/* The outer headers of a tunnel follow the length and the ID of the inner packet. */
+static void add_frame(const struct bench *bench, struct parts outer, const struct parts *inner)
+{
+	outer.frame.length = inner->frame.ip + inner->frame.length - outer.frame.ip;
+	if (bench->workload.features & TUNNEL && bench->workload.work == WORK_SEND &&
+	    outer.v4 != NULL && inner->v4 != NULL) {
+		((struct rte_udp_hdr *)outer.l4)->dgram_len =
+			rte_cpu_to_be_16(outer.frame.length - sizeof(*outer.v4));
+		outer.v4->total_length = rte_cpu_to_be_16(outer.frame.length);
+		outer.v4->packet_id = inner->v4->packet_id;
+		outer.v4->hdr_checksum = 0;
+		outer.v4->hdr_checksum = rte_ipv4_cksum(outer.v4);
+	}
+	tally_add(&seen.sent, &bench->workload, &outer.frame);
+}
+
 /* The cases use TSO on IPv4 only. */
-static void add_segments(const struct bench *bench, struct parts parts, uint32_t mss)
+static void add_segments(const struct bench *bench, struct parts outer, struct parts parts,
+			 uint32_t mss)
 {
 	struct rte_tcp_hdr *tcp = (void *)parts.l4;
 	uint8_t *payload = (uint8_t *)(tcp + 1);
@@ -211,7 +248,7 @@ static void add_segments(const struct bench *bench, struct parts parts, uint32_t
 		parts.v4->packet_id = rte_cpu_to_be_16(at / mss);
 		tcp->sent_seq = rte_cpu_to_be_32(at);
 		fill_checksums(&parts);
-		tally_add(&seen.sent, &bench->workload, &parts.frame);
+		add_frame(bench, outer, &parts);
 	}
 }
 
@@ -228,7 +265,7 @@ static void stamp(struct rte_mbuf *mbuf)
 void check_sending(const struct bench *bench, struct rte_mbuf *packet)
 {
 	const uint64_t flags = packet->ol_flags;
-	struct parts parts;
+	struct parts parts, inner;
 
 	if (bench->workload.work == WORK_SEND)
 		stamp(packet);
@@ -243,17 +280,19 @@ void check_sending(const struct bench *bench, struct rte_mbuf *packet)
 	}
 	if (flags & RTE_MBUF_F_TX_VLAN)
 		parts.frame.link.vlan = packet->vlan_tci;
+	inner = innermost(bench, parts);
 	if (flags & RTE_MBUF_F_TX_L4_MASK) {
 		/* A checksum that was right already would prove nothing. */
 		*rte_pktmbuf_mtod_offset(packet, uint8_t *,
-					 packet->l2_len + packet->l3_len +
-						 l4_checksum_offset(&parts)) ^= 1;
-		fill_checksums(&parts);
+					 packet->outer_l2_len + packet->outer_l3_len +
+						 packet->l2_len + packet->l3_len +
+						 l4_checksum_offset(&inner)) ^= 1;
+		fill_checksums(&inner);
 	}
-	if (flags & RTE_MBUF_F_TX_TCP_SEG && parts.v4 != NULL)
-		add_segments(bench, parts, packet->tso_segsz);
+	if (flags & RTE_MBUF_F_TX_TCP_SEG && inner.v4 != NULL)
+		add_segments(bench, parts, inner, packet->tso_segsz);
 	else
-		tally_add(&seen.sent, &bench->workload, &parts.frame);
+		add_frame(bench, parts, &inner);
 }
 
 struct tally check_finish(uint64_t delivered)

@@ -65,13 +65,26 @@ static void add_8000_rules(struct bench *bench __rte_unused)
 	add_rules(8000);
 }
 
+static void add_800_tunnel_rules(struct bench *bench)
+{
+	for (uint32_t vni = 0; vni < 800; vni++)
+		add_tunnel_rule(vni, bench->workload.queues);
+}
+
+static void add_800_rss_rules(struct bench *bench __rte_unused)
+{
+	for (uint16_t port = 0; port < 800; port++)
+		add_rss_rule(port);
+}
+
 static const struct {
 	const char *name;
 	void (*run)(struct bench *bench);
 } jobs[] = {
-	{"probe-to-packet", probe},     {"stop-and-start", restart},
-	{"table-update", update_table}, {"800-rules", add_800_rules},
-	{"8000-rules", add_8000_rules},
+	{"probe-to-packet", probe},           {"stop-and-start", restart},
+	{"table-update", update_table},       {"800-rules", add_800_rules},
+	{"8000-rules", add_8000_rules},       {"800-tunnel-rules", add_800_tunnel_rules},
+	{"800-rss-rules", add_800_rss_rules},
 };
 
 void control_measure(struct bench *bench, uint32_t job, struct cost *cost)

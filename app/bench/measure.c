@@ -133,10 +133,11 @@ static void step_model(struct bench *bench, const struct loop *loop)
 {
 	const struct bench_case *workload = &bench->workload;
 	const bool receives = case_receives(workload) && !loop->draining;
-	const uint32_t waiting = bench->delivered - bench->received;
+	const uint32_t waiting = bench->delivered - bench->received,
+		       segments = case_segments(workload),
+		       wanted = receives ? loop->burst * loop->queues * loop->bursts - waiting : 0;
 
-	bench->delivered +=
-		bench->step(receives ? loop->burst * loop->queues * loop->bursts - waiting : 0);
+	bench->delivered += bench->step(wanted * segments) / segments;
 	if (workload->features & FLUSHED)
 		bench->flush();
 }

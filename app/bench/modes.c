@@ -109,7 +109,7 @@ static void expect(const struct bench_case *workload, bool stock, const char *mo
 static void check_stock_is_quick(const struct bench_case *workload, const struct setting *setting,
 				 const struct slice *slice)
 {
-	if (strstr(setting->devargs, SCALAR) == NULL && !(workload->features & CHAINS))
+	if (strstr(setting->devargs, SCALAR) == NULL && !(workload->features & (CHAINS | LRO)))
 		expect(workload, true, slice->rx_mode, "Vector", true);
 	expect(workload, true, slice->tx_mode, "Enhanced MPW", stock_has_multi_packet(workload));
 }

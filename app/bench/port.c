@@ -20,6 +20,8 @@ enum {
 	JUMBO_BUFFER = 9216 + RTE_PKTMBUF_HEADROOM
 };
 
+#define RSS_TYPES (RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP)
+
 void require(int result, const char *what)
 {
 	if (result < 0)
@@ -46,7 +48,8 @@ uint64_t bench_counter(const struct bench *bench, const char *name)
 static struct rte_mempool *create_pool(const struct bench_case *workload, const char *name,
 				       unsigned int count)
 {
-	const bool jumbo = workload->size > RTE_ETHER_MAX_LEN && !(workload->features & CHAINS);
+	const bool jumbo = workload->size * case_segments(workload) > RTE_ETHER_MAX_LEN &&
+			   !(workload->features & CHAINS);
 	struct rte_pktmbuf_pool_private shape = {
 		.mbuf_data_room_size = jumbo ? JUMBO_BUFFER : RTE_MBUF_DEFAULT_BUF_SIZE};
 	struct rte_mempool *pool = rte_mempool_create(
@@ -114,24 +117,85 @@ static struct rte_eth_conf configuration(const struct bench_case *workload)
 		.rxmode.mtu = workload->size > RTE_ETHER_MAX_LEN && !(workload->features & TSO)
 				      ? workload->size
 				      : RTE_ETHER_MTU,
-		.rx_adv_conf.rss_conf.rss_hf = RTE_ETH_RSS_IP | RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP,
+		.rxmode.max_lro_pkt_size =
+			if_any(workload, LRO, JUMBO_BUFFER - RTE_PKTMBUF_HEADROOM),
+		.rx_adv_conf.rss_conf.rss_hf = RSS_TYPES,
 	};
 
 	conf.rxmode.offloads = if_any(workload, CHECKSUMS, RTE_ETH_RX_OFFLOAD_CHECKSUM) |
 			       if_any(workload, VLAN, RTE_ETH_RX_OFFLOAD_VLAN_STRIP) |
 			       if_any(workload, TIMESTAMPS, RTE_ETH_RX_OFFLOAD_TIMESTAMP) |
 			       if_any(workload, KEEP_CRC, RTE_ETH_RX_OFFLOAD_KEEP_CRC) |
+			       if_any(workload, LRO, RTE_ETH_RX_OFFLOAD_TCP_LRO) |
 			       if_any(workload, CHAINS, RTE_ETH_RX_OFFLOAD_SCATTER);
 	conf.txmode.offloads = if_any(workload, CHECKSUMS | TSO, checksums) |
 			       if_any(workload, VLAN, RTE_ETH_TX_OFFLOAD_VLAN_INSERT) |
 			       if_any(workload, TSO, RTE_ETH_TX_OFFLOAD_TCP_TSO) |
 			       if_any(workload, CHAINS, RTE_ETH_TX_OFFLOAD_MULTI_SEGS);
+	if (workload->features & TUNNEL)
+		conf.txmode.offloads |=
+			if_any(workload, CHECKSUMS | TSO, RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM) |
+			if_any(workload, TSO, RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO);
 	/*
 	 * net_mlx5 ignores fast free beside a striding RQ, whose mbufs may have external buffers.
 	 */
 	if (!(workload->features & (NO_FAST_FREE | TWO_POOLS | CHAINS | STRIDING)))
 		conf.txmode.offloads |= RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE;
 	return conf;
+}
+
+static void create_rule(const struct rte_flow_item *pattern, const struct rte_flow_action *actions)
+{
+	struct rte_flow_error error = {0};
+
+	if (rte_flow_create(0, &(struct rte_flow_attr){.ingress = 1}, pattern, actions, &error) ==
+	    NULL)
+		errx(EXIT_FAILURE, "cannot create a flow rule: %s", error.message);
+}
+
+void add_tunnel_rule(uint32_t vni, uint16_t queue_count)
+{
+	const rte_be32_t header[] = {0, rte_cpu_to_be_32(vni << 8)};
+	uint16_t queues[queue_count];
+	const struct rte_flow_item pattern[] = {
+		{RTE_FLOW_ITEM_TYPE_ETH}, {RTE_FLOW_ITEM_TYPE_IPV4},
+		{RTE_FLOW_ITEM_TYPE_UDP}, {RTE_FLOW_ITEM_TYPE_VXLAN, header},
+		{RTE_FLOW_ITEM_TYPE_END},
+	};
+	const struct rte_flow_action actions[] = {
+		{RTE_FLOW_ACTION_TYPE_RSS, &(struct rte_flow_action_rss){.level = 2,
+									 .types = RSS_TYPES,
+									 .queue_num = queue_count,
+									 .queue = queues}},
+		{RTE_FLOW_ACTION_TYPE_END},
+	};
+
+	for (uint16_t i = 0; i < queue_count; i++)
+		queues[i] = i;
+	create_rule(pattern, actions);
+}
+
+void add_rss_rule(uint16_t udp_port)
+{
+	const struct rte_flow_item_udp udp = {.hdr.dst_port = rte_cpu_to_be_16(udp_port)};
+	const uint8_t key[40] = {1, udp_port >> 8, udp_port};
+	const struct rte_flow_item pattern[] = {
+		{RTE_FLOW_ITEM_TYPE_ETH},
+		{RTE_FLOW_ITEM_TYPE_IPV4},
+		{RTE_FLOW_ITEM_TYPE_UDP, &udp},
+		{RTE_FLOW_ITEM_TYPE_END},
+	};
+	const struct rte_flow_action actions[] = {
+		{RTE_FLOW_ACTION_TYPE_RSS,
+		 &(struct rte_flow_action_rss){.types = RSS_TYPES,
+					       .key_len = sizeof(key),
+					       .key = key,
+					       .queue_num = 2,
+					       .queue = (uint16_t[]){0, 1}}},
+		{RTE_FLOW_ACTION_TYPE_END},
+	};
+
+	create_rule(pattern, actions);
 }
 
 void add_rule(uint32_t source)
@@ -150,11 +214,8 @@ void add_rule(uint32_t source)
 		{RTE_FLOW_ACTION_TYPE_QUEUE, &(struct rte_flow_action_queue){0}},
 		{RTE_FLOW_ACTION_TYPE_END},
 	};
-	struct rte_flow_error error = {0};
 
-	if (rte_flow_create(0, &(struct rte_flow_attr){.ingress = 1}, pattern, actions, &error) ==
-	    NULL)
-		errx(EXIT_FAILURE, "cannot create a flow rule: %s", error.message);
+	create_rule(pattern, actions);
 }
 
 static const char *ipoib_devargs(const struct bench_case *workload)
@@ -206,6 +267,8 @@ void bench_open(struct bench *bench)
 		open_port(bench, port);
 	if (bench->workload.features & MARKS)
 		add_rule(0);
+	if (bench->workload.features & TUNNEL)
+		add_tunnel_rule(0, bench->workload.queues);
 	if (bench->workload.claims != 0)
 		bench->sidecar_worker = sidecar_open(bench);
 }

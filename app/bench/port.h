@@ -37,6 +37,10 @@ uint64_t bench_counter(const struct bench *bench, const char *name);
 size_t heap_in_use(void);
 /* Steers IPv4 to queue 0: from one source address, or with a mark from any if that is 0. */
 void add_rule(uint32_t source);
+/* Spreads one VXLAN network over the first queues, by its inner headers. */
+void add_tunnel_rule(uint32_t vni, uint16_t queue_count);
+/* Spreads one UDP port over two queues, with a key of its own. */
+void add_rss_rule(uint16_t udp_port);
 
 /* traffic.c: what the application does between the bursts. */
 void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t count);

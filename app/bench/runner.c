@@ -52,6 +52,10 @@ static void add_simulator(struct command *command, const struct bench_case *work
 		 size, workload->features & MIXED_KINDS ? "mixed" : "one");
 	if (workload->features & VLAN)
 		sprintf(strchr(command->generator, '\0'), ",vlan=%d", CASE_VLAN);
+	if (workload->features & TUNNEL)
+		sprintf(strchr(command->generator, '\0'), ",vxlan");
+	if (workload->features & LRO)
+		sprintf(strchr(command->generator, '\0'), ",segments=%d", LRO_SEGMENTS);
 	if (workload->features & IPOIB)
 		sprintf(strchr(command->generator, '\0'), ",peers=%u%s", case_peers(workload),
 			workload->features & GRH ? ",grh" : "");

@@ -2,11 +2,14 @@
 /* The application's share of the work, which is not timed. */
 #include <rte_ip.h>
 #include <rte_tcp.h>
+#include <rte_udp.h>
+#include <rte_vxlan.h>
 
 #include "check.h"
 
 enum {
 	MSS = 1448,
+	OUTER_HEADERS = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + RTE_ETHER_VXLAN_HLEN,
 	FIRST_SEGMENT = 128
 };
 
@@ -30,6 +33,13 @@ static void ask_for_offloads(unsigned int features, struct rte_mbuf *packet)
 							    : sizeof(struct rte_ipv4_hdr),
 							 sizeof(struct rte_tcp_hdr), MSS, 0, 0, 0);
 	}
+	if (features & TUNNEL && features & (CHECKSUMS | TSO)) {
+		packet->ol_flags |= RTE_MBUF_F_TX_TUNNEL_VXLAN | RTE_MBUF_F_TX_OUTER_IPV4 |
+				    RTE_MBUF_F_TX_OUTER_IP_CKSUM;
+		packet->tx_offload = rte_mbuf_tx_offload(
+			VXLAN_OVERHEAD, sizeof(struct rte_ipv4_hdr), sizeof(struct rte_tcp_hdr),
+			MSS - OUTER_HEADERS, sizeof(struct rte_ipv4_hdr), RTE_ETHER_HDR_LEN, 0);
+	}
 	if (features & TSO)
 		packet->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
 	if (features & VLAN) {
@@ -47,23 +57,46 @@ static struct rte_mbuf *take(struct rte_mempool *pool, uint16_t length)
 	return mbuf;
 }
 
+static struct headers headers_of(uint16_t length, uint8_t protocol)
+{
+	return (struct headers){
+		.ether = {.dst_addr = {{2, 0, 0, 0, 0, 9}},
+			  .ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4)},
+		.ip = {.version_ihl = RTE_IPV4_VHL_DEF,
+		       .total_length = rte_cpu_to_be_16(length - RTE_ETHER_HDR_LEN),
+		       .next_proto_id = protocol},
+		.tcp = {.data_off = sizeof(struct rte_tcp_hdr) / 4 << 4},
+	};
+}
+
+/* Returns their size. */
+static size_t write_headers(uint8_t *to, uint16_t length, bool tunnel)
+{
+	const size_t outer = tunnel ? OUTER_HEADERS : 0, l4 = offsetof(struct headers, tcp);
+	const struct headers inner = headers_of(length - outer, IPPROTO_TCP),
+			     tunnel_ip = headers_of(length, IPPROTO_UDP);
+	const struct {
+		struct rte_udp_hdr udp;
+		uint8_t vxlan[sizeof(struct rte_vxlan_hdr)];
+	} tunnel_l4 = {{0, RTE_BE16(RTE_VXLAN_DEFAULT_PORT), rte_cpu_to_be_16(length - l4)}};
+
+	memcpy(to, &tunnel_ip, l4);
+	memcpy(to + l4, &tunnel_l4, sizeof(tunnel_l4));
+	memcpy(to + outer, &inner, sizeof(inner));
+	return outer + sizeof(inner);
+}
+
 void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t count)
 {
 	const unsigned int features = bench->workload.features;
 	const uint16_t length = bench->workload.size - RTE_ETHER_CRC_LEN;
 	const uint16_t first = features & CHAINS ? FIRST_SEGMENT : length;
-	const struct headers headers = {
-		.ether = {.dst_addr = {{2, 0, 0, 0, 0, 9}},
-			  .ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4)},
-		.ip = {.version_ihl = RTE_IPV4_VHL_DEF,
-		       .total_length = rte_cpu_to_be_16(length - RTE_ETHER_HDR_LEN),
-		       .next_proto_id = IPPROTO_TCP},
-		.tcp = {.data_off = sizeof(struct rte_tcp_hdr) / 4 << 4},
-	};
+	uint8_t headers[OUTER_HEADERS + sizeof(struct headers)];
+	const size_t size = write_headers(headers, length, features & TUNNEL);
 
 	for (uint16_t i = 0; i < count; i++) {
 		packets[i] = take(bench->pools[i % 2], first);
-		memcpy(rte_pktmbuf_mtod(packets[i], void *), &headers, sizeof(headers));
+		rte_memcpy(rte_pktmbuf_mtod(packets[i], void *), headers, size);
 		if (first < length)
 			rte_pktmbuf_chain(packets[i], take(bench->pools[0], length - first));
 		ask_for_offloads(features, packets[i]);

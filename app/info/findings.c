@@ -30,12 +30,23 @@ unsigned int findings_features(const struct qpmd_caps *caps, const char *names[M
 		{QPMD_CAP_KEEP_FCS, "keep-fcs"},
 		{QPMD_CAP_BUFFER_SPLIT, "buffer-split"},
 		{QPMD_CAP_MONITOR, "power-monitor"},
+		{QPMD_CAP_LRO, "lro"},
+		{QPMD_CAP_SOFTWARE_PARSER, "software-parser"},
+	};
+	static const char *const tunnels[] = {
+		[QPMD_TUNNEL_VXLAN] = "vxlan",   [QPMD_TUNNEL_VXLAN_GPE] = "vxlan-gpe",
+		[QPMD_TUNNEL_GENEVE] = "geneve", [QPMD_TUNNEL_GRE] = "gre",
+		[QPMD_TUNNEL_GTPU] = "gtp-u",    [QPMD_TUNNEL_IP] = "ip-in-ip",
 	};
 	unsigned int count = 0;
 
+	static_assert(RTE_DIM(features) + RTE_DIM(tunnels) <= MAX_FEATURES, "all names must fit");
 	for (size_t i = 0; i < RTE_DIM(features); i++)
 		if (caps->flags & features[i].flag)
 			names[count++] = features[i].name;
+	for (size_t i = 0; i < RTE_DIM(tunnels); i++)
+		if (caps->tunnels & 1u << i)
+			names[count++] = tunnels[i];
 	return count;
 }
 

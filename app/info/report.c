@@ -17,8 +17,10 @@ static void print_features(const struct qpmd_caps *caps)
 	printf("  %-14s", "features");
 	for (unsigned int i = 0; i < count; i++)
 		printf(" %s", names[i]);
-	printf("\n  %-14s MTU %u, %u descriptors, %u RSS entries, %u bytes inline\n", "limits",
-	       caps->max_mtu, caps->max_descriptors, caps->rss_table_size, caps->min_inline);
+	printf("\n  %-14s MTU %u, %u descriptors, %u RSS entries, %u bytes inline, flow groups 0 "
+	       "to %u\n",
+	       "limits", caps->max_mtu, caps->max_descriptors, caps->rss_table_size,
+	       caps->min_inline, caps->max_group);
 }
 
 void report_abilities(const struct qpmd_caps *caps)

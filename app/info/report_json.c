@@ -50,12 +50,13 @@ json_t *report_json_abilities(const struct qpmd_caps *caps, const struct qpmd_po
 
 	for (unsigned int i = 0; i < count; i++)
 		json_array_append_new(features, json_string(names[i]));
-	return json_pack("{s:o, s:s, s:b, s:o, s:{s:i, s:i, s:i, s:i}, s:s, s:b, s:o, s:i}",
+	return json_pack("{s:o, s:s, s:b, s:o, s:{s:i, s:i, s:i, s:i, s:i}, s:s, s:b, s:o, s:i}",
 			 "firmware", text_or_null(caps->firmware), "backend",
 			 caps->flags & QPMD_CAP_VFIO ? "vfio" : "kernel", "devx",
 			 (caps->flags & QPMD_CAP_DEVX) != 0, "features", features, "limits", "mtu",
 			 caps->max_mtu, "descriptors", caps->max_descriptors, "rss_entries",
-			 caps->rss_table_size, "min_inline_bytes", caps->min_inline, "link",
+			 caps->rss_table_size, "min_inline_bytes", caps->min_inline,
+			 "max_flow_group", caps->max_group, "link",
 			 caps->flags & QPMD_CAP_INFINIBAND ? "InfiniBand" : "Ethernet", "link_up",
 			 port->link_up, "link_mbps",
 			 count_or_null(port->link_up ? port->speed_mbps : 0), "mtu", port->mtu);

@@ -23,7 +23,8 @@ sim_model_sources = files(
   'model/profile.c', 'model/receive.c', 'model/rq.c', 'model/rss.c', 'model/send.c', 'model/sq.c',
   'model/steer.c', 'model/mailbox.c', 'model/pci.c', 'model/pcie.c', 'model/rdma.c',
   'model/datagram.c', 'model/infiniband.c', 'model/qp.c', 'model/stride.c', 'model/umr.c',
-  'model/wq.c', 'model/counters.c', 'model/phy.c', 'model/function.c', 'model/record.c')
+  'model/wq.c', 'model/counters.c', 'model/phy.c', 'model/function.c', 'model/tunnel.c',
+  'model/lro.c', 'model/record.c')
 
 # The shim is loaded into programs that have no sanitizer's runtime, such as the shell.
 plain = ['b_sanitize=none', 'b_coverage=false', 'optimization=2']

@@ -71,6 +71,8 @@ enum qpmd_event {
 	 * failed over. Bursts return 0, and you should close the device.
 	 */
 	QPMD_EVENT_REMOVED,
+	/** A flow counter has aged. See qpmd_list_aged(). */
+	QPMD_EVENT_AGED,
 };
 
 /**
@@ -180,6 +182,23 @@ enum qpmd_capability {
 	QPMD_CAP_MONITOR = 1 << 18,      /**< qpmd_rxq_monitor() works. */
 	/** The port has link speeds, pause frames and a module. See <qpmd/port.h>. */
 	QPMD_CAP_PORT_CONTROL = 1 << 19,
+	QPMD_CAP_LRO = 1 << 20, /**< qpmd_rxq_attr::max_lro works. */
+	/**
+	 * The NIC has a software parser: it can be told where a packet's inner headers are. Tx
+	 * checksums and TSO then work in any tunnel over UDP or IP.
+	 */
+	QPMD_CAP_SOFTWARE_PARSER = 1 << 21,
+};
+
+/** The tunnels that a card may be able to parse, each on its standard UDP port or IP protocol. */
+enum qpmd_tunnel {
+	QPMD_TUNNEL_NONE,
+	QPMD_TUNNEL_VXLAN,     /**< UDP port 4789. */
+	QPMD_TUNNEL_VXLAN_GPE, /**< UDP port 4790. */
+	QPMD_TUNNEL_GENEVE,    /**< UDP port 6081. */
+	QPMD_TUNNEL_GRE,
+	QPMD_TUNNEL_GTPU, /**< UDP port 2152. */
+	QPMD_TUNNEL_IP,   /**< IPv4 or IPv6 directly in either of them. */
 };
 
 /** What a device can do. */
@@ -198,7 +217,14 @@ struct qpmd_caps {
 	 * unless they go inline. See qpmd_txq_attr::max_inline. It is 0 if the port cannot inline.
 	 */
 	uint16_t inline_queues;
-	uint64_t reserved[16];
+	__extension__ union {
+		uint64_t reserved[16];
+		struct {
+			uint32_t tunnels;   /**< Bit `1 << t` for each enum qpmd_tunnel that it
+					       parses. */
+			uint32_t max_group; /**< The highest value of qpmd_match::group. */
+		};
+	};
 };
 
 /** Returns the device's capabilities. They are constant until it is closed or reopened. */

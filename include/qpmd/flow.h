@@ -13,12 +13,16 @@
 extern "C" {
 #endif
 
+struct qpmd_counter;
 struct qpmd_flow;
 struct qpmd_qp;
 
 /** Priority 0 is the highest. The filter comes after all the priorities. */
 #define QPMD_FLOW_PRIORITIES 15
-/** The most flows of one priority. Those that match QPMD_TAG_8021AD are counted separately. */
+/**
+ * The most flows of one priority in group 0. Those that match QPMD_TAG_8021AD are counted
+ * separately. In other groups, only the size of the card's flow tables limits them.
+ */
 #define QPMD_MAX_FLOWS 16384
 /** The most flows that can each get a copy of one multicast group's frames. */
 #define QPMD_MAX_LISTENERS 8
@@ -66,7 +70,32 @@ struct qpmd_fields {
 	uint8_t protocol;   /**< The protocol that follows any IPv6 extension headers. */
 	uint8_t tos;        /**< IPv4's type of service, or IPv6's traffic class. */
 	uint8_t ttl;        /**< IPv4's time to live, or IPv6's hop limit. */
-	uint32_t reserved[5];
+	__extension__ union {
+		uint32_t reserved[5];
+		struct {
+			uint32_t flow_label; /**< IPv6's. */
+			/** These four exist only for the outer headers. */
+			uint32_t spi;       /**< ESP's. It needs `protocol` to be ESP. */
+			uint32_t icmp_data; /**< The identifier and sequence number of ICMP for
+					       IPv4. */
+			uint8_t icmp_type,
+				icmp_code; /**< They need `protocol` to be ICMP or ICMPv6. */
+		};
+	};
+};
+
+/** The fields of a tunnel's header. The integers are in host byte order. */
+struct qpmd_tunnel_fields {
+	uint32_t id; /**< The VNI, GRE's key, or GTP-U's TEID. */
+	/** What follows: an EtherType for GRE and Geneve, and the next protocol for VXLAN-GPE. */
+	uint16_t protocol;
+	/**
+	 * The header's first 16 bits. A card can match the flags of VXLAN-GPE, the C, K and S bits
+	 * of GRE, the option length and O bit of Geneve, and the E, S and PN bits and the message
+	 * type of GTP-U.
+	 */
+	uint16_t flags;
+	uint32_t reserved[2];
 };
 
 /**
@@ -80,7 +109,26 @@ struct qpmd_fields {
 struct qpmd_match {
 	struct qpmd_fields value, mask;
 	unsigned int priority;
-	uint32_t reserved[63];
+	__extension__ union {
+		uint32_t reserved[63];
+		struct {
+			/**
+			 * Every frame meets the flows of group 0. It meets those of another group,
+			 * up to qpmd_caps::max_group, only after a flow has jumped there. If it
+			 * matches none of them, it is dropped.
+			 */
+			uint32_t group;
+			/**
+			 * The fields below need a tunnel. It implies its IP protocol and UDP port,
+			 * but you must match the outer `ip_version`. The packet types and checksum
+			 * flags of frames that such a flow steers to a queue describe the inner
+			 * headers too.
+			 */
+			enum qpmd_tunnel tunnel;
+			struct qpmd_tunnel_fields tunnel_value, tunnel_mask;
+			struct qpmd_fields inner_value, inner_mask;
+		};
+	};
 };
 
 /** What a flow writes into the mbufs of its frames, as rte_flow's FLAG and MARK actions do. */
@@ -93,7 +141,7 @@ enum qpmd_marking {
 	QPMD_MARK_ID,
 };
 
-/** What a flow does with its frames. Set exactly one of `queue`, `rss` and `drop`. */
+/** What a flow does with its frames. Set exactly one of `queue`, `rss`, `drop` and `jump`. */
 struct qpmd_target {
 	struct qpmd_rxq *queue;
 	struct qpmd_rss *rss;
@@ -102,7 +150,16 @@ struct qpmd_target {
 	enum qpmd_marking marking;
 	uint32_t mark;            /**< Used only with QPMD_MARK_ID. */
 	const struct qpmd_qp *qp; /**< qpmd_qp_target() sets this, for error messages. Else NULL. */
-	uint64_t reserved[8];
+	__extension__ union {
+		uint64_t reserved[8];
+		struct {
+			/** In place of `count`: a counter that flows can share, and that can age.
+			 */
+			struct qpmd_counter *counter;
+			uint32_t jump; /**< Go on to this group, which is higher than the flow's
+					  own. */
+		};
+	};
 };
 
 /** Checks that the device can match this, and has room for another flow of its priority. */
@@ -112,12 +169,13 @@ int qpmd_check_match(struct qpmd_device *device, const struct qpmd_match *match)
  * Steers the frames that match to the target.
  *
  * It returns `-EEXIST` if another flow has the same match and priority. The exception is a match on
- * a multicast destination: up to QPMD_MAX_LISTENERS such flows may each steer it to a queue, with
- * no mark or count. Each of those queues gets a copy of every frame.
+ * a multicast destination in group 0: up to QPMD_MAX_LISTENERS such flows may each steer it to a
+ * queue, with no mark or count. Each of those queues gets a copy of every frame.
  *
- * Without QPMD_CAP_DEVX a flow cannot drop, mark or count, and cannot match VLAN tags, fragments,
- * the TTL or TCP flags. On InfiniBand a flow cannot match Ethernet's fields or mark, and a flow for
- * a multicast group also joins that group.
+ * Without QPMD_CAP_DEVX a flow can only steer, and can match only addresses, the EtherType, the
+ * protocol, the TOS and ports. On InfiniBand a flow cannot mark or jump, and cannot match
+ * Ethernet's fields, tunnels, the flow label, or the fields of ICMP and ESP. There, a flow for a
+ * multicast group also joins that group.
  */
 int qpmd_create_flow(struct qpmd_device *device, const struct qpmd_match *match,
 		     const struct qpmd_target *target, struct qpmd_flow **flow);
@@ -139,6 +197,46 @@ int qpmd_query_flow(struct qpmd_flow *flow, uint64_t *packets, uint64_t *bytes);
  * effect.
  */
 int qpmd_destroy_flow(struct qpmd_flow *flow);
+
+/** The longest timeout of a counter, in seconds. */
+#define QPMD_MAX_TIMEOUT 0xffffff
+
+struct qpmd_counter_attr {
+	/**
+	 * If this is not 0, the counter ages once it has counted no frame for this many seconds. It
+	 * then raises QPMD_EVENT_AGED, and stays aged. Its flows go on working until you destroy
+	 * them.
+	 *
+	 * It never ages early. It may age late by a second plus an eighth of the timeout, and by
+	 * more if the firmware cannot read all such counters eight times within their timeouts.
+	 */
+	uint32_t timeout;
+	void *context; /**< What qpmd_list_aged() gives for it. */
+	uint64_t reserved[6];
+};
+
+struct qpmd_counter_state {
+	uint64_t packets, bytes; /**< Since the counter was created. */
+	uint32_t idle_seconds;   /**< With a timeout: since a new frame was last noticed. */
+	bool aged;
+	uint64_t reserved[5];
+};
+
+/** Creates a counter for qpmd_target::counter. It needs QPMD_CAP_COUNT. `attr` may be NULL. */
+int qpmd_create_counter(struct qpmd_device *device, const struct qpmd_counter_attr *attr,
+			struct qpmd_counter **result);
+
+/** Reads the counter from the NIC. */
+int qpmd_query_counter(struct qpmd_counter *counter, struct qpmd_counter_state *state);
+
+/** Destroys the counter. It returns `-EBUSY` while a flow uses it. Accepts NULL. */
+int qpmd_destroy_counter(struct qpmd_counter *counter);
+
+/**
+ * Stores the contexts of up to `max` aged counters, in the order in which they aged. Returns how
+ * many counters have aged, which may be more than `max`.
+ */
+int qpmd_list_aged(struct qpmd_device *device, void **contexts, unsigned int max);
 
 #define QPMD_MAX_FILTER_MACS  256
 #define QPMD_MAX_FILTER_VLANS 128

@@ -18,12 +18,14 @@ struct qpmd_rxq;
 struct qpmd_txq;
 struct rte_power_monitor_cond;
 
-#define QPMD_MAX_QUEUES        1024 /**< The most queues of each direction on one device. */
-#define QPMD_MAX_RX_SEGMENTS   32   /**< The most mbufs in a received packet. */
-#define QPMD_MAX_TX_SEGMENTS   40   /**< A packet of up to this many mbufs can always be sent. */
-#define QPMD_MAX_TSO_HEADER    192  /**< The most bytes of headers in a packet with TSO. */
-#define QPMD_MAX_INLINE        908  /**< The longest frame that can go inline. */
-#define QPMD_MAX_INLINE_HEADER 256  /**< The highest value of qpmd_txq_attr::min_inline. */
+#define QPMD_MAX_QUEUES        1024  /**< The most queues of each direction on one device. */
+#define QPMD_MAX_RX_SEGMENTS   32    /**< The most mbufs in a received packet. */
+#define QPMD_MAX_TX_SEGMENTS   40    /**< A packet of up to this many mbufs can always be sent. */
+#define QPMD_MAX_TSO_HEADER    192   /**< The most bytes of headers in a packet with TSO. */
+#define QPMD_MIN_LRO           320   /**< The lowest value of qpmd_rxq_attr::max_lro. */
+#define QPMD_MAX_LRO           65280 /**< The highest. */
+#define QPMD_MAX_INLINE        908   /**< The longest frame that can go inline. */
+#define QPMD_MAX_INLINE_HEADER 256   /**< The highest value of qpmd_txq_attr::min_inline. */
 
 #define QPMD_MIN_LOG_STRIDE_SIZE 6
 #define QPMD_MAX_LOG_STRIDE_SIZE 13
@@ -97,6 +99,18 @@ struct qpmd_rxq_attr {
 			 * byte counter includes it. The buffers must hold four more bytes.
 			 */
 			bool keep_fcs;
+			/**
+			 * Large receive offload (LRO): the NIC merges TCP segments into frames of
+			 * up to this many bytes, which the buffers must hold. 0 turns it off. A
+			 * merged packet has RTE_MBUF_F_RX_LRO, right headers and checksums, and the
+			 * mean payload of its segments in `tso_segsz`. LRO turns CQE compression
+			 * off, and excludes `keep_fcs` and `segments`. With RSS, all the context's
+			 * queues need it.
+			 */
+			uint32_t max_lro;
+			/** How long the NIC waits for more segments. 0 means the shortest that it
+			 * can. */
+			uint16_t lro_timeout_us;
 		};
 	};
 };
@@ -104,8 +118,14 @@ struct qpmd_rxq_attr {
 struct qpmd_txq_attr {
 	/** How many packets can be in flight. Rounded up to a power of two, and to at least 64. */
 	uint32_t descriptors;
-	bool checksum;    /**< Obey the mbuf's IPv4, TCP and UDP checksum flags. */
-	bool tso;         /**< Obey RTE_MBUF_F_TX_TCP_SEG. */
+	/**
+	 * Obey the mbuf's IPv4, TCP and UDP checksum flags, and RTE_MBUF_F_TX_OUTER_IP_CKSUM. With
+	 * that flag or an RTE_MBUF_F_TX_TUNNEL_* value, the others apply to the inner headers. That
+	 * needs the tunnel to be in qpmd_caps::tunnels, or QPMD_CAP_SOFTWARE_PARSER. A packet for
+	 * which the card has neither is dropped and counted.
+	 */
+	bool checksum;
+	bool tso;         /**< Obey RTE_MBUF_F_TX_TCP_SEG, in the same tunnels. */
 	bool vlan_insert; /**< Obey RTE_MBUF_F_TX_VLAN. */
 	/**
 	 * You promise that all mbufs are direct, have a reference count of 1, and share one pool.

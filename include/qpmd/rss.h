@@ -26,7 +26,10 @@ enum qpmd_rss_type {
 	QPMD_RSS_IPV6 = 1 << 3,
 	QPMD_RSS_IPV6_TCP = 1 << 4,
 	QPMD_RSS_IPV6_UDP = 1 << 5,
-	QPMD_RSS_ALL = (1 << 6) - 1,
+	QPMD_RSS_ALL = (1 << 6) - 1, /**< All of the above. */
+	/** ESP by its SPI, and by its addresses too with QPMD_RSS_IPV4. It needs QPMD_CAP_DEVX. */
+	QPMD_RSS_IPV4_ESP = 1 << 6,
+	QPMD_RSS_IPV6_ESP = 1 << 7,
 };
 
 /** The inputs of the hash, in the order in which it reads them. */
@@ -47,7 +50,28 @@ struct qpmd_rss_attr {
 	uint8_t key[QPMD_RSS_KEY_SIZE];
 	uint32_t types;   /**< Bits of enum qpmd_rss_type. */
 	uint32_t ignored; /**< Bits of enum qpmd_rss_field: the inputs to leave out of the hash. */
-	uint64_t reserved[8];
+	__extension__ union {
+		uint64_t reserved[8];
+		/** All of these but `fixed` need QPMD_CAP_DEVX. */
+		struct {
+			/** Both directions of a connection get the same hash. `ignored` must be 0.
+			 */
+			bool symmetric;
+			/**
+			 * The packet types and checksum flags of tunnelled packets describe the
+			 * inner headers too. This and `inner` cannot be changed later.
+			 */
+			bool tunnel_offload;
+			/** `types` apply to the inner headers of a tunnel. It implies
+			 * `tunnel_offload`. */
+			bool inner;
+			/**
+			 * You will never call qpmd_modify_rss(). The context then makes only those
+			 * of the NIC's objects that its flows need, which is quicker.
+			 */
+			bool fixed;
+		};
+	};
 };
 
 /**
@@ -69,7 +93,10 @@ void qpmd_init_rss_attr(struct qpmd_rss_attr *attr, struct qpmd_rxq *const *queu
 int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr,
 		    struct qpmd_rss **result);
 
-/** Changes any of the attributes. It may be called under traffic, and loses no packet. */
+/**
+ * Changes the attributes. It may be called under traffic, and loses no packet. If all the context's
+ * first queues had LRO, every new queue needs a qpmd_rxq_attr::max_lro at least as large as theirs.
+ */
 int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr);
 
 /** Reads the attributes that are in force. */

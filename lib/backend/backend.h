@@ -83,8 +83,9 @@ struct nic {
 	struct mlx5dv_devx_uar *uar;
 	uint32_t pdn, eqn;
 	struct object missed_counter;
-	struct table *rules; /* made when first needed; see nic_rule_table() */
-	void *matchers;      /* a tsearch() tree; see kernel/matcher.h */
+	struct table *rules;             /* made when first needed; see nic_rule_table() */
+	struct table *groups[UINT8_MAX]; /* likewise, for each group of flows but 0 */
+	void *matchers;                  /* a tsearch() tree; see kernel/matcher.h */
 
 	/* A link type other than Ethernet may set these. */
 	struct nic_context *tx_verbs; /* where its send queues are, if not in `verbs` */

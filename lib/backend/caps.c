@@ -23,6 +23,24 @@ static uint8_t ts_format(uint64_t capability)
 	return capability == MLX5_TIMESTAMP_FORMAT_CAP_REAL_TIME;
 }
 
+static void set_tunnel(struct nic *nic, enum qpmd_tunnel tunnel, bool parsed)
+{
+	nic->caps.tunnels |= (uint32_t)parsed << tunnel;
+}
+
+/* From the ConnectX-6 Dx on, these protocols need no room in the flex parser. */
+static void read_flex_parser(struct nic *nic, const uint8_t *page)
+{
+	const uint32_t protocols =
+		prm_get(page, hca_cap_steering_format_version) >= MLX5_STEERING_FORMAT_CONNECTX_6DX
+			? UINT32_MAX
+			: prm_get(page, hca_cap_flex_parser_protocols);
+
+	nic->limits.match_icmp = protocols & MLX5_FLEX_PARSER_ICMP_V4_ENABLED;
+	nic->limits.match_icmpv6 = protocols & MLX5_FLEX_PARSER_ICMP_V6_ENABLED;
+	set_tunnel(nic, QPMD_TUNNEL_VXLAN_GPE, protocols & MLX5_FLEX_PARSER_VXLAN_GPE_ENABLED);
+}
+
 static int read_general(struct nic *nic, const uint8_t *page)
 {
 	struct nic_limits *limits = &nic->limits;
@@ -39,7 +57,7 @@ static int read_general(struct nic *nic, const uint8_t *page)
 	limits->vnic_env_int_rq_oob = prm_get(page, hca_cap_vnic_env_int_rq_oob);
 	limits->set_deth_sqpn = prm_get(page, hca_cap_set_deth_sqpn);
 	limits->pkey_count = 128u << RTE_MIN(prm_get(page, hca_cap_pkey_table_size), (uint64_t)5);
-	limits->match_icmpv6_type = prm_get(page, MLX5_FLEX_PARSER_ICMP_V6_ENABLED);
+	read_flex_parser(nic, page);
 	limits->disable_local_lb = prm_get(page, hca_cap_disable_local_lb_uc) ||
 				   prm_get(page, hca_cap_disable_local_lb_mc);
 	nic->caps.max_descriptors =
@@ -91,6 +109,22 @@ static int ask_vport_for_inline_mode(struct nic *nic)
 	return err;
 }
 
+static void read_tunnels(struct nic *nic, const uint8_t *page)
+{
+	set_tunnel(nic, QPMD_TUNNEL_VXLAN, prm_get(page, eth_cap_tunnel_stateless_vxlan));
+	set_tunnel(nic, QPMD_TUNNEL_VXLAN_GPE, prm_get(page, eth_cap_tunnel_stateless_vxlan_gpe));
+	set_tunnel(nic, QPMD_TUNNEL_GENEVE, prm_get(page, eth_cap_tunnel_stateless_geneve_rx));
+	set_tunnel(nic, QPMD_TUNNEL_GRE, prm_get(page, eth_cap_tunnel_stateless_gre));
+	set_tunnel(nic, QPMD_TUNNEL_GTPU, prm_get(page, eth_cap_tunnel_stateless_gtp));
+	set_tunnel(nic, QPMD_TUNNEL_IP,
+		   prm_get(page, eth_cap_tunnel_stateless_ip_over_ip) ||
+			   (prm_get(page, eth_cap_tunnel_stateless_ip_over_ip_rx) &&
+			    prm_get(page, eth_cap_tunnel_stateless_ip_over_ip_tx)));
+	set_flag(nic, QPMD_CAP_SOFTWARE_PARSER,
+		 prm_get(page, eth_cap_swp) && prm_get(page, eth_cap_swp_csum) &&
+			 prm_get(page, eth_cap_swp_lso));
+}
+
 static int read_offloads(struct nic *nic, const uint8_t *page)
 {
 	uint32_t log_lso = prm_get(page, eth_cap_max_lso_cap),
@@ -108,6 +142,9 @@ static int read_offloads(struct nic *nic, const uint8_t *page)
 	set_flag(nic, QPMD_CAP_VLAN_STRIP, prm_get(page, eth_cap_vlan_cap));
 	set_flag(nic, QPMD_CAP_KEEP_FCS, prm_get(page, eth_cap_scatter_fcs));
 	set_flag(nic, QPMD_CAP_MULTI_PACKET, prm_get(page, eth_cap_enhanced_multi_pkt_send_wqe));
+	set_flag(nic, QPMD_CAP_LRO, prm_get(page, eth_cap_lro_cap));
+	nic->limits.lro_timeout_us = prm_get(page, ETH_CAP_SHORTEST_LRO_TIMEOUT);
+	read_tunnels(nic, page);
 	return rule == MLX5_CAP_INLINE_MODE_VPORT_CONTEXT && !nic_has(nic, QPMD_CAP_INFINIBAND)
 		       ? ask_vport_for_inline_mode(nic)
 		       : 0;
@@ -116,13 +153,17 @@ static int read_offloads(struct nic *nic, const uint8_t *page)
 static int read_flow_table(struct nic *nic, const uint8_t *page)
 {
 	const uint8_t *rx = page + nic_ft_cap_flow_table_properties_nic_receive;
+	const uint32_t levels = prm_get(rx, ft_cap_max_ft_level);
 	struct nic_limits *limits = &nic->limits;
 
-	if (prm_get(rx, ft_cap_max_ft_level) <= TABLE_LEVEL_TTC)
+	if (levels <= table_level_ttc(nic))
 		return FAIL(ENOTSUP,
 			    "the firmware of %s has too few flow table levels: update it, or use "
 			    "devx=0",
 			    nic->caps.identity.pci);
+	nic->caps.max_group = levels - 1 - table_level_ttc(nic);
+	limits->match_inner = prm_get(rx, ft_cap_inner_sip);
+	limits->match_inner_ip_version = prm_get(rx, ft_cap_inner_ip_version);
 	limits->log_max_table = prm_get(rx, ft_cap_log_max_ft_size);
 	limits->match_ip_version = prm_get(rx, ft_cap_outer_ip_version);
 	limits->match_bth_dst_qp = prm_get(rx, ft_cap_bth_dst_qp);
@@ -160,9 +201,24 @@ static int query_firmware(struct nic *nic)
 	return err != 0 ? err : read_page(nic, MLX5_CAP_FLOW_TABLE, read_flow_table);
 }
 
+static void read_verbs_tunnels(struct nic *nic, const struct mlx5dv_context *mlx5)
+{
+	const uint32_t tunnels = mlx5->tunnel_offloads_caps,
+		       parser = MLX5DV_SW_PARSING | MLX5DV_SW_PARSING_CSUM | MLX5DV_SW_PARSING_LSO;
+
+	set_tunnel(nic, QPMD_TUNNEL_VXLAN, tunnels & MLX5DV_RAW_PACKET_CAP_TUNNELED_OFFLOAD_VXLAN);
+	set_tunnel(nic, QPMD_TUNNEL_GENEVE,
+		   tunnels & MLX5DV_RAW_PACKET_CAP_TUNNELED_OFFLOAD_GENEVE);
+	set_tunnel(nic, QPMD_TUNNEL_GRE, tunnels & MLX5DV_RAW_PACKET_CAP_TUNNELED_OFFLOAD_GRE);
+	set_flag(nic, QPMD_CAP_SOFTWARE_PARSER,
+		 (mlx5->sw_parsing_caps.sw_parsing_offloads & parser) == parser);
+}
+
 static int query_verbs(struct nic *nic)
 {
-	struct mlx5dv_context mlx5 = {.comp_mask = MLX5DV_CONTEXT_MASK_CQE_COMPRESION};
+	struct mlx5dv_context mlx5 = {.comp_mask = MLX5DV_CONTEXT_MASK_CQE_COMPRESION |
+						   MLX5DV_CONTEXT_MASK_SWP |
+						   MLX5DV_CONTEXT_MASK_TUNNEL_OFFLOADS};
 	struct ibv_device_attr_ex device = {0};
 	struct ibv_port_attr port;
 	int err = ibv_query_device_ex(nic->verbs.context, NULL, &device);
@@ -195,6 +251,7 @@ static int query_verbs(struct nic *nic)
 	set_flag(nic, QPMD_CAP_COMPRESSION,
 		 mlx5.cqe_comp_caps.max_num != 0 &&
 			 mlx5.cqe_comp_caps.supported_format & MLX5DV_CQE_RES_FORMAT_HASH);
+	read_verbs_tunnels(nic, &mlx5);
 	return 0;
 }
 
@@ -225,7 +282,8 @@ int caps_query(struct nic *nic)
 	if (nic_has(nic, QPMD_CAP_INFINIBAND)) {
 		nic->limits.inline_mode = MLX5_INLINE_MODE_NONE;
 		nic->caps.flags &= ~(QPMD_CAP_STRIDING | QPMD_CAP_END_PADDING | QPMD_CAP_KEEP_FCS |
-				     QPMD_CAP_MONITOR);
+				     QPMD_CAP_MONITOR | QPMD_CAP_LRO | QPMD_CAP_SOFTWARE_PARSER);
+		nic->caps.tunnels = nic->caps.max_group = 0;
 	} else {
 		nic->caps.flags |= QPMD_CAP_BUFFER_SPLIT | QPMD_CAP_PORT_CONTROL;
 	}

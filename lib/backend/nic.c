@@ -157,6 +157,8 @@ void nic_close(struct nic *nic)
 		return;
 	nic->ops->close(nic);
 	table_destroy(nic->rules);
+	for (size_t group = 0; group < RTE_DIM(nic->groups); group++)
+		table_destroy(nic->groups[group]);
 	command_destroy(nic, &nic->missed_counter);
 	transport_domain_close(nic, &nic->domain);
 	if (nic->uar != NULL)

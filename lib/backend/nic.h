@@ -32,12 +32,14 @@ struct nic_limits {
 	bool wqe_vlan_insert;
 	uint8_t rq_ts_format, sq_ts_format;
 	uint8_t min_log_strides; /* in a WQE of a striding RQ */
+	uint32_t lro_timeout_us; /* the shortest */
 	uint8_t log_max_table;
+	bool match_inner, match_inner_ip_version, match_icmp, match_icmpv6;
 	bool match_ip_version, match_ttl, match_fragment, match_tcp_flags, match_second_tag;
 	uint32_t l2_table; /* entries that this function must fill itself; 0 if none */
 	uint32_t max_unicast, max_multicast;
 	bool disable_local_lb; /* loopback can be switched off; else it is always on */
-	bool ipoib_enhanced_offloads, set_deth_sqpn, match_bth_dst_qp, match_icmpv6_type;
+	bool ipoib_enhanced_offloads, set_deth_sqpn, match_bth_dst_qp;
 	uint32_t pkey_count;
 	bool relaxed_ordering_write, relaxed_ordering_read;
 	bool sbcam_reg, mcam_reg, vnic_env_int_rq_oob; /* these bring further counters */

@@ -11,6 +11,12 @@
 
 struct nic_queue;
 
+/* All zero without LRO. */
+struct nic_lro {
+	uint32_t max_frame;
+	uint16_t timeout_us;
+};
+
 struct nic_queue_attr {
 	const struct transport_domain *domain;
 	bool send;
@@ -20,6 +26,7 @@ struct nic_queue_attr {
 	bool compress, vlan_strip, interrupt, end_padding, scatter_fcs;
 	/* For a striding RQ, which needs DevX. Otherwise both are 0. */
 	uint8_t log_wqe_num_of_strides, log_wqe_stride_size;
+	struct nic_lro lro; /* which needs DevX too */
 
 	/* The rest is for link types other than Ethernet. */
 	const struct queue_ops *ops; /* NULL for DevX if there is that, and otherwise verbs */
@@ -58,7 +65,9 @@ struct nic_queue {
 	/* With DevX. */
 	struct ring_memory wq_memory, cq_memory;
 	struct object wq_object, cq_object;
-	struct object tir;  /* for rules that steer straight to it; see nic_queue_destination() */
+	/* For rules that steer straight to it; see nic_queue_destination(). */
+	struct object tir, tunnel_tir;
+	struct object rqt;  /* of this queue alone, if a TIR needs one */
 	bool strip_pending; /* `attr.vlan_strip` changed while it was not ready */
 
 	/* With verbs. */

@@ -2,7 +2,7 @@
 /*
  * An RSS context in the NIC. A TIR (transport interface receive) hashes only one type of packet.
  * So, as in Linux, a small flow table, the traffic type classifier (TTC), sorts packets among up to
- * six TIRs. Those share one indirection table (RQT). A flow then needs only one rule, to the TTC
+ * eight TIRs. Those share one indirection table (RQT). A flow then needs only one rule, to the TTC
  * table.
  */
 #ifndef QPMD_BACKEND_RSS_H
@@ -16,20 +16,26 @@ struct nic_rss;
 /* struct qpmd_rss_attr in the NIC's terms. */
 struct nic_rss_conf {
 	const struct transport_domain *domain;
-	uint32_t table[QPMD_MAX_RSS_TABLE]; /* RQ numbers */
 	struct nic_queue *default_queue;
 	uint8_t key[QPMD_RSS_KEY_SIZE];
 	uint32_t types, ignored;
+	bool symmetric;
+	/* These never change. */
+	bool tunneled, inner, fixed;
+	struct nic_lro lro;
 };
 
 /*
  * Creates the context if `*context` is NULL, and changes whatever differs. No packet is lost
  * meanwhile. After a failure the context is somewhere between the two configurations, and can be
- * given either.
+ * given either. `table` has the numbers of the RQs.
  */
-int nic_rss_apply(struct nic *nic, struct nic_rss **context, const struct nic_rss_conf *conf);
+int nic_rss_apply(struct nic *nic, struct nic_rss **context, const struct nic_rss_conf *conf,
+		  const uint32_t *table);
 /* Accepts NULL. */
 void nic_rss_destroy(struct nic *nic, struct nic_rss *rss);
-struct destination nic_rss_destination(const struct nic_rss *rss);
+/* The destination of a rule with this match. A fixed context now makes what that rule needs. */
+int nic_rss_destination(struct nic *nic, struct nic_rss *rss, const struct qpmd_match *match,
+			struct destination *to);
 
 #endif

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "backend/rule.h"
 
-#include <netinet/in.h>
-
 #include "backend/command.h"
 #include "backend/devx/table.h"
 #include "backend/kernel/matcher.h"
@@ -11,73 +9,8 @@
 
 enum {
 	PRIORITIES = QPMD_FLOW_PRIORITIES + 1,
-	FIRST_GROUP_SIZE = 16
+	LOG_GROUP_TABLE_SIZE = 22 /* the largest that Linux creates */
 };
-
-static void encode_ip(const struct nic *nic, const struct qpmd_match *match,
-		      const struct qpmd_fields *from, uint8_t *to)
-{
-	const bool is_mask = from == &match->mask, v4 = match->value.ip_version == 4;
-
-	if (nic->limits.match_ip_version)
-		prm_set(to, match_ip_version, from->ip_version);
-	else
-		prm_set(to, match_ethertype,
-			is_mask ? UINT16_MAX
-			: v4    ? RTE_ETHER_TYPE_IPV4
-				: RTE_ETHER_TYPE_IPV6);
-	memcpy(to + (v4 ? MATCH_SRC_IPV4 : match_src_ipv4_src_ipv6), &from->src_ip,
-	       v4 ? sizeof(from->src_ip.v4) : sizeof(from->src_ip.v6));
-	memcpy(to + (v4 ? MATCH_DST_IPV4 : match_dst_ipv4_dst_ipv6), &from->dst_ip,
-	       v4 ? sizeof(from->dst_ip.v4) : sizeof(from->dst_ip.v6));
-	prm_set(to, match_ip_protocol, from->protocol);
-	prm_set(to, MATCH_TOS, from->tos);
-	prm_set(to, match_ttl_hoplimit, from->ttl);
-	prm_set(to, match_frag, from->fragment);
-}
-
-/* A tag has a bit for each TPID. A mask selects both, so that "no tag" excludes either kind. */
-static void encode_tags(const struct qpmd_match *match, bool is_mask, uint8_t *to)
-{
-	const uint8_t first = match->value.tagged & QPMD_TAG_MASK,
-		      second = match->value.tagged & QPMD_SECOND_TAG_MASK;
-
-	prm_set(to, match_cvlan_tag, is_mask || first == QPMD_TAG_8021Q);
-	prm_set(to, match_svlan_tag, is_mask || first == QPMD_TAG_8021AD);
-	if (second == 0)
-		return;
-	prm_set(to, match_outer_second_cvlan_tag, is_mask || second == QPMD_SECOND_TAG_8021Q);
-	prm_set(to, match_outer_second_svlan_tag, is_mask || second == QPMD_SECOND_TAG_8021AD);
-}
-
-static void encode(const struct nic *nic, const struct qpmd_match *match,
-		   const struct qpmd_fields *from, uint8_t *to)
-{
-	const bool tcp = match->value.protocol == IPPROTO_TCP;
-
-	memcpy(to + match_dmac, &from->dst_mac, sizeof(from->dst_mac));
-	memcpy(to + match_smac, &from->src_mac, sizeof(from->src_mac));
-	prm_set(to, match_ethertype, from->ether_type);
-	if (match->mask.tagged != 0)
-		encode_tags(match, from == &match->mask, to);
-	prm_set(to, MATCH_VLAN_TCI, from->vlan_tci);
-	if (match->mask.ip_version != 0)
-		encode_ip(nic, match, from, to);
-	prm_set(to, tcp ? match_tcp_sport : match_udp_sport, from->src_port);
-	prm_set(to, tcp ? match_tcp_dport : match_udp_dport, from->dst_port);
-	prm_set(to, match_tcp_flags, from->tcp_flags);
-}
-
-unsigned int rule_encode(const struct nic *nic, const struct qpmd_match *match, uint8_t *mask,
-			 uint8_t *value)
-{
-	static const uint8_t nothing[MATCH_OUTER_SIZE];
-
-	encode(nic, match, &match->mask, mask);
-	encode(nic, match, &match->value, value);
-	return (memcmp(mask, nothing, MATCH_OUTER_SIZE) != 0 ? MLX5_MATCH_OUTER_HEADERS : 0) |
-	       (match->value.tagged & QPMD_SECOND_TAG_MASK ? MLX5_MATCH_MISC_PARAMETERS : 0);
-}
 
 bool match_loses_priority(const struct nic *nic, const struct qpmd_match *match)
 {
@@ -85,31 +18,52 @@ bool match_loses_priority(const struct nic *nic, const struct qpmd_match *match)
 	const size_t at =
 		match->value.ip_version == 6 ? MATCH_DST_IPV4 - match_dst_ipv4_dst_ipv6 : 0;
 
-	return !nic_has(nic, QPMD_CAP_VFIO) &&
+	return !nic_has(nic, QPMD_CAP_VFIO) && match->group == 0 &&
 	       (rte_is_multicast_ether_addr(&match->value.dst_mac) ||
 		(ip_is_multicast(4, &match->value.dst_ip.v6[at]) &&
 		 ip_is_multicast(4, &match->mask.dst_ip.v6[at])));
 }
 
+/* Each group of flows has a table, which is made when it is first needed. */
+static int find_table(struct nic *nic, uint32_t group, struct table **result)
+{
+	/* A priority of group 0 holds twice QPMD_MAX_FLOWS, and flow groups are seldom full. */
+	const uint32_t log_size =
+		group == 0 ? rte_log2_u32(4 * PRIORITIES * QPMD_MAX_FLOWS) : LOG_GROUP_TABLE_SIZE;
+	const struct table_shape shape = {TABLE_LEVEL_RULES + group,
+					  RTE_MIN(log_size, (uint32_t)nic->limits.log_max_table),
+					  PRIORITIES};
+	struct table **table = group == 0 ? &nic->rules : &nic->groups[group];
+	const int err = *table == NULL ? table_create(nic, &shape, table) : 0;
+
+	*result = *table;
+	return err;
+}
+
 int nic_rule_table(struct nic *nic, struct table **table)
 {
-	/* A priority holds twice QPMD_MAX_FLOWS, and its groups are seldom full. */
-	const struct table_shape shape = {
-		.level = TABLE_LEVEL_RULES,
-		.log_size = RTE_MIN(rte_log2_u32(4 * PRIORITIES * QPMD_MAX_FLOWS),
-				    (uint32_t)nic->limits.log_max_table),
-		.priorities = PRIORITIES,
-		.first_group_size = FIRST_GROUP_SIZE,
-	};
-	int err = nic->rules == NULL ? table_create(nic, &shape, &nic->rules) : 0;
+	return find_table(nic, 0, table);
+}
 
-	*table = nic->rules;
+int nic_group_destination(struct nic *nic, uint32_t group, struct destination *to)
+{
+	struct table *table;
+	const int err = find_table(nic, group, &table);
+
+	if (err == 0)
+		*to = (struct destination){.table = table_object(table)};
 	return err;
 }
 
 int nic_add_rule(struct nic *nic, const struct nic_rule *rule, struct nic_entry *entry)
 {
-	return nic->ops->add_rule(nic, rule, entry);
+	struct table *table;
+	int err;
+
+	if (rule->match->group == 0)
+		return nic->ops->add_rule(nic, rule, entry);
+	err = find_table(nic, rule->match->group, &table);
+	return err != 0 ? err : table_add(table, rule, entry);
 }
 
 bool nic_rule_bypasses_own_table(const struct nic_entry *entry)

@@ -20,7 +20,7 @@ struct nic_rule {
 	struct destination to;
 	uint32_t tag;
 	const struct object *counter; /* or NULL */
-	/* Further TIRs that each get a copy. Only in a rule for a group. */
+	/* Further TIRs that each get a copy. Only in a rule for a multicast group. */
 	const struct object *copies[QPMD_MAX_LISTENERS - 1];
 	unsigned int copy_count;
 	/*
@@ -55,8 +55,11 @@ void nic_remove_rule(struct nic *nic, struct nic_entry *entry);
 /* Removes only its part in the kernel's tables, after which no packet reaches the rest. */
 void nic_remove_kernel_rule(struct nic *nic, struct nic_entry *entry);
 
-/* The destination of rules that steer to one queue. */
-int nic_queue_destination(struct nic_queue *queue, struct destination *to);
+/* The destination of rules that steer to one queue. `tunneled` makes CQEs describe inner headers.
+ */
+int nic_queue_destination(struct nic_queue *queue, bool tunneled, struct destination *to);
+/* The destination of rules that jump to a group of flows other than 0. */
+int nic_group_destination(struct nic *nic, uint32_t group, struct destination *to);
 
 /* Whether the kernel takes it for a multicast rule, and so puts it behind every priority. */
 bool match_loses_priority(const struct nic *nic, const struct qpmd_match *match);
@@ -64,7 +67,8 @@ bool match_loses_priority(const struct nic *nic, const struct qpmd_match *match)
 /* The table that holds the rules that are not the kernel's. */
 int nic_rule_table(struct nic *nic, struct table **table);
 
-/* Writes a match in the firmware's layout, to zeroed buffers. Returns the criteria bits. */
+/* match.c: writes a match in the firmware's layout, to zeroed buffers. Returns the criteria bits.
+ */
 unsigned int rule_encode(const struct nic *nic, const struct qpmd_match *match, uint8_t *mask,
 			 uint8_t *value);
 

@@ -6,6 +6,7 @@
 #include <rte_time.h>
 
 #include "core/flow.h"
+#include "core/flow_counter.h"
 #include "core/memory.h"
 #include "core/qp.h"
 #include "core/remote.h"
@@ -99,6 +100,7 @@ static void stop(struct qpmd_device *device)
 	if (device->nic == NULL)
 		return;
 	flow_close(device);
+	flow_counters_close(device);
 	rss_close(device);
 	while (!LIST_EMPTY(&device->rxqs))
 		rxq_release(LIST_FIRST(&device->rxqs));

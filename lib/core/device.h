@@ -13,6 +13,10 @@
 #include "core/link.h"
 #include "datapath/mr_table.h"
 
+enum {
+	TUNNEL_TYPES = QPMD_TUNNEL_IP + 1
+};
+
 struct qpmd_device {
 	struct qpmd_caps caps;
 	uint16_t index;     /* among the open devices */
@@ -45,6 +49,8 @@ struct qpmd_device {
 	void *flow_index;                                     /* a tsearch() tree, by match */
 	unsigned int flow_count[QPMD_FLOW_PRIORITIES + 1][2]; /* [1]: those for 802.1ad tags */
 	unsigned int marking_flows;
+	LIST_HEAD(, qpmd_counter) flow_counters;
+	struct ageing *ageing;   /* NULL until one of them has a timeout */
 	bool flows_in_own_table; /* see keep_priorities() */
 	struct qpmd_filter *filter;
 	struct qpmd_rss *filter_target;

@@ -24,9 +24,6 @@ static const char *check_match(const struct qpmd_device *device, struct qpmd_mat
 {
 	if (match->mask.tagged != 0 && !nic_has(device->nic, QPMD_CAP_DEVX))
 		return "VLAN tags without DevX: leave them out";
-	if (match->value.tagged & QPMD_SECOND_TAG_MASK &&
-	    !nic_limits(device->nic)->match_second_tag)
-		return "what follows a VLAN tag: leave the inner type and has_more_vlan out";
 	return NULL;
 }
 

@@ -4,6 +4,7 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "core/flow_counter.h"
 #include "core/qp.h"
 #include "core/rss.h"
 
@@ -28,9 +29,9 @@ static unsigned int *count_of(struct qpmd_device *device, const struct qpmd_matc
 
 int flow_check_room(struct qpmd_device *device, const struct qpmd_match *match)
 {
-	if (*count_of(device, match) < QPMD_MAX_FLOWS)
+	if (match->group != 0 || *count_of(device, match) < QPMD_MAX_FLOWS)
 		return 0;
-	return FAIL(ENOSPC, "a priority holds %d rules: use fewer, or spread them over priorities",
+	return FAIL(ENOSPC, "a priority of group 0 holds %d rules: put the rest in another group",
 		    QPMD_MAX_FLOWS);
 }
 
@@ -44,11 +45,14 @@ static void count_use(struct qpmd_flow *flow, int change)
 	const bool marked = device->marking_flows != 0;
 	struct qpmd_rxq *rxq;
 
-	*count_of(device, &flow->match) += change;
+	if (flow->match.group == 0)
+		*count_of(device, &flow->match) += change;
 	if (flow->target.queue != NULL)
 		flow->target.queue->base.users += change;
+	if (flow->target.queue != NULL && flow->tunnel != QPMD_TUNNEL_NONE)
+		rxq_add_tunnel(flow->target.queue, flow->tunnel, change);
 	if (flow->target.rss != NULL)
-		flow->target.rss->users += change;
+		rss_add_flow(flow->target.rss, flow->tunnel, change);
 	if (flow->target.marking != QPMD_MARK_NONE)
 		device->marking_flows += change;
 	if (marked != (device->marking_flows != 0))
@@ -56,12 +60,17 @@ static void count_use(struct qpmd_flow *flow, int change)
 			rxq_set_offload(rxq, RX_OFFLOAD_MARK, !marked);
 }
 
-static int destination(const struct qpmd_target *target, struct destination *to)
+static int destination(const struct qpmd_flow *flow, struct destination *to)
 {
+	const struct qpmd_target *target = &flow->target;
+
 	*to = (struct destination){0};
 	if (target->queue != NULL)
-		return nic_queue_destination(&target->queue->base.nic, to);
-	return target->rss != NULL ? rss_destination(target->rss, to) : 0;
+		return nic_queue_destination(&target->queue->base.nic,
+					     flow->tunnel != QPMD_TUNNEL_NONE, to);
+	if (target->jump != 0)
+		return nic_group_destination(flow->device->nic, target->jump, to);
+	return target->rss != NULL ? rss_destination(target->rss, &flow->match, to) : 0;
 }
 
 static bool is_listener(const struct qpmd_flow *flow)
@@ -76,16 +85,17 @@ static int make_rule(struct qpmd_flow *flow, struct nic_rule *rule)
 	struct destination copy;
 	int err = 0;
 
-	*rule = (struct nic_rule){&flow->match, .counter = target->count ? &flow->counter : NULL,
-				  .in_own_table = flow->device->flows_in_own_table};
+	*rule = (struct nic_rule){
+		&flow->match, .counter = target->counter != NULL ? &target->counter->object : NULL,
+		.in_own_table = flow->device->flows_in_own_table};
 	if (target->marking != QPMD_MARK_NONE)
 		rule->tag = target->marking == QPMD_MARK_ID ? target->mark + 1 : FLOW_TAG_FLAG;
 	for (const struct qpmd_flow *duplicate = flow->duplicate;
 	     is_listener(duplicate) && err == 0; duplicate = duplicate->duplicate) {
-		err = destination(&duplicate->target, &copy);
+		err = destination(duplicate, &copy);
 		rule->copies[rule->copy_count++] = copy.tir;
 	}
-	return err != 0 ? err : destination(target, &rule->to);
+	return err != 0 ? err : destination(flow, &rule->to);
 }
 
 /* Makes a group's entry lead to the listeners from `first` on. */
@@ -135,7 +145,9 @@ static int install(struct qpmd_flow *flow, struct qpmd_flow *first)
 	int err = keep_priorities(device, &flow->match);
 
 	if (err == 0 && flow->target.count)
-		err = nic_create_counter(nic, &flow->counter);
+		err = qpmd_create_counter(device, NULL, &flow->target.counter);
+	if (flow->target.counter != NULL)
+		flow->target.counter->users++;
 	if (err == 0)
 		err = make_rule(flow, &rule);
 	if (err == 0 && link_of(device)->init_flow != NULL)
@@ -149,7 +161,8 @@ static int install(struct qpmd_flow *flow, struct qpmd_flow *first)
 
 static bool only_queues(const struct qpmd_target *target)
 {
-	return target->queue != NULL && !target->count && target->marking == QPMD_MARK_NONE;
+	return target->queue != NULL && !target->count && target->counter == NULL &&
+	       target->marking == QPMD_MARK_NONE;
 }
 
 /*
@@ -158,7 +171,8 @@ static bool only_queues(const struct qpmd_target *target)
  */
 static int check_duplicates(const struct qpmd_flow *flow, const struct qpmd_flow *duplicate)
 {
-	bool shares = is_listener(duplicate) && link_of(flow->device)->is_multicast(&flow->match) &&
+	bool shares = is_listener(duplicate) && flow->match.group == 0 &&
+		      link_of(flow->device)->is_multicast(&flow->match) &&
 		      only_queues(&flow->target);
 	unsigned int listeners = 1;
 
@@ -275,23 +289,46 @@ void flow_release(struct qpmd_flow *flow)
 	flow_remove_rules(flow->device->nic, &flow->rules);
 	if (link_of(flow->device)->release_flow != NULL)
 		link_of(flow->device)->release_flow(flow);
-	nic_destroy_counter(flow->device->nic, &flow->counter);
+	if (flow->target.counter != NULL)
+		flow->target.counter->users--;
+	if (flow->target.count)
+		qpmd_destroy_counter(flow->target.counter);
 	count_use(flow, -1);
 	LIST_REMOVE(flow, link);
 	free(flow);
 }
 
-static int check_target(const struct qpmd_device *device, const struct qpmd_target *target)
+static int check_fate(const struct qpmd_device *device, const struct qpmd_match *match,
+		      const struct qpmd_target *target)
+{
+	const int fates = (target->queue != NULL) + (target->rss != NULL) + target->drop +
+			  (target->jump != 0);
+
+	if (target->qp != NULL && fates == 0)
+		return qp_refuse_flow(target->qp);
+	if (fates != 1)
+		return FAIL(EINVAL,
+			    "a flow needs exactly one of a queue, an RSS context, drop and jump");
+	if ((target->queue != NULL && target->queue->base.device != device) ||
+	    (target->rss != NULL && target->rss->device != device) ||
+	    (target->counter != NULL && target->counter->device != device))
+		return FAIL(EINVAL, "a flow's target must belong to its device");
+	if (target->jump != 0 &&
+	    (target->jump <= match->group || target->jump > device->caps.max_group))
+		return FAIL(
+			ENOTSUP,
+			"a flow of group %u cannot jump to group %u: choose a higher one, of at "
+			"most %u",
+			match->group, target->jump, device->caps.max_group);
+	return 0;
+}
+
+static int check_effects(const struct qpmd_device *device, const struct qpmd_target *target)
 {
 	const bool marks = target->marking != QPMD_MARK_NONE;
 
-	if (target->qp != NULL && target->queue == NULL && target->rss == NULL && !target->drop)
-		return qp_refuse_flow(target->qp);
-	if ((target->queue != NULL) + (target->rss != NULL) + target->drop != 1)
-		return FAIL(EINVAL, "a flow needs exactly one of a queue, an RSS context and drop");
-	if (!target->drop &&
-	    (target->queue != NULL ? target->queue->base.device : target->rss->device) != device)
-		return FAIL(EINVAL, "a flow's target must belong to its device");
+	if (target->count && target->counter != NULL)
+		return FAIL(EINVAL, "a flow can have only one counter: leave `count` out");
 	if (target->marking > QPMD_MARK_ID ||
 	    (target->marking == QPMD_MARK_ID && target->mark > QPMD_MAX_MARK))
 		return FAIL(EINVAL, "a mark is at most %#x", QPMD_MAX_MARK);
@@ -309,11 +346,14 @@ static int check_target(const struct qpmd_device *device, const struct qpmd_targ
 static int create(struct qpmd_device *device, const struct qpmd_match *match,
 		  const struct qpmd_target *target, bool standby, struct qpmd_flow **flow)
 {
-	struct qpmd_flow wanted = {.target = *target, .device = device, .standby = standby};
+	struct qpmd_flow wanted = {
+		.target = *target, .device = device, .tunnel = match->tunnel, .standby = standby};
 	int err = match_normalise(device, match, &wanted.match);
 
 	if (err == 0)
-		err = check_target(device, target);
+		err = check_fate(device, match, target);
+	if (err == 0)
+		err = check_effects(device, target);
 	if (err == 0 && device->error_state == NIC_EVENT_REMOVED)
 		err = FAIL(EIO, "the device or its interface is gone: close it");
 	return err != 0 ? err : add(&wanted, flow);
@@ -338,7 +378,7 @@ int qpmd_query_flow(struct qpmd_flow *flow, uint64_t *packets, uint64_t *bytes)
 	CONTROL_CALL(flow->device);
 	if (!flow->target.count)
 		return FAIL(EINVAL, "the flow does not count: ask for that when creating it");
-	return nic_query_counter(flow->device->nic, &flow->counter, packets, bytes);
+	return nic_query_counter(flow->device->nic, &flow->target.counter->object, packets, bytes);
 }
 
 int qpmd_destroy_flow(struct qpmd_flow *flow)

@@ -24,8 +24,8 @@ struct qpmd_flow {
 	struct qpmd_device *device;
 	LIST_ENTRY(qpmd_flow) link;
 	struct flow_rules rules;
-	struct object counter;
-	void *link_data; /* belongs to the link operations */
+	enum qpmd_tunnel tunnel; /* as asked for: a normal match may leave it out */
+	void *link_data;         /* belongs to the link operations */
 	/*
 	 * The next flow with the same match: first those that each get a copy of multicast (the
 	 * listeners), then the standby flows by age. With DevX the first listener's rule serves all

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The work off the burst path, on EAL's interrupt thread: events, queue recovery, and registering
- * memory.
+ * The work off the burst path, on EAL's interrupt thread: events, queue recovery, registering
+ * memory, and ageing flow counters.
  */
 #include <rte_alarm.h>
 
 #include "core/flow.h"
+#include "core/flow_counter.h"
 #include "core/memory.h"
 #include "core/queue.h"
 
@@ -96,6 +97,7 @@ void health_poll(struct qpmd_device *device)
 	LIST_FOREACH(txq, &device->txqs, link)
 		queue_recover(&txq->base);
 	memory_serve_requests(device);
+	flow_counters_age(device);
 	if (++device->ticks % TICKS_PER_COUNT == 0)
 		qpmd_query_missed(device, &missed);
 }

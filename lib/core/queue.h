@@ -30,6 +30,7 @@ struct qpmd_rxq {
 	LIST_ENTRY(qpmd_rxq) link;
 	struct qpmd_rxq_attr attr;
 	unsigned int hashing_users;
+	unsigned int tunnel_users[TUNNEL_TYPES];
 	int interrupt_fd; /* or -1 */
 	struct mr striding_mr;
 };
@@ -93,6 +94,8 @@ uint32_t rxq_max_frame(const struct qpmd_rxq *rxq);
 void rxq_set_offload(struct qpmd_rxq *rxq, enum rx_offload offload, bool on);
 /* Counts the RSS contexts that hash into it; while there are any, its mbufs claim a hash. */
 void rxq_add_hashing(struct qpmd_rxq *rxq, int users);
+/* Counts the users whose CQEs describe inner headers. QPMD_TUNNEL_NONE stands for any tunnel. */
+void rxq_add_tunnel(struct qpmd_rxq *rxq, enum qpmd_tunnel tunnel, int users);
 /* Destroys it whoever uses it. */
 void rxq_release(struct qpmd_rxq *rxq);
 

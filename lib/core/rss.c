@@ -4,7 +4,8 @@
 #include <rte_malloc.h>
 
 enum {
-	ALL_FIELDS = QPMD_RSS_SRC_IP | QPMD_RSS_DST_IP | QPMD_RSS_SRC_PORT | QPMD_RSS_DST_PORT
+	ALL_FIELDS = QPMD_RSS_SRC_IP | QPMD_RSS_DST_IP | QPMD_RSS_SRC_PORT | QPMD_RSS_DST_PORT,
+	ESP_TYPES = QPMD_RSS_IPV4_ESP | QPMD_RSS_IPV6_ESP
 };
 
 void qpmd_init_rss_attr(struct qpmd_rss_attr *attr, struct qpmd_rxq *const *queues,
@@ -22,11 +23,31 @@ void qpmd_init_rss_attr(struct qpmd_rss_attr *attr, struct qpmd_rxq *const *queu
 		attr->table[i] = queues[i % count];
 }
 
+static bool offloads_tunnels(const struct qpmd_rss_attr *attr)
+{
+	return attr->tunnel_offload || attr->inner;
+}
+
+static int check_hash(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
+{
+	if ((attr->types & ESP_TYPES || attr->symmetric || offloads_tunnels(attr)) &&
+	    !(device->caps.flags & QPMD_CAP_DEVX))
+		return FAIL(ENOTSUP, "RSS on ESP or on tunnels, and a symmetric hash, need DevX: "
+				     "leave them out");
+	if (offloads_tunnels(attr) &&
+	    (device->caps.tunnels == 0 || !nic_limits(device->nic)->match_inner))
+		return FAIL(ENOTSUP, "this device cannot parse tunnels: hash the outer headers");
+	if (attr->symmetric && attr->ignored != 0)
+		return FAIL(EINVAL,
+			    "a symmetric hash needs both addresses and both ports: ignore none");
+	return 0;
+}
+
 static int check_attr(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
 {
 	const uint32_t addresses = QPMD_RSS_SRC_IP | QPMD_RSS_DST_IP;
 
-	if (attr->types & ~QPMD_RSS_ALL || attr->ignored & ~ALL_FIELDS)
+	if (attr->types & ~(QPMD_RSS_ALL | ESP_TYPES) || attr->ignored & ~ALL_FIELDS)
 		return FAIL(EINVAL, "unknown bits in an RSS context: take `types` from enum "
 				    "qpmd_rss_type, and `ignored` from enum qpmd_rss_field");
 	if ((attr->ignored & addresses) == addresses)
@@ -41,7 +62,46 @@ static int check_attr(const struct qpmd_device *device, const struct qpmd_rss_at
 				EINVAL,
 				"entry %u of the table names no queue of this device: fill all %u",
 				i, device->caps.rss_table_size);
+	return check_hash(device, attr);
+}
+
+/* The context's queues, by an index from 0 to the table's size. */
+static struct qpmd_rxq *queue_at(const struct qpmd_rss_attr *attr, uint32_t index)
+{
+	return index == 0 ? attr->default_queue : attr->table[index - 1];
+}
+
+/* The NIC may merge only as much as every queue holds. */
+static struct nic_lro common_lro(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
+{
+	struct nic_lro lro = attr->default_queue->base.nic.attr.lro;
+
+	for (uint32_t i = 0; i < device->caps.rss_table_size; i++)
+		lro.max_frame = RTE_MIN(lro.max_frame, attr->table[i]->base.nic.attr.lro.max_frame);
+	return lro;
+}
+
+static int check_change(const struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
+{
+	if (rss->attr.fixed || attr->fixed)
+		return FAIL(EINVAL, "a fixed RSS context cannot change: create another");
+	if (attr->inner != rss->attr.inner ||
+	    offloads_tunnels(attr) != offloads_tunnels(&rss->attr))
+		return FAIL(EINVAL, "an RSS context cannot change between outer and inner headers: "
+				    "create another");
+	if (common_lro(rss->device, attr).max_frame < rss->lro.max_frame)
+		return FAIL(EINVAL,
+			    "the RSS context merges frames of up to %u bytes: give every queue LRO "
+			    "of that size",
+			    rss->lro.max_frame);
 	return 0;
+}
+
+static void count_tunnel(const struct qpmd_rss *rss, const struct qpmd_rss_attr *attr,
+			 enum qpmd_tunnel tunnel, int change)
+{
+	for (uint32_t i = 0; i <= rss->device->caps.rss_table_size; i++)
+		rxq_add_tunnel(queue_at(attr, i), tunnel, change);
 }
 
 /* Counts the context (1), or stops counting it (-1), among the users of the queues in `attr`. */
@@ -49,34 +109,55 @@ static void count_use(const struct qpmd_rss *rss, const struct qpmd_rss_attr *at
 {
 	const bool nic_hashes = attr->types != 0 && rss->device->caps.flags & QPMD_CAP_DEVX;
 
-	for (uint32_t i = 0; i <= rss->device->caps.rss_table_size && attr->default_queue != NULL;
-	     i++) {
-		struct qpmd_rxq *rxq = i == 0 ? attr->default_queue : attr->table[i - 1];
-
-		rxq->base.users += change;
-		rxq_add_hashing(rxq, nic_hashes ? change : 0);
+	if (attr->default_queue == NULL)
+		return;
+	for (uint32_t i = 0; i <= rss->device->caps.rss_table_size; i++) {
+		queue_at(attr, i)->base.users += change;
+		rxq_add_hashing(queue_at(attr, i), nic_hashes ? change : 0);
 	}
+	for (unsigned int tunnel = 0; tunnel < TUNNEL_TYPES; tunnel++)
+		if (rss->tunnel_flows[tunnel] != 0)
+			count_tunnel(rss, attr, tunnel, change);
+}
+
+void rss_add_flow(struct qpmd_rss *rss, enum qpmd_tunnel tunnel, int change)
+{
+	const bool had_some = rss->tunnel_flows[tunnel] != 0;
+
+	rss->users += change;
+	if (!offloads_tunnels(&rss->attr))
+		return;
+	rss->tunnel_flows[tunnel] += change;
+	if (had_some != (rss->tunnel_flows[tunnel] != 0))
+		count_tunnel(rss, &rss->attr, tunnel, change);
 }
 
 static int apply_in_nic(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 {
-	struct nic_rss_conf conf = {rss->domain, .default_queue = &attr->default_queue->base.nic,
-				    .types = attr->types, .ignored = attr->ignored};
+	struct nic_rss_conf conf = {
+		.domain = rss->domain,
+		.default_queue = &attr->default_queue->base.nic,
+		.types = attr->types,
+		.ignored = attr->ignored,
+		.symmetric = attr->symmetric,
+		.tunneled = offloads_tunnels(attr),
+		.inner = attr->inner,
+		.fixed = attr->fixed,
+		.lro = rss->lro,
+	};
+	uint32_t table[QPMD_MAX_RSS_TABLE];
 
 	memcpy(conf.key, attr->key, sizeof(conf.key));
 	for (uint32_t i = 0; i < rss->device->caps.rss_table_size; i++)
-		conf.table[i] = attr->table[i]->base.nic.rings.number;
-	return nic_rss_apply(rss->device->nic, &rss->in_nic, &conf);
+		table[i] = attr->table[i]->base.nic.rings.number;
+	return nic_rss_apply(rss->device->nic, &rss->in_nic, &conf, table);
 }
 
-int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
+static int apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 {
-	CONTROL_CALL(rss->device);
 	const bool in_nic = rss->device->caps.flags & QPMD_CAP_DEVX;
-	int err = check_attr(rss->device, attr);
+	int err;
 
-	if (err != 0)
-		return err;
 	count_use(rss, attr, 1);
 	err = in_nic ? apply_in_nic(rss, attr) : soft_rss_apply(rss, attr);
 	if (err != 0 && in_nic && rss->attr.default_queue != NULL)
@@ -85,6 +166,16 @@ int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 	if (err == 0)
 		device_write_attr(rss->device, &rss->attr, attr, sizeof(*attr));
 	return err;
+}
+
+int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
+{
+	CONTROL_CALL(rss->device);
+	int err = check_attr(rss->device, attr);
+
+	if (err == 0)
+		err = check_change(rss, attr);
+	return err != 0 ? err : apply(rss, attr);
 }
 
 static void release(struct qpmd_rss *rss)
@@ -99,15 +190,19 @@ static void release(struct qpmd_rss *rss)
 int rss_create(struct qpmd_device *device, const struct transport_domain *domain,
 	       const struct qpmd_rss_attr *attr, struct qpmd_rss **result)
 {
-	struct qpmd_rss *rss = nic_allocate(device->nic, sizeof(*rss), 0);
-	int err;
+	int err = check_attr(device, attr);
+	struct qpmd_rss *rss;
 
+	if (err != 0)
+		return err;
+	rss = nic_allocate(device->nic, sizeof(*rss), 0);
 	if (rss == NULL)
 		return error_no_memory("an RSS context");
 	rss->device = device;
 	rss->domain = domain;
+	rss->lro = common_lro(device, attr);
 	LIST_INSERT_HEAD(&device->rss_contexts, rss, link);
-	err = qpmd_modify_rss(rss, attr);
+	err = apply(rss, attr);
 	if (err != 0) {
 		release(rss);
 		return err;
@@ -141,12 +236,11 @@ int qpmd_destroy_rss(struct qpmd_rss *rss)
 	return 0;
 }
 
-int rss_destination(struct qpmd_rss *rss, struct destination *to)
+int rss_destination(struct qpmd_rss *rss, const struct qpmd_match *match, struct destination *to)
 {
 	if (rss->in_nic == NULL)
-		return nic_queue_destination(&rss->source->base.nic, to);
-	*to = nic_rss_destination(rss->in_nic);
-	return 0;
+		return nic_queue_destination(&rss->source->base.nic, false, to);
+	return nic_rss_destination(rss->device->nic, rss->in_nic, match, to);
 }
 
 uint64_t rss_missed(const struct qpmd_device *device)

@@ -12,6 +12,9 @@ struct qpmd_rss {
 	const struct transport_domain *domain;
 	LIST_ENTRY(qpmd_rss) link;
 	unsigned int users; /* flows, the filter and QPs */
+	unsigned int
+		tunnel_flows[TUNNEL_TYPES]; /* its flows by their tunnel, if it offloads those */
+	struct nic_lro lro;                 /* that all its first queues had */
 	struct nic_rss *in_nic;
 	/* Or in software. */
 	struct soft_rss *soft;
@@ -21,8 +24,10 @@ struct qpmd_rss {
 
 int rss_create(struct qpmd_device *device, const struct transport_domain *domain,
 	       const struct qpmd_rss_attr *attr, struct qpmd_rss **result);
-/* Where rules that lead to the RSS context must point. */
-int rss_destination(struct qpmd_rss *rss, struct destination *to);
+/* Where a rule that leads to the RSS context must point. */
+int rss_destination(struct qpmd_rss *rss, const struct qpmd_match *match, struct destination *to);
+/* Counts a flow (1), or stops counting it (-1), among the context's users. */
+void rss_add_flow(struct qpmd_rss *rss, enum qpmd_tunnel tunnel, int change);
 /* Packets that the device's present software RSS contexts had no room for. */
 uint64_t rss_missed(const struct qpmd_device *device);
 void rss_close(struct qpmd_device *device);

@@ -45,6 +45,24 @@ uint32_t rxq_max_frame(const struct qpmd_rxq *rxq)
 	return queue_capacity(rxq, rxq->ring.buffers.size);
 }
 
+static int check_lro(const struct qpmd_device *device, const struct qpmd_rxq_attr *attr)
+{
+	if (!(device->caps.flags & QPMD_CAP_LRO))
+		return FAIL(ENOTSUP, "LRO needs Ethernet, DevX and a card that has it: do without");
+	if (attr->max_lro < QPMD_MIN_LRO || attr->max_lro > QPMD_MAX_LRO)
+		return FAIL(EINVAL, "LRO cannot make frames of %u bytes: ask for %d to %d",
+			    attr->max_lro, QPMD_MIN_LRO, QPMD_MAX_LRO);
+	if (attr->keep_fcs || splits(attr))
+		return FAIL(EINVAL,
+			    "a queue with LRO cannot keep the FCS or split buffers: turn one "
+			    "of them off");
+	if (rte_pktmbuf_data_room_size(attr->pool) < RTE_PKTMBUF_HEADROOM + LRO_MAX_HEADERS)
+		return FAIL(EINVAL,
+			    "LRO needs %d bytes of headers in the first mbuf: use larger mbufs",
+			    LRO_MAX_HEADERS);
+	return 0;
+}
+
 static int check_attr(const struct qpmd_device *device, const struct qpmd_rxq_attr *attr)
 {
 	const uint32_t needs = (attr->vlan_strip ? QPMD_CAP_VLAN_STRIP : 0) |
@@ -70,7 +88,7 @@ static int check_attr(const struct qpmd_device *device, const struct qpmd_rxq_at
 		return FAIL(ENOTSUP, "the device cannot pad received packets: do without");
 	if (attr->keep_fcs && !(device->caps.flags & QPMD_CAP_KEEP_FCS))
 		return FAIL(ENOTSUP, "the device cannot keep the FCS: do without");
-	return 0;
+	return attr->max_lro != 0 ? check_lro(device, attr) : 0;
 }
 
 static int count_segments(const struct qpmd_device *device, const struct qpmd_rxq_attr *attr,
@@ -78,11 +96,18 @@ static int count_segments(const struct qpmd_device *device, const struct qpmd_rx
 {
 	const uint32_t size = rte_pktmbuf_data_room_size(attr->pool);
 	const uint32_t most = attr->scatter ? rte_log2_u32(QPMD_MAX_RX_SEGMENTS) : 0;
-	const uint32_t needed = device->max_frame + rxq_fcs_size(attr);
+	const uint32_t needed = RTE_MAX(device->max_frame + rxq_fcs_size(attr), attr->max_lro);
 
 	for (*log_segments = 0; *log_segments <= most; ++*log_segments)
 		if (capacity(device, size, *log_segments) >= needed)
 			return 0;
+	if (needed == attr->max_lro)
+		return FAIL(
+			EINVAL,
+			"LRO is to make frames of %u bytes and the mbufs of pool %s hold %u: %suse "
+			"larger mbufs or lower that size",
+			needed, attr->pool->name, capacity(device, size, most),
+			attr->scatter ? "" : "turn scatter on, ");
 	return FAIL(EINVAL,
 		    "MTU %u needs %u bytes and the mbufs of pool %s hold %u: %suse larger "
 		    "mbufs or lower the MTU",
@@ -149,6 +174,7 @@ static int prepare_ring(struct qpmd_rxq *rxq)
 			 (attr->timestamp ? RX_OFFLOAD_TIMESTAMP : 0) |
 			 (ring->log_segments != 0 ? chaining : 0) |
 			 (attr->keep_fcs ? RX_OFFLOAD_FCS : 0) |
+			 (attr->max_lro != 0 ? RX_OFFLOAD_LRO : 0) |
 			 (device->marking_flows != 0 ? RX_OFFLOAD_MARK : 0);
 	rxq->interrupt_fd = nic_queue_fd(&rxq->base.nic);
 	err = link->init_rxq != NULL ? link->init_rxq(rxq) : 0;
@@ -183,12 +209,16 @@ int rxq_create(struct qpmd_device *device, const struct transport_domain *domain
 {
 	struct nic_queue_attr nic_attr = {
 		.domain = domain,
-		/* The packets of a session would share one timestamp. */
-		.compress = device->caps.flags & QPMD_CAP_COMPRESSION && !attr->timestamp,
+		/* The packets of a session would share one timestamp, and the fields for LRO. */
+		.compress = device->caps.flags & QPMD_CAP_COMPRESSION && !attr->timestamp &&
+			    attr->max_lro == 0,
 		.vlan_strip = attr->vlan_strip,
 		.interrupt = attr->interrupt,
 		.end_padding = attr->end_padding,
 		.scatter_fcs = attr->keep_fcs,
+		.lro = {attr->max_lro, attr->lro_timeout_us != 0
+					       ? attr->lro_timeout_us
+					       : nic_limits(device->nic)->lro_timeout_us},
 	};
 	uint32_t log_segments = 0;
 	struct qpmd_rxq *rxq;
@@ -282,13 +312,14 @@ static int check_capacity(const struct qpmd_rxq *rxq, uint32_t buffer_size)
 	const struct qpmd_device *device = rxq->base.device;
 	const uint32_t holds = queue_capacity(rxq, buffer_size);
 
-	if (holds >= device->max_frame)
+	if (holds >= RTE_MAX(device->max_frame, rxq->attr.max_lro))
 		return 0;
 	if (buffer_size < rte_pktmbuf_data_room_size(rxq->ring.pool))
-		return FAIL(EINVAL,
-			    "pool %s has a buffer of only %u bytes, too small for the MTU: declare "
-			    "that as its data room, or use larger buffers",
-			    rxq->ring.pool->name, buffer_size);
+		return FAIL(
+			EINVAL,
+			"pool %s has a buffer of only %u bytes, too small for its frames: declare "
+			"that as its data room, or use larger buffers",
+			rxq->ring.pool->name, buffer_size);
 	return FAIL(EINVAL, "the MTU now needs %u bytes and the queue holds %u: create it again",
 		    device->max_frame, holds);
 }
@@ -418,6 +449,31 @@ void rxq_add_hashing(struct qpmd_rxq *rxq, int users)
 	__atomic_store_n(&rxq->ring.template.flags,
 			 others | (rxq->hashing_users != 0 ? RTE_MBUF_F_RX_RSS_HASH : 0),
 			 __ATOMIC_RELAXED);
+}
+
+/* A CQE does not say which kind of tunnel it is. So that is known only if there is just one. */
+void rxq_add_tunnel(struct qpmd_rxq *rxq, enum qpmd_tunnel tunnel, int users)
+{
+	static const uint16_t packet_types[TUNNEL_TYPES] = {
+		[QPMD_TUNNEL_VXLAN] = RTE_PTYPE_L4_UDP | RTE_PTYPE_TUNNEL_VXLAN,
+		[QPMD_TUNNEL_VXLAN_GPE] = RTE_PTYPE_L4_UDP | RTE_PTYPE_TUNNEL_VXLAN_GPE,
+		[QPMD_TUNNEL_GENEVE] = RTE_PTYPE_L4_UDP | RTE_PTYPE_TUNNEL_GENEVE,
+		[QPMD_TUNNEL_GRE] = RTE_PTYPE_TUNNEL_GRE,
+		[QPMD_TUNNEL_GTPU] = RTE_PTYPE_L4_UDP | RTE_PTYPE_TUNNEL_GTPU,
+		[QPMD_TUNNEL_IP] = RTE_PTYPE_TUNNEL_IP,
+	};
+	uint32_t in_use = 0;
+
+	rxq->tunnel_users[tunnel] += users;
+	for (unsigned int i = 0; i < TUNNEL_TYPES; i++)
+		in_use |= (uint32_t)(rxq->tunnel_users[i] != 0) << i;
+	/* After the last user both settings stay, since its packets may be waiting in the ring. */
+	if (in_use == 0)
+		return;
+	__atomic_store_n(&rxq->ring.tunnel_ptype,
+			 rte_is_power_of_2(in_use) ? packet_types[rte_bsf32(in_use)] : 0,
+			 __ATOMIC_RELAXED);
+	rxq_set_offload(rxq, RX_OFFLOAD_TUNNEL, true);
 }
 
 int qpmd_set_vlan_strip(struct qpmd_rxq *rxq, bool on)

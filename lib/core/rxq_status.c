@@ -19,11 +19,11 @@ void qpmd_query_rxq(const struct qpmd_rxq *rxq, struct qpmd_queue_info *info)
 			  ring->failures + queue->failures},
 		.segments = rxq->attr.segments,
 	};
-	snprintf(info->mode, sizeof(info->mode), "%s%s%s%s%s%s%s", bursts_name(burst_lanes),
+	snprintf(info->mode, sizeof(info->mode), "%s%s%s%s%s%s%s%s", bursts_name(burst_lanes),
 		 hardware->compress ? ", compressed CQEs" : "",
 		 hardware->end_padding ? ", end padding" : "", info->scattered ? ", scatter" : "",
 		 ring->segments != NULL ? ", buffer split" : "",
-		 hardware->scatter_fcs ? ", FCS" : "",
+		 hardware->scatter_fcs ? ", FCS" : "", hardware->lro.max_frame != 0 ? ", LRO" : "",
 		 rxq->soft_rss.rss != NULL ? ", software RSS" : "");
 	if (ring->striding)
 		snprintf(strchr(info->mode, '\0'), sizeof(info->mode) - strlen(info->mode),

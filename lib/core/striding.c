@@ -49,6 +49,7 @@ int striding_choose_sizes(const struct qpmd_device *device, const struct qpmd_rx
 	sizes->log_size = sizes->log_cq_size - log_strides;
 	sizes->log_stride = rte_log2_u32(sizeof(struct mlx5_wqe_mprq));
 	sizes->log_wqe_stride_size = log_stride_size;
+	sizes->lro.max_frame = RTE_MIN(sizes->lro.max_frame, 1u << (log_strides + log_stride_size));
 	return err;
 }
 

@@ -21,9 +21,12 @@ static uint64_t after_ms(unsigned int ms)
 	return rte_get_timer_cycles() + rte_get_timer_hz() * ms / MS_PER_S;
 }
 
-static uint64_t offload_flags(const struct qpmd_txq_attr *attr)
+static uint64_t offload_flags(const struct qpmd_device *device, const struct qpmd_txq_attr *attr)
 {
-	return (attr->checksum ? TX_CHECKSUM_FLAGS : 0) | (attr->tso ? RTE_MBUF_F_TX_TCP_SEG : 0) |
+	const bool tunnels = device->caps.tunnels != 0 && (attr->checksum || attr->tso);
+
+	return (tunnels ? TX_TUNNEL_FLAGS : 0) | (attr->checksum ? TX_CHECKSUM_FLAGS : 0) |
+	       (attr->tso ? RTE_MBUF_F_TX_TCP_SEG : 0) |
 	       (attr->vlan_insert ? RTE_MBUF_F_TX_VLAN : 0);
 }
 
@@ -106,7 +109,9 @@ static int prepare_ring(struct qpmd_txq *txq)
 	ring->multi_packet = uses_empw(device, attr);
 	ring->wqe_vlan_insert = nic_limits(device->nic)->wqe_vlan_insert;
 	ring->max_tso = nic_limits(device->nic)->max_tso;
-	ring->offloads = offload_flags(attr);
+	ring->offloads = offload_flags(device, attr);
+	ring->parsed_tunnels = device->caps.tunnels;
+	ring->software_parser = device->caps.flags & QPMD_CAP_SOFTWARE_PARSER;
 	ring->fast_free = attr->fast_free;
 	err = link_of(device)->init_txq != NULL ? link_of(device)->init_txq(txq) : 0;
 	tx_init(ring);

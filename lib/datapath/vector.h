@@ -304,15 +304,21 @@ struct dseg_writer {
 	bool tests_flags;
 };
 
+/* The top 16 flags stay in place. The next 8, which name a tunnel, go above the length. */
+VEC_FN uint64_t flags_in_lane(uint64_t flags)
+{
+	return (flags & UINT64_MAX << 48) | (flags >> 16 & 0xff000000);
+}
+
 /*
  * Writes data segments. Adds the lengths to `sum`, and sets bits in `bad` if a packet does not fit.
  */
 VEC_FN void write_dsegs_step(const struct dseg_writer *with, struct mlx5_wqe_data_seg *dsegs,
 			     struct rte_mbuf *const *packets, vec *sum, vec *bad)
 {
-	/* To {data_off, 0, data_len, nb_segs and the top 16 flags}. */
+	/* To {data_off, 0, data_len, nb_segs}, with flags as flags_in_lane() places them. */
 	const lane_bytes with_flags = {0, 1, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO,
-				       8, 9, ZERO, ZERO, 4,    5,    14,   15};
+				       8, 9, ZERO, 13,   4,    5,    14,   15};
 	const lane_bytes without = {0, 1, ZERO, ZERO, ZERO, ZERO, ZERO, ZERO,
 				    8, 9, ZERO, ZERO, 4,    5,    ZERO, ZERO};
 	const lane_bytes to_dseg = {11, 10, 9, 8, 15, 14, 13, 12, 7, 6, 5, 4, 3, 2, 1, 0};
@@ -326,7 +332,7 @@ VEC_FN void write_dsegs_step(const struct dseg_writer *with, struct mlx5_wqe_dat
 
 	if (with->tests_flags)
 		own &= with->care;
-	/* A chain, or other flags than expected, spoil the lkey and so fail the bounds. */
+	/* A chain, or other flags than expected, spoil the lkey or the length, and so fail. */
 	dseg = own + vec_blend(mbuf_lanes(packets, MBUF_ADDRESS), with->lkey, 0xc);
 	misfit = (vec)((signed_vec)(dseg + with->bias) > (signed_vec)with->limit);
 	if (with->key->two_ranges) {
@@ -366,12 +372,13 @@ VEC_FN size_t vector_write_dsegs(const struct tx_ring *ring, struct mlx5_wqe_dat
 				 struct rte_mbuf **slots, struct rte_mbuf *const *packets,
 				 size_t count, const struct batch_key *key, uint32_t *bytes)
 {
-	const uint64_t flag_bits = UINT64_MAX << 48;
+	const uint64_t flags = flags_in_lane(key->flags);
 	const struct dseg_writer with = {
 		.bias = vec_repeat(lane_at(ring->bounds.bias, 0)),
 		.limit = vec_repeat(lane_at(ring->bounds.limit, 0)),
-		.lkey = vec_repeat(lane_at(ring->bounds.lkey, 0) - (lane){0, key->flags}),
-		.care = vec_repeat((lane){UINT64_MAX, key->tested | ~flag_bits}),
+		.lkey = vec_repeat(lane_at(ring->bounds.lkey, 0) - (lane){0, flags}),
+		.care = vec_repeat((lane){UINT64_MAX,
+					  flags_in_lane(key->tested) | ~flags_in_lane(UINT64_MAX)}),
 		.other_bias = vec_repeat(lane_at(ring->other_bounds.bias, 0)),
 		.other_limit = vec_repeat(lane_at(ring->other_bounds.limit, 0)),
 		.other_lkey = vec_repeat(lane_at(ring->other_bounds.lkey, 0)),
@@ -388,7 +395,7 @@ VEC_FN size_t vector_write_dsegs(const struct tx_ring *ring, struct mlx5_wqe_dat
 	while (i + 2 * LANES <= count && write_dsegs_group(&with, dsegs + i * stride, slots + i,
 							   packets + i, 2 * LANES, &sum))
 		i += 2 * LANES;
-	*bytes += (uint32_t)vec_sum(sum, 1);
+	*bytes += (uint32_t)(vec_sum(sum, 1) - i * flags);
 	return i;
 }
 

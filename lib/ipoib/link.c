@@ -200,6 +200,10 @@ static const char *check_match(const struct qpmd_device *device, struct qpmd_mat
 	if (!rte_is_zero_ether_addr(&mask->dst_mac) || !rte_is_zero_ether_addr(&mask->src_mac) ||
 	    mask->ether_type != 0 || mask->tagged != 0)
 		return "Ethernet's fields on InfiniBand: match IP and above";
+	if (mask->flow_label != 0 || mask->spi != 0 || mask->icmp_type != 0 ||
+	    mask->icmp_code != 0 || mask->icmp_data != 0)
+		return "the flow label, or the fields of ICMP and ESP, on InfiniBand: leave them "
+		       "out";
 	if (beside_kernel && mask->ip_version == 0)
 		return "all packets, since ARP is the kernel's: name the IP version";
 	if (verbs_rules && (match_covers_icmpv6(match) ||

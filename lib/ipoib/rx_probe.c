@@ -70,7 +70,7 @@ static int open_receiver(struct receiver *receiver, struct underlay *underlay,
 		return err;
 	rte_io_wmb();
 	queue->rings.wq_dbrec[MLX5_RCV_DBR] = RTE_BE32(1);
-	err = nic_queue_destination(queue, &rule.to);
+	err = nic_queue_destination(queue, false, &rule.to);
 	return err != 0 ? err : underlay->ops->add_rule(underlay, &rule, &receiver->rule);
 }
 

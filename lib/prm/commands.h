@@ -103,10 +103,15 @@ enum {
 	hca_cap_rq_ts_format = PRM_FIELD(0x442, 2),
 	hca_cap_log_max_l2_table = PRM_FIELD(0x483, 5),
 	hca_cap_device_frequency_khz = PRM_FIELD(0x4e0, 32),
-	MLX5_FLEX_PARSER_ICMP_V6_ENABLED = PRM_FIELD(0x556, 1), /* in flex_parser_protocols */
+	hca_cap_steering_format_version = PRM_FIELD(0x444, 4),
+	hca_cap_flex_parser_protocols = PRM_FIELD(0x540, 32),
 	hca_cap_cqe_compression = PRM_FIELD(0x5bf, 1),
 
 	MLX5_CAP_PORT_TYPE_ETH = 1,
+	MLX5_FLEX_PARSER_VXLAN_GPE_ENABLED = 1 << 7,
+	MLX5_FLEX_PARSER_ICMP_V4_ENABLED = 1 << 8,
+	MLX5_FLEX_PARSER_ICMP_V6_ENABLED = 1 << 9,
+	MLX5_STEERING_FORMAT_CONNECTX_6DX = 1,
 	MLX5_TIMESTAMP_FORMAT_CAP_REAL_TIME = 1,
 };
 
@@ -114,12 +119,25 @@ enum {
 enum {
 	eth_cap_csum_cap = PRM_FIELD(0x0, 1),
 	eth_cap_vlan_cap = PRM_FIELD(0x1, 1),
+	eth_cap_lro_cap = PRM_FIELD(0x2, 1),
 	eth_cap_wqe_vlan_insert = PRM_FIELD(0x7, 1),
 	eth_cap_max_lso_cap = PRM_FIELD(0xb, 5),
 	eth_cap_wqe_inline_mode = PRM_FIELD(0x12, 2),
 	eth_cap_rss_ind_tbl_cap = PRM_FIELD(0x14, 4),
 	eth_cap_scatter_fcs = PRM_FIELD(0x19, 1),
 	eth_cap_enhanced_multi_pkt_send_wqe = PRM_FIELD(0x1a, 1),
+	eth_cap_tunnel_stateless_gre = PRM_FIELD(0x1e, 1),
+	eth_cap_tunnel_stateless_vxlan = PRM_FIELD(0x1f, 1),
+	eth_cap_swp = PRM_FIELD(0x20, 1),
+	eth_cap_swp_csum = PRM_FIELD(0x21, 1),
+	eth_cap_swp_lso = PRM_FIELD(0x22, 1),
+	eth_cap_tunnel_stateless_vxlan_gpe = PRM_FIELD(0x27, 1),
+	eth_cap_tunnel_stateless_ip_over_ip = PRM_FIELD(0x29, 1),
+	eth_cap_tunnel_stateless_gtp = PRM_FIELD(0x2b, 1),
+	eth_cap_tunnel_stateless_ip_over_ip_rx = PRM_FIELD(0x2c, 1),
+	eth_cap_tunnel_stateless_ip_over_ip_tx = PRM_FIELD(0x2d, 1),
+	eth_cap_tunnel_stateless_geneve_rx = PRM_FIELD(0x3f, 1),
+	ETH_CAP_SHORTEST_LRO_TIMEOUT = PRM_FIELD(0x180, 32), /* lro_timer_supported_periods[0] */
 
 	MLX5_CAP_INLINE_MODE_L2 = 0,
 	MLX5_CAP_INLINE_MODE_VPORT_CONTEXT = 1,
@@ -144,6 +162,8 @@ enum {
 	ft_cap_outer_second_vid = PRM_FIELD(0x10a, 1),
 	ft_cap_outer_frag = PRM_FIELD(0x10e, 1),
 	ft_cap_outer_tcp_flags = PRM_FIELD(0x116, 1),
+	ft_cap_inner_ip_version = PRM_FIELD(0x123, 1),
+	ft_cap_inner_sip = PRM_FIELD(0x12c, 1),
 	ft_cap_bth_dst_qp = PRM_FIELD(0x15a, 1),
 };
 

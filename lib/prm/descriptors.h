@@ -15,14 +15,23 @@
 #include <rte_byteorder.h>
 
 struct cqe {
-	uint8_t reserved0[12];
+	uint8_t pkt_info; /* CQE_TUNNELED and CQE_OUTER_IPV6 */
+	uint8_t reserved1[3];
+	/* With LRO: what the merged packet's headers should say, since they are its first
+	 * segment's. */
+	uint8_t lro_tcppsh_abort_dupack;
+	uint8_t lro_min_ttl;
+	rte_be16_t lro_tcp_win;
+	rte_be32_t lro_ack_seq_num;
 	rte_be32_t rx_hash_res;
-	uint8_t reserved16[6];
+	uint8_t reserved16[4];
+	rte_be16_t csum;         /* of a merged packet: the sum of its TCP payload */
 	rte_be16_t slid;         /* InfiniBand: the sender's LID */
 	rte_be32_t flags_rqpn;   /* InfiniBand: CQE_HAS_GRH, the SL, and the sender's QP number */
 	rte_be16_t hdr_type_etc; /* MLX5_CQE_RX_* */
 	rte_be16_t vlan_info;
-	uint8_t reserved32[4];
+	uint8_t lro_num_seg;
+	uint8_t reserved33[3];
 	rte_be32_t imm_inval_pkey; /* InfiniBand: the P_Key is its low 16 bits */
 	uint8_t reserved40[4];
 	rte_be32_t byte_cnt; /* in the title of a compressed session: the number of packets */
@@ -69,6 +78,12 @@ enum {
 	MLX5_CQE_RX_L3_HDR_VALID = 1 << 9,
 	MLX5_CQE_RX_L4_HDR_VALID = 1 << 10,
 	CQE_HDR_TYPE_MASK = 0x6ff, /* all of the above */
+};
+
+enum {
+	CQE_TUNNELED = 1 << 0, /* `hdr_type_etc` then describes the inner headers */
+	CQE_OUTER_IPV6 = 1 << 1,
+	MLX5_CQE_LRO_PUSH_MASK = 0x40
 };
 
 enum {
@@ -137,9 +152,13 @@ struct send_wqe {
 	};
 	uint8_t reserved8[3];
 	uint8_t fm_ce_se; /* whether the NIC writes a CQE for it */
-	uint8_t reserved12[8];
-	uint8_t cs_flags; /* MLX5_ETH_WQE_L3_CSUM and MLX5_ETH_WQE_L4_CSUM */
-	uint8_t reserved21;
+	uint8_t reserved12[4];
+	/* For the software parser (SWP): where the headers are, in units of two bytes. */
+	struct swp_offsets {
+		uint8_t outer_l4, outer_l3, inner_l4, inner_l3;
+	} swp_offsets;
+	uint8_t cs_flags;  /* MLX5_ETH_WQE_*_CSUM */
+	uint8_t swp_flags; /* MLX5_ETH_WQE_SWP_* */
 	rte_be16_t mss;
 	uint8_t reserved24[4];
 	rte_be16_t inline_hdr_sz; /* or MLX5_ETH_WQE_INSERT_VLAN */
@@ -167,6 +186,12 @@ enum {
 	MLX5_OPCODE_ENHANCED_MPSW = 0x29,
 	MLX5_WQE_CTRL_ONLY_FIRST_ERR = 1 << 2,
 	MLX5_ETH_WQE_INSERT_VLAN = 1 << 15,
+	MLX5_ETH_WQE_L3_INNER_CSUM = 1 << 4,
+	MLX5_ETH_WQE_L4_INNER_CSUM = 1 << 5,
+	MLX5_ETH_WQE_SWP_INNER_L3_IPV6 = 1 << 0,
+	MLX5_ETH_WQE_SWP_INNER_L4_UDP = 1 << 1,
+	MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 = 1 << 4,
+	MLX5_ETH_WQE_SWP_OUTER_L4_UDP = 1 << 5,
 };
 
 static inline rte_be64_t wqe_ctrl(uint16_t index, uint32_t opcode, uint32_t sqn, uint32_t ds)

@@ -5,7 +5,7 @@
  *
  * A lower-case name in these headers is a field of Linux's mlx5_ifc.h, behind a prefix for its
  * structure: `tirc_self_lb_block` is `self_lb_block` in `struct mlx5_ifc_tirc_bits`. A test checks
- * each one against that file. Only the `umem_id` fields are not there: their names are rdma-core's.
+ * each one against that file. The few that are not there have rdma-core's names, or DPDK's.
  */
 #ifndef QPMD_PRM_FIELD_H
 #define QPMD_PRM_FIELD_H

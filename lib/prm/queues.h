@@ -57,6 +57,7 @@ enum {
 	sqc_flush_in_error_en = PRM_FIELD(0x3, 1),
 	sqc_allow_multi_pkt_send_wqe = PRM_FIELD(0x4, 1),
 	sqc_min_wqe_inline_mode = PRM_FIELD(0x5, 3),
+	sqc_allow_swp = PRM_FIELD(0xd, 1),
 	sqc_tis_lst_sz = PRM_FIELD(0x100, 16),
 	sqc_tis_num_0 = PRM_FIELD(0x168, 24),
 };

@@ -16,22 +16,33 @@ enum {
 
 enum {
 	tirc_disp_type = PRM_FIELD(0x20, 4),
+	tirc_lro_timeout_period_usecs = PRM_FIELD(0x84, 16),
+	tirc_packet_merge_mask = PRM_FIELD(0x94, 4),
+	tirc_lro_max_ip_payload_size = PRM_FIELD(0x98, 8),
 	tirc_inline_rqn = PRM_FIELD(0xe8, 24),
+	tirc_rx_hash_symmetric = PRM_FIELD(0x100, 1),
+	tirc_tunneled_offload_en = PRM_FIELD(0x102, 1),
 	tirc_indirect_table = PRM_FIELD(0x108, 24),
 	tirc_rx_hash_fn = PRM_FIELD(0x120, 4),
 	tirc_self_lb_block = PRM_FIELD(0x126, 2),
 	tirc_transport_domain = PRM_FIELD(0x128, 24),
 	tirc_rx_hash_toeplitz_key = PRM_BYTE(0x140),
-	tirc_l3_prot_type = PRM_FIELD(0x280, 1),
-	tirc_l4_prot_type = PRM_FIELD(0x281, 1),
-	/* from bit 0: source and destination IP, ports */
-	tirc_selected_fields = PRM_FIELD(0x282, 30),
+	tirc_rx_hash_field_selector_outer = PRM_BYTE(0x280),
+	tirc_rx_hash_field_selector_inner = PRM_BYTE(0x2a0),
+	rx_hash_field_select_l3_prot_type = PRM_FIELD(0x0, 1),
+	rx_hash_field_select_l4_prot_type = PRM_FIELD(0x1, 1),
+	/* from bit 0: source and destination IP, ports, and the SPI */
+	rx_hash_field_select_selected_fields = PRM_FIELD(0x2, 30),
 
+	MLX5_HASH_FIELD_SEL_IPSEC_SPI = 1 << 4,
+	MLX5_TIRC_PACKET_MERGE_MASK_IPV4_LRO = 1 << 0,
+	MLX5_TIRC_PACKET_MERGE_MASK_IPV6_LRO = 1 << 1,
+	MLX5_LRO_SEG_CHUNK_SIZE = 256, /* the unit of `lro_max_ip_payload_size` */
 	MLX5_RX_HASH_FN_TOEPLITZ = 2,
 	MODIFY_TIR_HASH = 1 << 2,
 };
 
-/* The outer headers of a match; a mask has the same layout. */
+/* A match starts with the outer headers. The inner ones, and a mask, have the same layout. */
 enum {
 	match_smac = PRM_BYTE(0x0),
 	match_ethertype = PRM_FIELD(0x30, 16),
@@ -53,17 +64,41 @@ enum {
 	MATCH_SRC_IPV4 = PRM_BYTE(0x160),
 	match_dst_ipv4_dst_ipv6 = PRM_BYTE(0x180),
 	MATCH_DST_IPV4 = PRM_BYTE(0x1e0),
-	MATCH_OUTER_SIZE = PRM_BYTE(0x200),
 
 	/* Beyond the outer headers. */
+	match_gre_c_present = PRM_FIELD(0x200, 1),
+	match_gre_k_present = PRM_FIELD(0x202, 1),
+	match_gre_s_present = PRM_FIELD(0x203, 1),
 	match_outer_second_cvlan_tag = PRM_FIELD(0x260, 1),
 	match_outer_second_svlan_tag = PRM_FIELD(0x262, 1),
+	match_gre_protocol = PRM_FIELD(0x270, 16),
+	match_gre_key = PRM_FIELD(0x280, 32),
+	match_vxlan_vni = PRM_FIELD(0x2a0, 24),
+	match_geneve_vni = PRM_FIELD(0x2c0, 24),
+	match_geneve_oam = PRM_FIELD(0x2df, 1),
+	match_outer_ipv6_flow_label = PRM_FIELD(0x2ec, 20),
+	match_inner_ipv6_flow_label = PRM_FIELD(0x30c, 20),
+	match_geneve_opt_len = PRM_FIELD(0x32a, 6),
+	match_geneve_protocol_type = PRM_FIELD(0x330, 16),
 	match_bth_dst_qp = PRM_FIELD(0x348, 24),
-	MATCH_SIZE = PRM_BYTE(0x400), /* the outer headers and the misc parameters */
+	match_outer_esp_spi = PRM_FIELD(0x380, 32),
+	match_inner_headers = PRM_BYTE(0x400),
+	match_outer_vxlan_gpe_vni = PRM_FIELD(0x888, 24),
+	match_outer_vxlan_gpe_next_protocol = PRM_FIELD(0x8a0, 8),
+	match_outer_vxlan_gpe_flags = PRM_FIELD(0x8a8, 8),
+	match_icmp_header_data = PRM_FIELD(0x8c0, 32),
+	match_icmp_type = PRM_FIELD(0x900, 8),
+	match_icmp_code = PRM_FIELD(0x908, 8),
 	match_icmpv6_type = PRM_FIELD(0x910, 8),
-	MATCH_LONG_SIZE = PRM_BYTE(0xa00),
+	match_icmpv6_code = PRM_FIELD(0x918, 8),
+	match_gtpu_teid = PRM_FIELD(0x940, 32),
+	match_gtpu_msg_type = PRM_FIELD(0x960, 8),
+	match_gtpu_msg_flags = PRM_FIELD(0x968, 8),
+	MATCH_SIZE = PRM_BYTE(0xa00),
 
-	MLX5_MATCH_OUTER_HEADERS = 1 << 0,
+	/* A match has parts of equal size. Each has a bit in `match_criteria_enable`, in their
+	 * order. */
+	MATCH_PART_SIZE = PRM_BYTE(0x200),
 	MLX5_MATCH_MISC_PARAMETERS = 1 << 1,
 	MLX5_MATCH_MISC_PARAMETERS_3 = 1 << 4,
 };

@@ -80,5 +80,6 @@ int main(int argc, char **argv)
 {
 	return check_main(argc, argv,
 			  (const struct suite *[]){&qp_suite, &sequence_suite, &standby_suite,
-						   &thread_suite, &segment_suite, NULL});
+						   &thread_suite, &segment_suite, &tunnel_suite,
+						   NULL});
 }

@@ -19,7 +19,8 @@ int device_before(void **state);
 int device_after(void **state);
 void device_reopen(const struct qpmd_options *options);
 
-extern const struct suite qp_suite, sequence_suite, standby_suite, thread_suite, segment_suite;
+extern const struct suite qp_suite, sequence_suite, standby_suite, thread_suite, segment_suite,
+	tunnel_suite;
 
 extern struct qpmd_device *device;
 extern struct rte_mempool *pool;

@@ -206,6 +206,8 @@ TEST(standby_a_failed_destroy_says_so_and_changes_nothing)
 }
 
 /* As in a program that was written before `reserved`, and sets each field that it knows. */
+#define LAST(array) (array)[RTE_DIM(array) - 1]
+
 TEST(standby_and_duplicates_ignore_the_reserved_members)
 {
 	struct qpmd_match match = {{.dst_mac = nic_mac}, {.dst_mac = broadcast_mac}, PRIORITY};
@@ -214,11 +216,10 @@ TEST(standby_and_duplicates_ignore_the_reserved_members)
 
 	set_up(false, nic_mac);
 	target = (struct qpmd_target){queues[1]};
-	memset(target.reserved, 0xa5, sizeof(target.reserved));
+	LAST(target.reserved) = UINT64_MAX;
 	for (int garbage = 1; garbage <= 2; garbage++) {
-		memset(match.value.reserved, garbage, sizeof(match.value.reserved));
-		memset(match.mask.reserved, UINT8_MAX, sizeof(match.mask.reserved));
-		memset(match.reserved, garbage, sizeof(match.reserved));
+		LAST(match.value.reserved) = LAST(match.reserved) = garbage;
+		LAST(match.mask.reserved) = UINT32_MAX;
 		assert_int_equal(qpmd_create_flow(device, &match, &target, &flow),
 				 garbage == 1 ? 0 : -EEXIST);
 	}

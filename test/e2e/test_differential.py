@@ -4,8 +4,6 @@ Each allowance made here is a row of doc/net_mlx5.md.
 """
 
 import random
-import re
-import typing
 
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP
@@ -13,7 +11,8 @@ from scapy.layers.inet6 import IPv6, IPv6ExtHdrFragment, IPv6ExtHdrHopByHop
 from scapy.layers.l2 import ARP, Dot1AD, Dot1Q
 
 import frames
-from harness import DPDK, Machine, Testpmd, until
+from differential import Scenario, assert_same_mbufs, observe, rule
+from harness import DPDK, Machine, Testpmd
 
 EXTRA_MAC, GROUP = "02:00:00:00:00:77", "01:00:5e:00:00:05"
 MACS = [*[frames.NIC_MAC] * 6, EXTRA_MAC, "02:00:00:00:00:78", GROUP, "01:00:5e:00:00:06",
@@ -22,23 +21,6 @@ PORTS = 7000, 7001, 7002, 9000
 VLANS = 5, 202
 JUMBO = "--max-pkt-len=9000", "--enable-scatter", "--tx-offloads=0x8000"  # multi-segment
 STOCK_FILTERS = DPDK != (24, 11)
-
-
-class Scenario(typing.NamedTuple):
-    profile: str
-    devargs: str
-    options: list
-    while_stopped: list
-    rules: list
-    mode: str
-    packets: list
-
-
-class Outcome(typing.NamedTuple):
-    mbufs: dict
-    wire: list
-    stats: dict
-    hits: list
 
 
 def random_frame(rng, longest):
@@ -125,41 +107,6 @@ def random_scenario(seed, tuning):
     return Scenario(profile, ",".join(devargs), options, while_stopped + rss, rules, mode, packets)
 
 
-def observe(folder, driver, scenario):
-    splits = any(option.startswith("--rxpkts") for option in scenario.options)
-    with Machine(folder, profile=scenario.profile) as machine:
-        eal = machine.eal(driver, scenario.devargs,
-                          megabytes=1024 if "mprq_en" in scenario.devargs or splits else 256)
-        with Testpmd(machine, *scenario.options, "--total-num-mbufs=32768", eal=eal) as pmd:
-            pmd("port stop 0", *scenario.while_stopped, "port start 0")
-            for rule in scenario.rules:
-                assert "created" in pmd(rule)
-            mbufs = pmd.receive(scenario.packets, scenario.mode)
-            until(lambda: machine.counter("tx_packets") == len(mbufs), "the frames to leave")
-            if "mprq_en" in scenario.devargs:
-                assert re.search("Burst mode: .*(MPRQ|Multi-Packet|striding)",
-                                 pmd("show rxq info 0 0"))
-            if "inline" in scenario.devargs:
-                assert re.search("Burst mode: .*(INLINE|inline frames)", pmd("show txq info 0 0"))
-            hits = [re.findall(r"(hits|bytes): (\d+)", pmd(f"flow query 0 {index} count"))
-                    for index, rule in enumerate(scenario.rules) if "count" in rule]
-            return Outcome({frames.number(mbuf): mbuf for mbuf in mbufs},
-                           sorted(machine.sent(len(mbufs))), pmd.stats(), hits)
-
-
-def comparable(mbuf, verdicts):
-    """A hash of 0 counts as none."""
-    return mbuf._replace(hash=mbuf.hash or None, flags={
-        flag for flag in mbuf.flags
-        if (verdicts or "CKSUM" not in flag) and (mbuf.hash or flag != "RSS_HASH")})
-
-
-def assert_same_mbufs(ours, stock, verdicts=True):
-    assert ours and sorted(ours) == sorted(stock)
-    for number in ours:
-        assert comparable(ours[number], verdicts) == comparable(stock[number], verdicts)
-
-
 def seeds(tuning, usual, all_of_them):
     return [pytest.param(tuning, seed, marks=[pytest.mark.long] * (seed >= usual))
             for seed in range(all_of_them)]
@@ -218,12 +165,6 @@ PROBES = {
     "options": tagged() / IPv6(src="::1", dst="::2") / IPv6ExtHdrHopByHop() / UDP4[UDP],
 }
 IPV4 = "udp group c7 c-udp s-udp fragment"
-
-
-def rule(pattern, actions="queue index 1", priority=0):
-    return (f"flow create 0 priority {priority} ingress pattern {pattern} / end "
-            f"actions {actions} / end")
-
 
 # Commands, and the probes that then arrive once on queue 1. None: the last command is refused.
 AGREED = [

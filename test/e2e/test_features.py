@@ -5,6 +5,7 @@ import re
 import pytest
 from scapy.layers.inet import ICMP, IP, TCP, UDP
 from scapy.layers.inet6 import ICMPv6EchoRequest, IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrFragment
+from scapy.layers.ipsec import ESP
 
 import frames
 from harness import ROOT, Machine, Testpmd
@@ -31,6 +32,7 @@ RSS_CASES = {
     "ipv6-ex": (V6 / OPTIONS / ICMPv6EchoRequest(), ADDRESSES6),
     "ipv6-tcp-ex": (V6 / OPTIONS / TCP(**PORTS), ADDRESSES6 + BOTH_PORTS),
     "ipv6-udp-ex": (V6 / OPTIONS / UDP(**PORTS), ADDRESSES6 + BOTH_PORTS),
+    "esp": (V4 / ESP(spi=0x12345678, data=bytes(30)), BOTH_PORTS),
     "l3-src-only": (V4 / TCP(**PORTS), ADDRESSES4[:4] + BOTH_PORTS),
     "l3-dst-only": (V4 / TCP(**PORTS), ADDRESSES4[4:] + BOTH_PORTS),
     "l4-src-only": (V4 / TCP(**PORTS), ADDRESSES4 + BOTH_PORTS[:2]),
@@ -60,8 +62,8 @@ def test_every_advertised_offload_is_turned_on_by_a_test(pmd, direction):
     assert advertised and advertised <= used
 
 
-def test_no_device_capability_is_advertised(pmd):
-    assert "Device capabilities: 0x0(" in pmd("show port info 0")
+def test_the_only_device_capability_is_that_shared_actions_outlive_a_stop(pmd):
+    assert "Device capabilities: 0x10(" in pmd("show port info 0")
 
 
 def test_every_advertised_rss_type_hashes_what_it_names(pmd):

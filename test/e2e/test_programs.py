@@ -3,6 +3,7 @@
 Each has one configuration. The two runs differ only in the variable QPMD_DEVICES.
 """
 
+import contextlib
 import itertools
 import json
 import os
@@ -14,6 +15,7 @@ import pytest
 from scapy.layers.inet import IP, TCP, UDP
 from scapy.layers.inet6 import IPv6
 from scapy.layers.l2 import Dot1Q, Ether
+from scapy.layers.vxlan import VXLAN
 
 import frames
 from harness import BUILD, PCI, Machine, Program, leave_out, until
@@ -63,6 +65,26 @@ def switched(packet):
     return TCP in packet and bytes(frames.ether() / Dot1Q(vlan=5) / packet.payload)
 
 
+@contextlib.contextmanager
+def open_vswitch(machine, driver, usr, eal, settings, offload="false"):
+    machine.run(f"export PATH={usr}/bin:{usr}/sbin:$PATH; "
+                "export OVS_{RUN,DB,LOG}DIR=$RUNTIME_DIRECTORY")
+    machine.run(f"ovsdb-tool create $OVS_DBDIR/conf.db {usr}/share/openvswitch/vswitch.ovsschema")
+    with Program(machine, "sh", "-c", "exec ovsdb-server --remote=punix:$OVS_RUNDIR/db.sock"):
+        machine.run("ovs-vsctl --retry --no-wait init -- set Open_vSwitch . "
+                    "other_config:dpdk-init=true other_config:per-port-memory=true "
+                    f"other_config:hw-offload={offload} "
+                    f"other_config:pmd-cpu-mask={1 << CPUS[-1]:x} "
+                    f"other_config:dpdk-extra='{OVS_MEMORY} {eal}'")
+        with start(machine, driver, usr / "lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk",
+                   "--pidfile", "-vconsole:warn") as switch:
+            for line in settings.strip().splitlines():
+                machine.run(line)
+            yield
+            machine.run("ovs-vsctl del-port p0 && ovs-appctl -t ovs-vswitchd-dpdk exit --cleanup")
+            assert switch.ended() == 0
+
+
 def observe_open_vswitch(machine, driver, usr, eal):
     def get(column):
         return machine.attempt(f"ovs-vsctl get Interface p0 {column}")[1].split()[-1].strip('"')
@@ -71,47 +93,72 @@ def observe_open_vswitch(machine, driver, usr, eal):
         return sorted(re.findall(r"n_packets=(\d+), n_bytes=(\d+), .* (\w+),in_port",
                                  machine.run("ovs-ofctl dump-flows br0")))
 
-    machine.run(f"export PATH={usr}/bin:{usr}/sbin:$PATH; "
-                "export OVS_{RUN,DB,LOG}DIR=$RUNTIME_DIRECTORY")
-    machine.run(f"ovsdb-tool create $OVS_DBDIR/conf.db {usr}/share/openvswitch/vswitch.ovsschema")
-    with Program(machine, "sh", "-c", "exec ovsdb-server --remote=punix:$OVS_RUNDIR/db.sock"):
-        machine.run("ovs-vsctl --retry --no-wait init -- set Open_vSwitch . "
-                    "other_config:dpdk-init=true other_config:per-port-memory=true "
-                    f"other_config:pmd-cpu-mask={1 << CPUS[-1]:x} "
-                    f"other_config:dpdk-extra='{OVS_MEMORY} {eal}'")
-        with start(machine, driver, usr / "lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk",
-                   "--pidfile", "-vconsole:warn") as switch:
-            for line in OVS_SETTINGS.strip().splitlines():
-                machine.run(line)
-            assert get("status:driver_name") == DRIVER_NAMES[driver]
-            kept = [packet for packet in FLOWS if switched(packet)]
-            wire = exchange(machine, FLOWS, len(kept))
-            assert wire == sorted(map(switched, kept))
-            until(lambda: (get("statistics:rx_packets"), get("statistics:tx_packets")) ==
-                  (str(len(FLOWS)), str(len(kept))), "the port's counts")
-            seen = {name: get(name) for name in (
-                "link_state", "link_speed", "mac_in_use", "status:numa_id", "statistics:tx_bytes",
-                "statistics:rx_errors")}
-            # Open vSwitch turns KEEP_CRC on, and net_mlx5's vector burst then counts each FCS.
-            assert int(get("statistics:rx_bytes")) == sum(
-                len(packet) + 4 * (driver == "mlx5") for packet in FLOWS)
+    with open_vswitch(machine, driver, usr, eal, OVS_SETTINGS):
+        assert get("status:driver_name") == DRIVER_NAMES[driver]
+        kept = [packet for packet in FLOWS if switched(packet)]
+        wire = exchange(machine, FLOWS, len(kept))
+        assert wire == sorted(map(switched, kept))
+        until(lambda: (get("statistics:rx_packets"), get("statistics:tx_packets")) ==
+              (str(len(FLOWS)), str(len(kept))), "the port's counts")
+        seen = {name: get(name) for name in (
+            "link_state", "link_speed", "mac_in_use", "status:numa_id", "statistics:tx_bytes",
+            "statistics:rx_errors")}
+        # Open vSwitch turns KEEP_CRC on, and net_mlx5's vector burst then counts each FCS.
+        assert int(get("statistics:rx_bytes")) == sum(
+            len(packet) + 4 * (driver == "mlx5") for packet in FLOWS)
 
-            machine.run("ovs-vsctl set Interface p0 mtu_request=9000 options:n_rxq=3")
-            until(lambda: get("mtu") == "9000", "the new MTU")
-            jumbo = [packet / bytes(7000) for packet in kept]
-            assert exchange(machine, jumbo, len(jumbo)) == sorted(map(switched, jumbo))
+        machine.run("ovs-vsctl set Interface p0 mtu_request=9000 options:n_rxq=3")
+        until(lambda: get("mtu") == "9000", "the new MTU")
+        jumbo = [packet / bytes(7000) for packet in kept]
+        assert exchange(machine, jumbo, len(jumbo)) == sorted(map(switched, jumbo))
 
-            total = len(FLOWS) + len(jumbo)
-            until(lambda: sum(int(rule[0]) for rule in rules()) == total, "the rules' counts")
-            seen["rules"] = rules()
-            machine.run("ovs-vsctl del-port p0 && ovs-appctl -t ovs-vswitchd-dpdk exit --cleanup")
-            assert switch.ended() == 0
+        total = len(FLOWS) + len(jumbo)
+        until(lambda: sum(int(rule[0]) for rule in rules()) == total, "the rules' counts")
+        seen["rules"] = rules()
     return seen
+
+
+OVS_TUNNEL_SETTINGS = f"""
+ovs-vsctl add-br phy -- set Bridge phy datapath_type=netdev other_config:hwaddr={frames.NIC_MAC}
+ovs-vsctl add-port phy p0 -- set Interface p0 type=dpdk options:dpdk-devargs={PCI[0]} \
+    options:n_rxq=2
+ovs-vsctl add-br br0 -- set Bridge br0 datapath_type=netdev fail_mode=secure
+ovs-vsctl add-port br0 vx -- set Interface vx type=vxlan options:remote_ip=192.0.2.2 options:key=7
+nsenter --preserve-credentials -U -n -t $(<$OVS_RUNDIR/ovs-vswitchd-dpdk.pid) \
+    sh -c 'ip addr add 192.0.2.1/24 dev phy && ip link set phy up'
+ovs-appctl -t ovs-vswitchd-dpdk tnl/neigh/set phy 192.0.2.2 {frames.PEER_MAC}
+ovs-ofctl add-flow br0 in_port=vx,actions=in_port
+"""
+
+
+def observe_offloaded_tunnel(machine, driver, usr, eal):
+    """Open vSwitch takes each frame out of the tunnel, and puts it back in."""
+    def datapath_flows():
+        flows = machine.run("ovs-appctl -t ovs-vswitchd-dpdk dpctl/dump-flows -m")
+        return [line for line in flows.splitlines() if "in_port(p0)" in line]
+
+    outer = frames.ether() / IP(src="192.0.2.2", dst="192.0.2.1") / UDP() / VXLAN(flags=8, vni=7)
+    inner = [bytes(packet) for packet in FLOWS[:20]]
+    with open_vswitch(machine, driver, usr, eal, OVS_TUNNEL_SETTINGS, "true"):
+        for _ in range(2):  # before the rules are in the NIC, and after
+            returned = set()
+
+            def all_returned():
+                machine.replay([*(outer / frame for frame in inner), *FLOWS[:20]])
+                returned.update(frame[len(outer):] for frame in machine.sent(0))
+                return returned >= set(inner)
+
+            until(all_returned, "the frames to come back")
+            until(lambda: datapath_flows() and all("offloaded:partial" in flow
+                                                   for flow in datapath_flows()), "the rules")
+        return sum("tnl_pop" in flow for flow in datapath_flows())
 
 
 def check_open_vswitch(folder, usr, eal=""):
     seen = on_both_drivers(observe_open_vswitch, folder, usr, eal)
     assert (seen["link_state"], seen["mac_in_use"]) == ("up", frames.NIC_MAC)
+    (folder / "tunnel").mkdir()
+    assert on_both_drivers(observe_offloaded_tunnel, folder / "tunnel", usr, eal) > 0
 
 
 def test_open_vswitch_switches_alike(tmp_path):

@@ -110,7 +110,7 @@ int port_try_configure(struct setup setup)
 		       ring = setup.ring != 0 ? setup.ring : RING;
 	const struct rte_eth_conf conf = {
 		.rxmode = {setup.hash != 0 ? RTE_ETH_MQ_RX_RSS : RTE_ETH_MQ_RX_NONE, setup.mtu,
-			   .offloads = setup.rx_offloads},
+			   setup.max_lro, .offloads = setup.rx_offloads},
 		.txmode.offloads = setup.tx_offloads,
 		.rx_adv_conf.rss_conf.rss_hf = setup.hash,
 		.intr_conf = setup.interrupts,

@@ -3,52 +3,7 @@
 #include <rte_flow.h>
 
 #include "overlap.h"
-
-#define ITEM(kind, ...)                                \
-	{                                              \
-		RTE_FLOW_ITEM_TYPE_##kind, __VA_ARGS__ \
-	}
-/* An item whose spec is also its mask. */
-#define BITS(kind, type, ...)                                         \
-	ITEM(kind, &(struct rte_flow_item_##type){__VA_ARGS__}, NULL, \
-	     &(struct rte_flow_item_##type){__VA_ARGS__})
-#define PATTERN(...) ((const struct rte_flow_item[]){__VA_ARGS__, ITEM(END)})
-#define ACTION(kind, ...)                                \
-	{                                                \
-		RTE_FLOW_ACTION_TYPE_##kind, __VA_ARGS__ \
-	}
-#define ACTIONS(...) ((const struct rte_flow_action[]){__VA_ARGS__, ACTION(END)})
-#define QUEUE(index) ACTION(QUEUE, &(struct rte_flow_action_queue){index})
-#define ANY_UDP      PATTERN(ITEM(ETH), ITEM(IPV4), ITEM(UDP))
-
-static struct rte_flow_error error;
-
-static struct rte_flow *try_rule(uint32_t priority, const struct rte_flow_item *pattern,
-				 const struct rte_flow_action *actions)
-{
-	return rte_flow_create(PORT, &(struct rte_flow_attr){.priority = priority, .ingress = 1},
-			       pattern, actions, &error);
-}
-
-static struct rte_flow *rule(uint32_t priority, const struct rte_flow_item *pattern,
-			     const struct rte_flow_action *actions)
-{
-	struct rte_flow *flow = try_rule(priority, pattern, actions);
-
-	if (flow == NULL && (strstr(error.message, "this firmware") != NULL ||
-			     strstr(error.message, "this device cannot match") != NULL))
-		skip();
-	if (flow == NULL)
-		fail_msg("%s", error.message);
-	return flow;
-}
-
-/* Without RSS, so that all that no rule takes goes to queue 0. */
-static void start(void)
-{
-	port_need_flows();
-	port_start((struct setup){.queues = 4});
-}
+#include "rules.h"
 
 static void check_pattern(const struct rte_flow_item *pattern, struct frame taken,
 			  struct frame left)
@@ -70,7 +25,7 @@ TEST(flow_matches_each_field)
 	const struct rte_flow_item_udp port = {.hdr.dst_port = RTE_BE16(53)},
 				       whole_port = {.hdr.dst_port = UINT16_MAX};
 
-	start();
+	rules_start();
 	check_pattern(PATTERN(BITS(ETH, eth, .type = RTE_BE16(0x0806))),
 		      (struct frame){.arp = true}, (struct frame){0});
 	check_pattern(PATTERN(BITS(ETH, eth, .has_vlan = 1)), (struct frame){.vlan = 1},
@@ -103,7 +58,7 @@ TEST(flow_matches_each_field)
 
 TEST(flow_matches_the_ttl)
 {
-	start();
+	rules_start();
 	check_pattern(PATTERN(BITS(IPV4, ipv4, .hdr.time_to_live = 3)), (struct frame){.ttl = 3},
 		      (struct frame){.ttl = 2});
 }
@@ -115,7 +70,7 @@ TEST(flow_an_ether_type_is_the_one_on_the_wire)
 	const struct rte_flow_item_vlan vlan = {.tci = RTE_BE16(40), .inner_type = arp.type},
 					whole = {.tci = UINT16_MAX, .inner_type = UINT16_MAX};
 
-	start();
+	rules_start();
 	rule(0, PATTERN(ITEM(ETH, &arp, NULL, &type)), ACTIONS(QUEUE(1)));
 	rule(0, PATTERN(ITEM(ETH), ITEM(VLAN, &vlan, NULL, &whole)), ACTIONS(QUEUE(2)));
 	assert_int_equal(port_echo((struct frame){.arp = true}).queue, 1);
@@ -135,7 +90,7 @@ TEST(flow_matches_an_ipv6_address)
 {
 	struct rte_flow_item_ipv6 host = {0};
 
-	start();
+	rules_start();
 	((uint8_t *)&host.hdr.src_addr)[15] = 9;
 	check_pattern(PATTERN(ITEM(IPV6, &host)), (struct frame){.v6 = true, .src[15] = 9},
 		      (struct frame){.v6 = true, .src[14] = 9});
@@ -143,7 +98,7 @@ TEST(flow_matches_an_ipv6_address)
 
 TEST(flow_priority_wins_and_then_depth)
 {
-	start();
+	rules_start();
 	rule(1, PATTERN(ITEM(IPV4)), ACTIONS(QUEUE(1)));
 	rule(1, ANY_UDP, ACTIONS(QUEUE(2)));
 	rule(4, PATTERN(ITEM(IPV4), ITEM(TCP)), ACTIONS(QUEUE(3)));
@@ -160,7 +115,7 @@ TEST(flow_multicast_rules_keep_their_priority)
 {
 	const struct frame frame = {.to = {{1, 0, 0x5e, 0, 0, 1}}};
 
-	start();
+	rules_start();
 	assert_ok(rte_eth_promiscuous_enable(PORT));
 	rule(2, PATTERN(BITS(ETH, eth, .dst = {{1}})), ACTIONS(QUEUE(1)));
 	assert_int_equal(port_echo(frame).queue, 1);
@@ -174,7 +129,7 @@ TEST(flow_multicast_rules_win_over_lower_priorities)
 	const struct frame frame = {.to = {{1, 0x80, 0xc2, 0, 0, 2}}},
 			   to_group = {.dst = {224, 0, 0, 5}};
 
-	start();
+	rules_start();
 	rule(2, PATTERN(ITEM(ETH)), ACTIONS(QUEUE(1)));
 	rule(1, PATTERN(BITS(ETH, eth, .dst = frame.to)), ACTIONS(QUEUE(2)));
 	rule(0, PATTERN(BITS(IPV4, ipv4, .hdr.dst_addr = RTE_BE32(0xe0000000))), ACTIONS(QUEUE(3)));
@@ -192,7 +147,7 @@ TEST(flow_ignores_the_padding_of_a_mask)
 	memset(&mask, UINT8_MAX, sizeof(mask));
 	memset(&mask.hdr, 0, sizeof(mask.hdr));
 	mask.has_vlan = mask.reserved = 0;
-	start();
+	rules_start();
 	rule(0, pattern, ACTIONS(QUEUE(1)));
 	assert_int_equal(port_echo((struct frame){0}).queue, 1);
 }
@@ -210,7 +165,7 @@ TEST(flow_drops_and_counts)
 {
 	struct rte_flow *flow;
 
-	start();
+	rules_start();
 	flow = rule(0, ANY_UDP, ACTIONS(ACTION(COUNT), ACTION(DROP)));
 	assert_false(port_takes((struct frame){.length = 100}));
 	assert_false(port_takes((struct frame){.length = 100}));
@@ -224,7 +179,7 @@ TEST(flow_counts_both_kinds_of_tag)
 {
 	struct rte_flow *flow;
 
-	start();
+	rules_start();
 	flow = rule(0, PATTERN(ITEM(ETH), ITEM(VLAN)), ACTIONS(ACTION(COUNT), QUEUE(1)));
 	port_echo((struct frame){.vlan = 5});
 	port_echo((struct frame){.vlan = 5, .service_tag = true});
@@ -232,8 +187,6 @@ TEST(flow_counts_both_kinds_of_tag)
 	assert_int_equal(count_of(flow, true).hits, 2);
 	assert_int_equal(count_of(flow, false).hits, 0);
 }
-
-#define MARK(id) ACTION(MARK, &(struct rte_flow_action_mark){id})
 
 static void check_duplicates(const struct rte_flow_item *pattern, struct frame frame)
 {
@@ -262,7 +215,7 @@ TEST(flow_duplicates_count_and_mark_in_the_order_of_their_age)
 {
 	const struct rte_ether_addr group = {{0x33, 0x33, 0, 0, 0, 1}};
 
-	start();
+	rules_start();
 	check_duplicates(ANY_UDP, (struct frame){0});
 	check_duplicates(PATTERN(ITEM(ETH), ITEM(VLAN)),
 			 (struct frame){.vlan = 5, .service_tag = true});
@@ -297,7 +250,7 @@ static void check_steered(struct arrival arrival, const struct frame *frame __rt
 
 TEST(flow_duplicates_take_over_under_traffic)
 {
-	start();
+	rules_start();
 	moving = port_steer(MOVING_PORT, 3, NULL);
 	overlap_with_traffic(move_rule, moving_frame, check_steered);
 }
@@ -308,7 +261,7 @@ TEST(flow_an_ether_type_may_precede_ip)
 	const struct rte_flow_item_eth ipv4 = {.type = RTE_BE16(RTE_ETHER_TYPE_IPV4)},
 				       type = {.type = UINT16_MAX};
 
-	start();
+	rules_start();
 	check_pattern(PATTERN(ITEM(ETH, &ipv4, NULL, &type), ITEM(IPV4), ITEM(UDP)),
 		      (struct frame){0}, (struct frame){.protocol = IPPROTO_TCP});
 }
@@ -327,7 +280,7 @@ TEST(flow_marks_and_spreads)
 	const struct arrival *arrivals;
 	struct frame frames[60];
 
-	start();
+	rules_start();
 	rule(0, ANY_UDP,
 	     ACTIONS(ACTION(MARK, &(struct rte_flow_action_mark){0}), ACTION(RSS, &rss)));
 	rule(0, PATTERN(ITEM(IPV6), ITEM(UDP)),
@@ -354,7 +307,7 @@ TEST(flow_marks_and_spreads)
 
 TEST(flow_isolation_leaves_only_the_rules)
 {
-	start();
+	rules_start();
 	assert_ok(rte_eth_promiscuous_enable(PORT));
 	assert_ok(rte_flow_isolate(PORT, true, NULL));
 	rule(0,
@@ -366,16 +319,6 @@ TEST(flow_isolation_leaves_only_the_rules)
 	assert_int_equal(port_echo((struct frame){0}).queue, 0);
 }
 
-static void assert_refused(const struct rte_flow_item *pattern,
-			   const struct rte_flow_action *actions, const char *text)
-{
-	assert_true(rte_flow_validate(PORT, &(struct rte_flow_attr){.ingress = 1}, pattern, actions,
-				      &error) < 0);
-	assert_null(try_rule(0, pattern, actions));
-	if (strstr(error.message, text) == NULL)
-		fail_msg("expected \"%s\" in \"%s\"", text, error.message);
-}
-
 TEST(flow_errors_name_what_is_wrong)
 {
 	const struct rte_flow_item_udp low = {.hdr.dst_port = RTE_BE16(1)},
@@ -384,12 +327,22 @@ TEST(flow_errors_name_what_is_wrong)
 				       type = {.type = UINT16_MAX};
 	const struct rte_flow_item_ipv6 routing = {.hdr.proto = IPPROTO_ROUTING},
 					proto = {.hdr.proto = UINT8_MAX};
+	const struct rte_flow_action_rss inner = {
+		.level = 2, .queue_num = 1, .queue = (uint16_t[]){0}};
 	struct rte_flow_action_rss narrowed = {
 		.types = RTE_ETH_RSS_L3_SRC_ONLY, .queue_num = 2, .queue = (uint16_t[]){0, 1}};
 
-	start();
-	assert_refused(PATTERN(ITEM(IPV4), ITEM(UDP), ITEM(VXLAN)), ACTIONS(QUEUE(0)),
-		       "item VXLAN is not supported");
+	rules_start();
+	assert_refused(PATTERN(ITEM(IPV4), ITEM(SCTP)), ACTIONS(QUEUE(0)),
+		       "item SCTP is not supported by qpmd");
+	assert_refused(PATTERN(ITEM(IPV4), ITEM(TCP), ITEM(VXLAN)), ACTIONS(QUEUE(0)),
+		       "item VXLAN is out of place");
+	assert_refused(PATTERN(ITEM(IPV6), ITEM(ICMP)), ACTIONS(QUEUE(0)),
+		       "item ICMP is out of place");
+	assert_refused(PATTERN(ITEM(IPV4), ITEM(GRE), ITEM(IPV4), ITEM(GRE)), ACTIONS(QUEUE(0)),
+		       "the card parses only one");
+	assert_refused(PATTERN(ITEM(IPV4), ITEM(UDP, &low), ITEM(VXLAN)), ACTIONS(QUEUE(0)),
+		       "only on its standard port");
 	assert_refused(PATTERN(ITEM(ETH), ITEM(UDP)), ACTIONS(QUEUE(0)),
 		       "item UDP is out of place");
 	assert_refused(PATTERN(ITEM(IPV4), ITEM(UDP, &low, &high)), ACTIONS(QUEUE(0)),
@@ -404,14 +357,16 @@ TEST(flow_errors_name_what_is_wrong)
 		       ACTIONS(QUEUE(0)), "item UDP contradicts");
 	assert_refused(PATTERN(ITEM(ETH, &arp, NULL, &type), ITEM(IPV4)), ACTIONS(QUEUE(0)),
 		       "item IPV4 contradicts the type");
-	assert_refused(ANY_UDP, ACTIONS(ACTION(JUMP)), "action JUMP is not supported");
+	assert_refused(ANY_UDP, ACTIONS(ACTION(METER)), "action METER is not supported by qpmd");
 	assert_refused(ANY_UDP, ACTIONS(QUEUE(4)), "action QUEUE names a queue");
 	assert_refused(ANY_UDP, ACTIONS(QUEUE(1), ACTION(DROP)), "exactly one of");
 	assert_refused(ANY_UDP,
 		       ACTIONS(ACTION(MARK, &(struct rte_flow_action_mark){0xfffff0}), QUEUE(0)),
 		       "action MARK needs an id");
-	assert_null(try_rule(5, ANY_UDP, ACTIONS(QUEUE(0))));
+	assert_null(try_rule_with((struct rte_flow_attr){.priority = 5, .ingress = 1}, ANY_UDP,
+				  ACTIONS(QUEUE(0))));
 	assert_refused(ANY_UDP, ACTIONS(ACTION(RSS, &narrowed)), "would spread nothing");
+	assert_refused(ANY_UDP, ACTIONS(ACTION(RSS, &inner)), "needs a tunnel");
 	narrowed.types = RTE_ETH_RSS_IPV6 | RTE_ETH_RSS_NONFRAG_IPV6_UDP | RTE_ETH_RSS_TCP;
 	assert_refused(ANY_UDP, ACTIONS(ACTION(RSS, &narrowed)), "that the pattern allows");
 }
@@ -422,7 +377,7 @@ TEST(flow_validate_knows_whether_a_queue_can_have_another_rss_setting)
 	const struct rte_flow_action_rss rss = {.queue_num = 2, .queue = (uint16_t[]){1, 2}};
 	const struct rte_flow_action *actions = ACTIONS(ACTION(RSS, &rss));
 
-	start();
+	rules_start();
 	if (port_spreads_in_software()) {
 		assert_refused(ANY_UDP, actions, "a queue has one RSS setting");
 		return;
@@ -437,10 +392,11 @@ TEST(flow_a_stop_removes_the_rules)
 {
 	struct rte_flow *stale;
 
-	start();
+	rules_start();
 	stale = rule(0, ANY_UDP, ACTIONS(QUEUE(1)));
 	assert_ok(rte_eth_dev_stop(PORT));
-	assert_null(try_rule(0, ANY_UDP, ACTIONS(QUEUE(1))));
+	assert_null(
+		try_rule_with((struct rte_flow_attr){.ingress = 1}, ANY_UDP, ACTIONS(QUEUE(1))));
 	assert_ok(rte_eth_dev_start(PORT));
 	assert_int_equal(port_echo((struct frame){0}).queue, 0);
 	rule(0, ANY_UDP, ACTIONS(QUEUE(2)));
@@ -456,7 +412,7 @@ TEST(flow_many_rules)
 	const struct rte_flow_item *pattern =
 		PATTERN(ITEM(VLAN), ITEM(IPV4), ITEM(UDP, &port, NULL, &mask));
 
-	start();
+	rules_start();
 	for (uint32_t i = 0; i < count; i++) {
 		port.hdr.dst_port = rte_cpu_to_be_16(i);
 		rule(0, pattern, ACTIONS(QUEUE(1 + i % 3)));

@@ -2,118 +2,18 @@
 /* Seeded random rules and frames, against the software matcher of reference.c. */
 #include <stdlib.h>
 
-#include <rte_random.h>
-
-#include "port.h"
+#include "random_frame.h"
 #include "reference.h"
+#include "rules.h"
 
 enum {
 	FRAMES = 48,
-	FRAME_SIZE = 160,
 	RULES = 4,
-	MAX_ITEMS = 4,
+	MAX_ITEMS = 12,
+	MAX_NAMES = 96,
 	FRAGMENT_BITS = RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK,
-	LOCAL_TYPE = 0x88b5
+	GROUP = 3
 };
-
-#define PICK(...)                                                \
-	({                                                       \
-		static const uint16_t choices[] = {__VA_ARGS__}; \
-		choices[rte_rand_max(RTE_DIM(choices))];         \
-	})
-
-static bool one_in(unsigned int n)
-{
-	return rte_rand_max(n) == 0;
-}
-
-static uint8_t *put16(uint8_t *at, uint16_t value)
-{
-	at[0] = value >> 8;
-	at[1] = value;
-	return at + sizeof(value);
-}
-
-/* Fields take few values, so that a rule made from one frame often matches others. */
-static void write_address(void *address, size_t size)
-{
-	for (size_t at = 0; at < size; at += sizeof(rte_be32_t))
-		((uint8_t *)address)[at] = PICK(10, 10, 10, 0xe0);
-	((uint8_t *)address)[size - 1] = PICK(1, 2);
-}
-
-static uint8_t *write_ipv4(uint8_t *at, size_t size, uint8_t protocol)
-{
-	const size_t options = PICK(0, 0, 4, 40);
-	struct rte_ipv4_hdr header = {.version_ihl = RTE_IPV4_VHL_DEF + options / 4,
-				      .total_length = rte_cpu_to_be_16(size),
-				      .next_proto_id = protocol};
-
-	header.type_of_service = PICK(0, 0xb8, 0xb9);
-	header.time_to_live = PICK(1, 64);
-	put16((uint8_t *)&header.fragment_offset,
-	      PICK(0, 0, 0, RTE_IPV4_HDR_DF_FLAG, RTE_IPV4_HDR_MF_FLAG, RTE_IPV4_HDR_MF_FLAG | 3,
-		   3));
-	write_address(&header.src_addr, sizeof(header.src_addr));
-	write_address(&header.dst_addr, sizeof(header.dst_addr));
-	memcpy(at, &header, sizeof(header));
-	return at + sizeof(header) + options;
-}
-
-static uint8_t *write_ipv6(uint8_t *at, size_t size, uint8_t protocol)
-{
-	static const uint8_t extensions[] = {IPPROTO_HOPOPTS, IPPROTO_DSTOPTS, IPPROTO_ROUTING,
-					     IPPROTO_FRAGMENT};
-	struct rte_ipv6_hdr header = {.payload_len = rte_cpu_to_be_16(size - sizeof(header))};
-	uint8_t *next_header = at + offsetof(struct rte_ipv6_hdr, proto);
-
-	header.vtc_flow = rte_cpu_to_be_32(6u << 28 | PICK(0, 0xb8, 0xb9) << RTE_IPV6_HDR_TC_SHIFT);
-	header.hop_limits = PICK(1, 64);
-	write_address(&header.src_addr, sizeof(header.src_addr));
-	write_address(&header.dst_addr, sizeof(header.dst_addr));
-	memcpy(at, &header, sizeof(header));
-	at += sizeof(header);
-	for (size_t i = 0; i < RTE_DIM(extensions); i++) {
-		if (!one_in(4))
-			continue;
-		*next_header = extensions[i];
-		next_header = at;
-		if (extensions[i] == IPPROTO_FRAGMENT)
-			put16(at + 2, PICK(RTE_IPV6_EHDR_MF_MASK, 3 << RTE_IPV6_EHDR_FO_SHIFT));
-		at += RTE_IPV6_FRAG_HDR_SIZE;
-	}
-	*next_header = protocol;
-	return at;
-}
-
-static void write_frame(uint8_t frame[FRAME_SIZE], uint32_t serial)
-{
-	const struct rte_ether_addr targets[] = {
-		nic_mac, nic_mac, broadcast_mac, {{1, 0, 0x5e, 0, 0, 1}}};
-	const uint16_t type = PICK(RTE_ETHER_TYPE_IPV4, RTE_ETHER_TYPE_IPV4, RTE_ETHER_TYPE_IPV6,
-				   RTE_ETHER_TYPE_IPV6, RTE_ETHER_TYPE_ARP, LOCAL_TYPE);
-	const uint8_t protocol =
-		PICK(IPPROTO_TCP, IPPROTO_TCP, IPPROTO_UDP, IPPROTO_UDP, IPPROTO_SCTP);
-	uint8_t *at = frame + offsetof(struct rte_ether_hdr, ether_type);
-
-	memset(frame, 0, FRAME_SIZE);
-	memcpy(frame, &targets[rte_rand_max(RTE_DIM(targets))], RTE_ETHER_ADDR_LEN);
-	frame[RTE_ETHER_ADDR_LEN] = PICK(2, 6);
-	memcpy(at - sizeof(serial), &serial, sizeof(serial));
-	for (unsigned int tags = PICK(0, 0, 1, 1, 2); tags != 0; tags--) {
-		at = put16(at, PICK(RTE_ETHER_TYPE_VLAN, RTE_ETHER_TYPE_QINQ));
-		at = put16(at, PICK(0, 40, 41, 0xb000 | 40));
-	}
-	at = put16(at, type);
-	if (type != RTE_ETHER_TYPE_IPV4 && type != RTE_ETHER_TYPE_IPV6)
-		return;
-	at = (type == RTE_ETHER_TYPE_IPV4 ? write_ipv4 : write_ipv6)(at, frame + FRAME_SIZE - at,
-								     protocol);
-	put16(at, PICK(0, 53, 7000));
-	put16(at + sizeof(rte_be16_t), PICK(0, 53, 7000));
-	at[offsetof(struct rte_tcp_hdr, data_off)] = 5 << 4;
-	at[offsetof(struct rte_tcp_hdr, tcp_flags)] = PICK(RTE_TCP_SYN_FLAG, RTE_TCP_ACK_FLAG);
-}
 
 union item {
 	uint8_t bytes[sizeof(struct rte_flow_item_ipv6)];
@@ -130,9 +30,10 @@ struct rule {
 	} parts[MAX_ITEMS];
 	unsigned int item_count;
 	/* What an error may call the fields that the rule masks. */
-	const char *names[32], *refusable[32];
+	const char *names[MAX_NAMES], *refusable[MAX_NAMES];
 	unsigned int name_count, refusable_count;
-	bool fragments; /* it asks for them alone */
+	bool fragments; /* it asks for them alone, in the headers that are being added */
+	bool inner;
 	uint32_t priority;
 	struct rte_flow *flow;
 };
@@ -147,6 +48,10 @@ enum support {
 	{                                                                                     \
 		RTE_FLOW_ITEM_TYPE_##type, name, offsetof(struct rte_##header##_hdr, member), \
 			sizeof(((struct rte_##header##_hdr *)NULL)->member), support          \
+	}
+#define BYTES(type, name, offset, size, support)                       \
+	{                                                              \
+		RTE_FLOW_ITEM_TYPE_##type, name, offset, size, support \
 	}
 
 static const struct field {
@@ -181,6 +86,28 @@ static const struct field {
 	FIELD(UDP, udp, src_port, "src_port", ALWAYS),
 	FIELD(UDP, udp, dst_port, "dst_port", ALWAYS),
 	FIELD(UDP, udp, dgram_len, "dgram_len", NEVER),
+	BYTES(IPV6_FRAG_EXT, "next_header", 0, 1, SOMETIMES),
+	BYTES(IPV6_FRAG_EXT, "frag_data", 2, 2, NEVER),
+	BYTES(ICMP, "icmp_type", 0, 1, ALWAYS),
+	BYTES(ICMP, "icmp_code", 1, 1, ALWAYS),
+	BYTES(ICMP, "icmp_cksum", 2, 2, NEVER),
+	BYTES(ICMP, "icmp_ident", 4, 2, ALWAYS),
+	BYTES(ICMP6, "type", 0, 1, ALWAYS),
+	BYTES(ICMP6, "code", 1, 1, ALWAYS),
+	BYTES(ESP, "spi", 0, 4, ALWAYS),
+	BYTES(ESP, "seq", 4, 4, NEVER),
+	BYTES(VXLAN, "bits of VXLAN", 0, 1, NEVER),
+	BYTES(VXLAN, "vni", 4, 3, ALWAYS),
+	BYTES(VXLAN_GPE, "flags", 0, 1, ALWAYS),
+	BYTES(VXLAN_GPE, "protocol", 3, 1, ALWAYS),
+	BYTES(VXLAN_GPE, "vni", 4, 3, ALWAYS),
+	BYTES(GENEVE, "protocol", 2, 2, ALWAYS),
+	BYTES(GENEVE, "vni", 4, 3, ALWAYS),
+	BYTES(GRE, "protocol", 2, 2, ALWAYS),
+	BYTES(GRE_KEY, "key", 0, 4, ALWAYS),
+	BYTES(GTP, "msg_type", 1, 1, ALWAYS),
+	BYTES(GTP, "msg_len", 2, 2, NEVER),
+	BYTES(GTP, "teid", 4, 4, ALWAYS),
 };
 
 static uint8_t frames[FRAMES][FRAME_SIZE];
@@ -208,7 +135,6 @@ static struct parts *add_item(struct rule *rule, enum rte_flow_item_type type, c
 			      size_t size)
 {
 	struct parts *parts = &rule->parts[rule->item_count];
-	const bool is_l4 = type == RTE_FLOW_ITEM_TYPE_TCP || type == RTE_FLOW_ITEM_TYPE_UDP;
 
 	rule->pattern[rule->item_count++] =
 		(struct rte_flow_item){type, &parts->spec, &parts->last, &parts->mask};
@@ -217,8 +143,7 @@ static struct parts *add_item(struct rule *rule, enum rte_flow_item_type type, c
 	for (const struct field *field = fields; field < fields + RTE_DIM(fields); field++)
 		if (field->type == type && one_in(field->support == NEVER ? 30 : 4)) {
 			write_mask(parts->mask.bytes + field->offset, field->size);
-			note(rule, field->name,
-			     field->support != ALWAYS || (is_l4 && rule->fragments));
+			note(rule, field->name, field->support != ALWAYS || rule->fragments);
 		}
 	return parts;
 }
@@ -245,9 +170,15 @@ static void add_ipv6(struct rule *rule, const struct layers *from)
 		parts->spec.ipv6.hdr.proto = from->protocol;
 	if (one_in(4))
 		parts->mask.ipv6.hdr.vtc_flow |= RTE_BE32(RTE_IPV6_HDR_TC_MASK);
+	if (one_in(4))
+		parts->mask.ipv6.hdr.vtc_flow |= RTE_BE32(RTE_IPV6_HDR_FL_MASK);
 	parts->spec.ipv6.has_frag_ext = from->fragment;
 	parts->mask.ipv6.has_frag_ext = one_in(4);
 	rule->fragments = from->fragment && parts->mask.ipv6.has_frag_ext;
+	if (!from->fragment || !one_in(3))
+		return;
+	rule->fragments = true;
+	add_item(rule, RTE_FLOW_ITEM_TYPE_IPV6_FRAG_EXT, &from->protocol, sizeof(from->protocol));
 }
 
 /* Now and then a rule goes on from another frame, and may so contradict itself. */
@@ -257,13 +188,12 @@ static void maybe_switch(struct layers *from)
 		*from = reference_parse(frames[rte_rand_max(FRAMES)]);
 }
 
-static void make_rule(struct rule *rule)
+static void add_link_layer(struct rule *rule, struct layers *layers)
 {
-	struct layers from = reference_parse(frames[rte_rand_max(FRAMES)]);
+	struct layers from = *layers;
 	struct parts *parts;
 
-	memset(rule, 0, sizeof(*rule));
-	if (!one_in(6)) {
+	if (rule->inner || !one_in(6)) {
 		parts = add_item(rule, RTE_FLOW_ITEM_TYPE_ETH, from.eth,
 				 sizeof(struct rte_ether_hdr));
 		maybe_switch(&from);
@@ -276,18 +206,86 @@ static void make_rule(struct rule *rule)
 	if (from.tags > 0 && !one_in(3)) {
 		parts = add_item(rule, RTE_FLOW_ITEM_TYPE_VLAN, from.vlan,
 				 sizeof(struct rte_vlan_hdr));
+		if (rule->inner && (from.tags > 1 || parts->mask.vlan.hdr.eth_proto != UINT16_MAX))
+			parts->mask.vlan.hdr.eth_proto = 0;
 		maybe_switch(&from);
 		parts->spec.vlan.has_more_vlan = from.tags > 1;
-		parts->mask.vlan.has_more_vlan = one_in(4);
+		parts->mask.vlan.has_more_vlan = !rule->inner && one_in(4);
 	}
-	if (from.ip == NULL || one_in(3))
+	*layers = from;
+}
+
+static void add_l4(struct rule *rule, const struct layers *from)
+{
+	const uint8_t icmp = from->ip_version == 4 ? IPPROTO_ICMP : IPPROTO_ICMPV6;
+
+	if (from->protocol == IPPROTO_TCP)
+		add_item(rule, RTE_FLOW_ITEM_TYPE_TCP, from->l4, sizeof(struct rte_tcp_hdr));
+	if (from->protocol == IPPROTO_UDP)
+		add_item(rule, RTE_FLOW_ITEM_TYPE_UDP, from->l4, sizeof(struct rte_udp_hdr));
+	if (from->protocol == icmp || from->protocol == IPPROTO_ESP) {
+		add_item(rule,
+			 from->protocol == IPPROTO_ESP ? RTE_FLOW_ITEM_TYPE_ESP
+			 : icmp == IPPROTO_ICMP        ? RTE_FLOW_ITEM_TYPE_ICMP
+						       : RTE_FLOW_ITEM_TYPE_ICMP6,
+			 from->l4, 8);
+		note(rule, rule->inner ? "ICMP and ESP only outside" : "cannot match ICMP's fields",
+		     true);
+	}
+}
+
+/* Adds the items of the outer or the inner headers. Returns whether it has reached their end. */
+static bool add_headers(struct rule *rule, struct layers *from)
+{
+	const bool must_have_ip = from->eth == NULL;
+	struct layers other;
+
+	rule->fragments = false;
+	if (!must_have_ip)
+		add_link_layer(rule, from);
+	if (from->ip == NULL || (!must_have_ip && one_in(5)))
+		return false;
+	(from->ip_version == 4 ? add_ipv4 : add_ipv6)(rule, from);
+	other = *from;
+	maybe_switch(&other);
+	if (other.ip_version == from->ip_version && !rule->fragments)
+		*from = other;
+	if (one_in(from->tunnel != RTE_FLOW_ITEM_TYPE_END ? 8 : 3))
+		return false;
+	add_l4(rule, from);
+	return true;
+}
+
+static void add_tunnel(struct rule *rule, const struct layers *from)
+{
+	const bool gre = from->tunnel == RTE_FLOW_ITEM_TYPE_GRE;
+	struct parts *parts = add_item(rule, from->tunnel, from->tunnel_header, gre ? 4 : 8);
+
+	if (from->tunnel == RTE_FLOW_ITEM_TYPE_GENEVE && one_in(3))
+		memcpy(parts->mask.bytes, (uint8_t[]){0x3f, 0x80}, 2);
+	if ((gre || from->tunnel == RTE_FLOW_ITEM_TYPE_GTP) && one_in(3))
+		parts->mask.bytes[0] = gre ? 0xb0 : 0x07;
+	if (from->gre_key != NULL && one_in(2))
+		add_item(rule, RTE_FLOW_ITEM_TYPE_GRE_KEY, from->gre_key, sizeof(rte_be32_t));
+}
+
+static void make_rule(struct rule *rule)
+{
+	static const char *const tunnels_of_some_cards[] = {"match Geneve", "match VXLAN-GPE",
+							    "match GTP-U", "match IP in IP"};
+	struct layers from = reference_parse(frames[rte_rand_max(FRAMES)]);
+
+	memset(rule, 0, sizeof(*rule));
+	if (!add_headers(rule, &from) || (from.inner_eth == NULL && from.inner_ip == NULL))
 		return;
-	(from.ip_version == 4 ? add_ipv4 : add_ipv6)(rule, &from);
-	maybe_switch(&from);
-	if (from.protocol == IPPROTO_TCP && one_in(2))
-		add_item(rule, RTE_FLOW_ITEM_TYPE_TCP, from.l4, sizeof(struct rte_tcp_hdr));
-	if (from.protocol == IPPROTO_UDP && one_in(2))
-		add_item(rule, RTE_FLOW_ITEM_TYPE_UDP, from.l4, sizeof(struct rte_udp_hdr));
+	for (size_t i = 0; i < RTE_DIM(tunnels_of_some_cards); i++)
+		note(rule, tunnels_of_some_cards[i], true);
+	if (from.tunnel != RTE_FLOW_ITEM_TYPE_END)
+		add_tunnel(rule, &from);
+	from = reference_inner(&from);
+	rule->inner = true;
+	if (!one_in(3))
+		add_headers(rule, &from);
 }
 
 static bool names_one_of(const char *message, const char *const *names, unsigned int count)
@@ -310,9 +308,10 @@ static void check_refusal(const struct rule *rule, const char *message)
 			fail_msg("a rule that matches frame %zu is refused: %s", i, message);
 }
 
-static void create(struct rule *rule, uint16_t queue)
+static void create(struct rule *rule, uint32_t group, uint16_t queue)
 {
-	const struct rte_flow_attr attr = {.priority = rule->priority, .ingress = 1};
+	const struct rte_flow_attr attr = {
+		.group = group, .priority = rule->priority, .ingress = 1};
 	const struct rte_flow_action actions[] = {
 		{RTE_FLOW_ACTION_TYPE_QUEUE, &(struct rte_flow_action_queue){queue}},
 		{RTE_FLOW_ACTION_TYPE_END}};
@@ -364,12 +363,19 @@ static unsigned int check_frames(const struct rule *rules, uint64_t seed)
 static unsigned int try_seed(uint64_t seed)
 {
 	static struct rule rules[RULES];
+	const uint32_t group = seed % 3 == 2 ? GROUP : 0;
 	unsigned int hits;
 	uint32_t shuffle;
 
 	rte_srand(seed);
 	for (uint32_t i = 0; i < FRAMES; i++)
-		write_frame(frames[i], i);
+		random_frame(frames[i], i);
+	if (group != 0) {
+		rule(0, PATTERN(ITEM(ETH)),
+		     ACTIONS(ACTION(JUMP, &(struct rte_flow_action_jump){group})));
+		rule_with((struct rte_flow_attr){group, RULES, .ingress = 1}, PATTERN(ITEM(ETH)),
+			  ACTIONS(QUEUE(0)));
+	}
 	shuffle = rte_rand_max(RULES);
 	for (unsigned int i = 0; i < RULES; i++) {
 		if (i != 0 && one_in(4)) {
@@ -378,7 +384,7 @@ static unsigned int try_seed(uint64_t seed)
 			make_rule(&rules[i]);
 			rules[i].priority = i ^ shuffle;
 		}
-		create(&rules[i], i + 1);
+		create(&rules[i], group, i + 1);
 	}
 	hits = check_frames(rules, seed);
 	assert_ok(rte_flow_destroy(PORT, rules[0].flow, NULL));
@@ -391,7 +397,7 @@ static unsigned int try_seed(uint64_t seed)
 TEST(flow_random_rules_match_what_the_guide_says)
 {
 	/* Each rule takes a guest hundreds of times as long. */
-	const uint64_t seeds = getenv("SYSFS_PATH") != NULL ? check_count(400, 20000) : 25;
+	const uint64_t seeds = getenv("SYSFS_PATH") != NULL ? check_count(1000, 20000) : 25;
 	uint64_t hits = 0;
 
 	port_need_flows();

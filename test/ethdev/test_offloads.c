@@ -130,7 +130,7 @@ TEST(offload_packet_types)
 		       v6 = RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV6_EXT_UNKNOWN;
 
 	port_start((struct setup){0});
-	assert_int_equal(rte_eth_dev_get_supported_ptypes(PORT, RTE_PTYPE_ALL_MASK, NULL, 0), 7);
+	assert_int_equal(rte_eth_dev_get_supported_ptypes(PORT, RTE_PTYPE_ALL_MASK, NULL, 0), 13);
 	assert_int_equal(port_echo((struct frame){.arp = true}).packet->packet_type,
 			 RTE_PTYPE_L2_ETHER);
 	assert_int_equal(port_echo((struct frame){0}).packet->packet_type, v4 | RTE_PTYPE_L4_UDP);

@@ -178,6 +178,13 @@ def test_a_range_and_an_address_with_a_port_take_exactly_their_traffic(guest, op
         assert guest.sweep(OWN, [53], sizes) == "kernel"
 
 
+def test_check_warns_of_an_address_that_no_claim_takes(guest):
+    output = guest.run([IPOIB, "check", "ib0", "--netns=remote", *claims(POD[0]),
+                        f"--address={POD[0]}/24", "--address=192.0.2.222/24"])
+    assert re.findall(r"^warning +address +no claim takes packets to (\S+):", output, re.M) == [
+        "192.0.2.222"]
+
+
 def test_check_notices_that_its_commands_were_run(guest):
     assert "does not answer for: 2;" in guest.advice
     output = guest.run([IPOIB, "check", "ib0", *claims(*POD, "198.51.100.0/24")])

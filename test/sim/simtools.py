@@ -1,5 +1,6 @@
 """What the model's end-to-end tests share."""
 
+import contextlib
 import functools
 import os
 import re
@@ -16,11 +17,12 @@ KERNEL_CONTRACT = BUILD / "test/sim/kernel_contract"
 TCP_TRANSFER = """
 import socket, sys
 data = bytes(range(251)) * 4000
+family, server = (socket.AF_INET6 if ":" in sys.argv[2] else socket.AF_INET), (sys.argv[2], 5001)
 if sys.argv[1] == "serve":
-    peer = socket.create_server(("192.0.2.2", 5001)).accept()[0]
+    peer = socket.create_server(server, family=family).accept()[0]
     print("intact" if peer.makefile("rb").read() == data else "damaged")
 else:
-    while (peer := socket.socket()).connect_ex(("192.0.2.2", 5001)):
+    while (peer := socket.socket(family)).connect_ex(server):
         peer.close()
     peer.sendall(data)
 """
@@ -74,7 +76,26 @@ def separate(guest, link):
     guest.run(f"ip -n peer addr add 192.0.2.2/24 dev {link}1 && ip -n peer link set {link}1 up")
 
 
-def transfer_by_tcp(guest):
+def transfer_by_tcp(guest, address="192.0.2.2"):
     (guest.folder / "transfer.py").write_text(TCP_TRANSFER)
-    assert "intact" in guest.run("ip netns exec peer /usr/bin/python3 transfer.py serve & "
-                                 "/usr/bin/python3 transfer.py send; wait $!")
+    assert "intact" in guest.run(f"ip netns exec peer /usr/bin/python3 transfer.py serve {address} &"
+                                 f" /usr/bin/python3 transfer.py send {address}; wait $!")
+
+
+def add_ipv6(guest, inside, interface, address):
+    guest.run(f"{inside} sysctl net.ipv6.conf.{interface}.disable_ipv6=0 && "
+              f"{inside} ip addr add {address}/64 dev {interface} nodad")
+
+
+@contextlib.contextmanager
+def tunnel(guest, kind, subnet="192.0.2."):
+    """Its far end has the addresses 198.51.100.2 and 2001:db8:1::2."""
+    for inside, own, other in ("", 1, 2), ("ip netns exec peer", 2, 1):
+        local = f"local {subnet}{own}" * ("gre" in kind)
+        guest.run(f"{inside} ip link add tunnel up type {kind} {local} remote {subnet}{other} && "
+                  f"{inside} ip addr add 198.51.100.{own}/24 dev tunnel")
+        add_ipv6(guest, inside, "tunnel", f"2001:db8:1::{own}")
+    try:
+        yield
+    finally:
+        guest.run("ip link del tunnel && ip -n peer link del tunnel")

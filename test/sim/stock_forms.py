@@ -12,8 +12,8 @@ from scapy.layers.inet import IP, TCP, IPOption_NOP
 import forms
 import frames
 from harness import BUILD, STOCK_WITHOUT_DEVX, Machine, until
-from simtools import (CLIENT, HASH_PORTS_TOO, KERNEL_CONTRACT, counters, separate, stock,
-                      transfer_by_tcp)
+from simtools import (CLIENT, HASH_PORTS_TOO, KERNEL_CONTRACT, add_ipv6, counters, separate, stock,
+                      transfer_by_tcp, tunnel)
 
 SCENARIOS = {}
 
@@ -38,6 +38,8 @@ def transfer_in_a_vlan(guest):
         ip -n peer addr add 192.0.2.2/24 dev v1
     """)
     transfer_by_tcp(guest)
+    with tunnel(guest, "vxlan id 7 dstport 4789"):
+        transfer_by_tcp(guest, "198.51.100.2")
     guest.run("ip link del v0")
 
 
@@ -73,6 +75,22 @@ def linux_on_ethernet(guest):
     if guest.profile == "cx6dx":  # once is enough, and cx4lx lacks the counters that tc needs
         match_two_tags(guest)
     guest.run("ip link set eth0 down && rmmod mlx5_ib mlx5_core")
+
+
+@scenario("--ports", 2, attach="vm")
+def linux_in_tunnels(guest):
+    separate(guest, "eth")
+    add_ipv6(guest, "", "eth0", "2001:db8::1")
+    add_ipv6(guest, "ip netns exec peer", "eth1", "2001:db8::2")
+    for kind, subnet in (("vxlan id 7 dstport 4789", "192.0.2."), ("gretap", "192.0.2."),
+                         ("vxlan id 7 dstport 4789", "2001:db8::"),
+                         ("ip6gretap encaplimit none", "2001:db8::")):
+        with tunnel(guest, kind, subnet):
+            for address, sessions in ("198.51.100.2", "on"), ("2001:db8:1::2", "on"), (
+                    "2001:db8:1::2", "off"):
+                guest.run(f"ethtool --set-priv-flags eth0 skb_tx_mpwqe {sessions}")
+                transfer_by_tcp(guest, address)
+                guest.run(f"echo datagram >/dev/udp/{address}/9")
 
 
 @scenario("--link", "ib", "--ports", 2, attach="vm")
@@ -149,6 +167,14 @@ def net_mlx5_segmenting(machine):
         forward(pmd, large, "tso set 0 0", mode="csum")
 
 
+@scenario("--loopback", profiles=("cx4lx", "cx6dx"))
+def net_mlx5_sending_in_tunnels(machine):
+    """Without inlining, net_mlx5 has no burst for all of these offloads together."""
+    for devargs in "txqs_min_inline=0", "txqs_min_inline=0,txq_mpw_en=0":
+        machine.run(["env", "QPMD_LONG=1", BUILD / "test/test-ethdev", *machine.eal("mlx5", devargs),
+                     "--", "offload_any_choice_of_offloads_in_a_tunnel_is_sent"])
+
+
 @scenario()
 def net_mlx5_receiving(machine):
     striding = "mprq_en=1,rxqs_min_mprq=1,mprq_log_stride_num={},mprq_log_stride_size={}"
@@ -185,9 +211,19 @@ def net_mlx5_hashing(machine):
             for l4, only in itertools.product(("tcp", "udp"), ("", "l4-src-only", "l4-dst-only")):
                 try_rule(pmd, f"eth / {ip} / {l4}",
                          rss.format(f"{ip} {ip}-{l4} {l3_only} {only}"))
+        for types in itertools.product(("ipv4", "ipv6"), ("", "ipv4-tcp ipv6-tcp ipv4-udp ipv6-udp")):
+            for level in 1, 2:
+                try_rule(pmd, "eth / ipv4 / udp / vxlan",
+                         f"rss level {level} types {' '.join(types)} end queues 0 1 2 end")
+        for ip, types in itertools.product(("ipv4", "ipv6"), ("esp", "ip esp")):
+            try_rule(pmd, f"eth / {ip} / esp", rss.format(types))
+        try_rule(pmd, "eth / ipv4 / udp / vxlan", "queue index 1")
         for verb in "create action_id 1 ingress", "update 1":
             pmd(f"flow indirect_action 0 {verb} action {rss.format('ipv4')} / end")
         pmd("port stop 0", "port config 0 loopback 1", "port start 0")
+    with stock(machine, "--rxq=3", "--txq=3", "--enable-lro", "--mbuf-size=9000",
+               "--max-lro-pkt-size=8192") as pmd:
+        pmd(*HASH_PORTS_TOO)
 
 
 @scenario("--generate")
@@ -212,6 +248,32 @@ PATTERNS = [
     f"{MACS} / {TAG} has_more_vlan is 1", f"{MACS} / {IPV6} has_frag_ext is 1",
     f"{MACS} / {TAG} / {IPV4} fragment_offset spec 1 fragment_offset last 0x3fff "
     "fragment_offset mask 0x3fff"]
+INNER = [f"{MACS} / {TAG} / {IPV4} / tcp flags is 2 src is 1 dst is 2", f"{MACS} type is 0x88b5",
+         f"{MACS} / {TAG} has_more_vlan is 1", f"{MACS} / {IPV6} flow is 5 / udp src is 1 dst is 2",
+         f"{MACS} / {IPV6} has_frag_ext is 1"]
+GENEVE = "udp / geneve vni is 7 protocol is 0x6558 optlen is 1"
+GPE = "udp / vxlan-gpe vni is 7"
+GTP = "udp / gtp teid is 7 msg_type is 255 v_pt_rsv_flags spec 7 v_pt_rsv_flags mask 7"
+GRE = "gre protocol is 0x6558 c_bit is 1 k_bit is 1 s_bit is 1 / gre_key value is 7"
+DEEPER_PATTERNS = [
+    *(f"{MACS} / {TAG} / {ip} / {rest}" for ip in (IPV4, f"{IPV6} flow is 5") for rest in (
+        "esp spi is 5", GENEVE, GPE, GTP, GRE, "udp / vxlan", f"{GPE} / ipv4 / udp",
+        f"{GTP} / ipv4 / udp", f"{GTP} / {IPV6} flow is 5", "gre / ipv4 / udp",
+        "udp / vxlan / eth / ipv4",
+        *(f"udp / vxlan vni is 7 / {inner}" for inner in INNER))),
+    f"{MACS} / {TAG} / {IPV4} / icmp type is 8 code is 1 ident is 1 seq is 1",
+    *(f"{MACS} / {TAG} / {IPV6} {label} / icmp6 type is 128 code is 1"
+      for label in ("", "flow is 5"))]
+
+
+@scenario(attach="vm", profiles=("cx6dx",))
+def net_mlx5_matching_deeper(machine):
+    with stock(machine, "--rxq=2", "--txq=2", devargs="l3_vxlan_en=1") as pmd:
+        for pattern, count in itertools.product(DEEPER_PATTERNS, ("", "count / ")):
+            try_rule(pmd, pattern, f"mark id 7 / {count}queue index 1")
+            try_rule(pmd, pattern, f"{count}drop")
+    machine.run([BUILD / "test/test-ethdev", *machine.eal("mlx5"), "--",
+                 "flow_takes_the_o_bit_of_geneve"])
 
 
 @scenario(attach="vm", profiles=("cx6dx",))

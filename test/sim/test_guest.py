@@ -7,7 +7,7 @@ import pytest
 import frames
 from harness import ENV, SIM, Machine, until
 from simtools import (CLIENT, KERNEL_CONTRACT, counters, forward_with_rss, need_guest, separate,
-                      sim, stock, transfer_by_tcp)
+                      sim, stock, transfer_by_tcp, tunnel)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -35,6 +35,33 @@ def test_tcp_survives_the_kernels_offloads(guest):
     transfer_by_tcp(guest)
     guest.run("ethtool -S eth0 | grep 'tx_tso_packets: [1-9]'")
     guest.run("ip netns exec peer ethtool -S eth1 | grep 'rx_csum_complete: [1-9]'")
+
+
+def grows(guest, statistic, action):
+    def read():
+        both = guest.run("ethtool -S eth0; ip netns exec peer ethtool -S eth1")
+        return sum(map(int, re.findall(rf" {statistic}: (\d+)", both)))
+
+    before = read()
+    action()
+    return read() > before
+
+
+@pytest.mark.parametrize("kind", ["vxlan id 7 dstport 4789", "vxlan id 7 dstport 8472",
+                                  "geneve id 7", "gretap", "ipip"])
+def test_tcp_survives_the_kernels_offloads_in_a_tunnel(guest, kind):
+    with tunnel(guest, kind):
+        assert grows(guest, "tx_tso_inner_packets", lambda: transfer_by_tcp(guest, "198.51.100.2"))
+        # The peer's kernel verifies inner checksums unless the NIC vouches for them.
+        assert re.search(r"TcpInCsumErrors +0", guest.run("ip netns exec peer nstat -asz"))
+
+
+def test_tcp_survives_lro(guest):
+    guest.run("ip netns exec peer ethtool -K eth1 lro on")
+    try:
+        assert grows(guest, "rx_lro_packets", lambda: transfer_by_tcp(guest))
+    finally:
+        guest.run("ip netns exec peer ethtool -K eth1 lro off")
 
 
 def test_the_guest_has_what_dpdk_wants_and_cannot_write_the_hosts_files(guest):

@@ -30,10 +30,7 @@ WITHHELD = {
     "other functions": "vhca_group_manager nic_vport_change_event",
     "queue features": "ets wq_signature cq_resize cq_eq_remap scqe_break_moderation"
                       " cmdif_checksum pad_tx_eth_packet",
-    "LRO": "lro_cap lro_time_stamp lro_min_mss_size lro_timer_supported_periods",
-    "tunnels": "tunnel_stateless_gre tunnel_stateless_vxlan nic_receive.*.inner_*"
-               " nic_receive.*.outer_gre_* nic_receive.*.outer_vxlan_vni"
-               " nic_receive.*.source_eswitch_port",
+    "the E-switch": "nic_receive.*.source_eswitch_port",
     "other tables": "nic_receive_sniffer.* nic_transmit.* nic_transmit_sniffer.*",
     "bits that Linux does not name": "*reserved_at_*",
 }

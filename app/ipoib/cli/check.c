@@ -204,6 +204,22 @@ static void show_settings(const struct settings *settings)
 		report(NOTE, "peer", "%s, queues: %u", settings->peer, settings->queues);
 }
 
+/* A claim of a port alone takes packets to any address. */
+static void check_addresses_are_claimed(const struct settings *settings)
+{
+	const struct address_list *list = &settings->addresses;
+	char text[INET6_ADDRSTRLEN];
+
+	for (unsigned int i = 0; i < settings->claims.count; i++)
+		if (settings->claims.at[i].kind == CLAIM_PORT)
+			return;
+	for (unsigned int i = 0; i < list->count; i++)
+		if (!claim_list_has_address(&settings->claims, &list->at[i]))
+			report(WARNING, "address",
+			       "no claim takes packets to %s: claim it, or correct --address",
+			       address_format(&list->at[i], text));
+}
+
 /* Returns the advice, which the caller frees. */
 static char *check_addresses(const struct settings *settings)
 {
@@ -260,6 +276,7 @@ int command_check(struct settings *settings)
 	/* If no mode opens, each would only repeat the same cause. */
 	if (check_device(settings) || settings->mode != QPMD_IPOIB_AUTO)
 		check_modes(settings);
+	check_addresses_are_claimed(settings);
 	advice = check_addresses(settings);
 	starts = check_run(settings);
 	fputs(advice, stdout);

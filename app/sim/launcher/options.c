@@ -106,11 +106,16 @@ static struct generator generator_from(const char *spec, bool infiniband)
 						 NIC_MAX_FLOWS);
 		else if (!strcmp(*item, "grh") && infiniband)
 			generator.grh = true;
+		else if (!strcmp(*item, "vxlan") && !infiniband)
+			generator.vxlan = true;
+		else if (g_str_has_prefix(*item, "segments=") && !infiniband)
+			generator.segments = number("--generate's segments",
+						    *item + strlen("segments="), 1, UINT8_MAX);
 		else if (!strcmp(*item, "kinds=one") || !strcmp(*item, "kinds=mixed"))
 			generator.mixed = !strcmp(*item, "kinds=mixed");
 		else
 			die("--generate knows no '%s'; use size=N|imix, kinds=one|mixed, and "
-			    "vlan=ID or on InfiniBand peers=N and grh",
+			    "vlan=ID, vxlan and segments=N or on InfiniBand peers=N and grh",
 			    *item);
 	}
 	return generator;

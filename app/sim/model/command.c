@@ -109,6 +109,8 @@ static const struct command_type *const commands[NIC_OPCODES] = {
 	OBJECT(QUERY_TIR, query_tir, query_named, TIR),
 	OBJECT(DESTROY_TIR, destroy_tir, destroy_named, TIR),
 
+	OBJECT(ADD_VXLAN_UDP_DPORT, add_vxlan_udp_dport, add_vxlan_port, VXLAN_PORT),
+	OBJECT(DELETE_VXLAN_UDP_DPORT, delete_vxlan_udp_dport, delete_vxlan_port, VXLAN_PORT),
 	OBJECT(CREATE_FLOW_TABLE, create_flow_table, create_flow_table, FLOW_TABLE),
 	OBJECT(MODIFY_FLOW_TABLE, modify_flow_table, modify_flow_table, FLOW_TABLE),
 	OBJECT(DESTROY_FLOW_TABLE, destroy_flow_table, destroy_flow_table, FLOW_TABLE),

@@ -103,10 +103,14 @@ struct mlx5_ifc_address_vector_bits {
 };
 
 struct mlx5_ifc_ethernet_segment_bits {
-	u8 swp_offsets[0x20];
+	u8 swp_outer_l4_offset[0x8]; /* for the software parser, in units of two bytes */
+	u8 swp_outer_l3_offset[0x8];
+	u8 swp_inner_l4_offset[0x8];
+	u8 swp_inner_l3_offset[0x8];
 	u8 l4_checksum[0x1];
 	u8 l3_checksum[0x1];
-	u8 inner_checksums[0x2];
+	u8 inner_l4_checksum[0x1];
+	u8 inner_l3_checksum[0x1];
 	u8 reserved_at_24[0x4];
 	u8 swp_flags[0x8];
 	u8 mss[0x10];
@@ -115,6 +119,14 @@ struct mlx5_ifc_ethernet_segment_bits {
 	u8 reserved_at_61[0x5];
 	u8 inline_size[0xa];   /* with insert_vlan, 1 asks for a service tag */
 	u8 inline_start[0x10]; /* with insert_vlan, the tag */
+};
+
+/* In swp_flags. */
+enum {
+	SWP_INNER_IPV6 = 1 << 0,
+	SWP_INNER_UDP = 1 << 1,
+	SWP_OUTER_IPV6 = 1 << 4,
+	SWP_OUTER_UDP = 1 << 5,
 };
 
 struct mlx5_ifc_data_segment_bits {
@@ -166,12 +178,21 @@ enum {
 	CQE_HASHED_IPV6 = 2,
 	CQE_HASHED_TCP = 1,
 	CQE_HASHED_UDP = 2,
+	CQE_HASHED_SPI = 3,
 };
 
 struct mlx5_ifc_cqe_bits {
-	u8 reserved_at_0[0x10];
+	u8 reserved_at_0[0x6];
+	u8 outer_ipv6[0x1];
+	u8 tunneled[0x1]; /* the header types are then those of the inner packet */
+	u8 reserved_at_8[0x8];
 	u8 wqe_id[0x10]; /* of a striding RQ, whose wqe_counter is the stride's index */
-	u8 reserved_at_20[0x40];
+	u8 reserved_at_20[0x1];
+	u8 lro_tcppsh[0x1];
+	u8 reserved_at_22[0x6];
+	u8 lro_min_ttl[0x8];
+	u8 lro_tcp_win[0x10];
+	u8 lro_ack_seq_num[0x20];
 	u8 rx_hash_res[0x20];
 	u8 hashed_l4[0x2];
 	u8 reserved_at_82[0x2];
@@ -198,7 +219,7 @@ struct mlx5_ifc_cqe_bits {
 		};
 	};
 	u8 vlan_tci[0x10];
-	u8 reserved_at_100[0x8];
+	u8 lro_num_seg[0x8];
 	u8 user_index[0x18];
 	u8 pkey[0x20];
 	u8 reserved_at_140[0x20];

@@ -327,6 +327,7 @@ struct sq;
 
 void ib_watch(struct nic *nic);
 bool ib_has_ethernet_segment(const struct sq *sq);
+bool ib_sends_mads(const struct sq *sq);
 bool ib_can_send(const struct nic *nic, const struct sq *sq);
 void ib_transmit(struct nic *nic, const struct sq *sq, const uint8_t *vector,
 		 const uint8_t *payload, size_t size);
@@ -414,7 +415,7 @@ bool wq_has_changed(const struct wq *wq, uint16_t index, const uint8_t *entry);
 enum syndrome wq_injected(struct queue_fault *fault);
 uint8_t *wq_complete(struct nic *nic, const struct wq *wq);
 
-/* rq.c, stride.c */
+/* rq.c, stride.c, lro.c */
 
 struct strides {
 	unsigned log_count, log_size; /* in each WQE; both zero unless the RQ is a striding one */
@@ -435,6 +436,7 @@ struct rq {
 	uint32_t last_read;    /* the CQ's consumer index, */
 	uint64_t last_read_at; /* and when it was seen to move */
 	struct q_counter *counter;
+	struct lro_session *lro; /* or NULL */
 };
 
 static inline bool rq_is_striding(const struct rq *rq)
@@ -452,6 +454,7 @@ void strides_init(struct command *cmd, struct strides *strides, const uint8_t *c
 void strides_reset(struct strides *strides);
 bool strides_locate(struct nic *nic, struct rq *rq, const uint8_t *wqe, uint8_t *segment);
 void strides_consume(struct nic *nic, struct rq *rq, uint8_t *cqe, size_t size);
+bool strides_have_room(const struct rq *rq, size_t size);
 void strides_make_room(struct nic *nic, struct rq *rq, size_t size);
 bool rq_has_buffer(struct nic *nic, struct rq *rq);
 void rq_prefetch(struct nic *nic, struct rq *rq);
@@ -461,6 +464,7 @@ bool rq_make_room(struct nic *nic, struct rq *rq, size_t size);
 void rq_consume(struct nic *nic, struct rq *rq, uint8_t *cqe, size_t size);
 void rq_flush(struct nic *nic, struct rq *rq);
 void rq_enter(struct nic *nic, struct rq *rq, enum wq_state state);
+void lro_end_pass(struct nic *nic, struct rq *rq);
 void create_rq(struct command *cmd);
 void modify_rq(struct command *cmd);
 void query_rq(struct command *cmd);
@@ -472,7 +476,7 @@ struct sq {
 	uint32_t uar;
 	uint32_t domain; /* of its TIS; zero if it has none */
 	uint32_t underlay;
-	bool reg_umr;
+	bool reg_umr, allow_swp;
 };
 
 void sq_doorbell(struct nic *nic, uint32_t uar, const uint8_t *doorbell);
@@ -502,6 +506,8 @@ struct rss_result {
 	struct rq *rq;
 	uint32_t hash;
 	uint8_t hashed_l3, hashed_l4;
+	bool tunneled;      /* the CQE is to describe any inner headers */
+	uint16_t lro_bytes; /* the most that a session may have behind its IP header; or 0 */
 };
 
 struct rss_result tir_select_rq(const struct tir *tir, const struct packet *packet);
@@ -511,22 +517,31 @@ void modify_rqt(struct command *cmd);
 void create_tir(struct command *cmd);
 void modify_tir(struct command *cmd);
 
+/* tunnel.c */
+
+void add_vxlan_port(struct command *cmd);
+void delete_vxlan_port(struct command *cmd);
+
 /* flow.c, match.c */
 
 enum {
 	MAX_TARGETS = 64
 };
 
-enum {
-	ICMPV6_WORD = OFFSET(fte_match_param, inner_headers) / 64
+/* The start of an fte_match_param, which has all the fields that the model can match. */
+struct match {
+	uint64_t words[OFFSET(fte_match_param, misc_parameters_4) / 64];
 };
 
-/*
- * All that the model can match: outer headers, miscellaneous parameters, and ICMPv6's type and
- * code.
- */
-struct match {
-	uint64_t words[ICMPV6_WORD + 1];
+/* The headers that not every packet has. */
+enum header {
+	HEADER_PORTS = 1 << 0,
+	HEADER_ICMP = 1 << 1,
+	HEADER_ICMPV6 = 1 << 2,
+	HEADER_ESP = 1 << 3,
+	HEADER_INNER = 1 << 4,
+	HEADER_INNER_PORTS = 1 << 5,
+	HEADER_TUNNEL = 1 << 6, /* the first of one bit for each enum tunnel_kind */
 };
 
 struct verdict {
@@ -537,11 +552,12 @@ struct verdict {
 	struct traffic *counters[MAX_TARGETS];
 };
 
-void match_packet(struct match *match, const struct packet *packet);
+/* These three return bits of enum header. */
+unsigned match_packet(struct match *match, const struct packet *packet);
+unsigned match_headers_needed(const void *mask);
+unsigned match_headers_parsed(const struct nic *nic);
 void match_widen_mask(struct match *mask);
 bool match_is_modelled(const uint8_t *mask);
-bool match_needs_l4(const struct match *mask);
-void match_from_parameter(struct match *match, const uint8_t *parameter);
 void steer(const struct nic *nic, const struct flow_table *root, const struct packet *packet,
 	   struct verdict *verdict);
 void create_flow_table(struct command *cmd);

@@ -3,7 +3,6 @@
 #include "flow.h"
 
 #define ACTION(name)         MLX5_FLOW_CONTEXT_ACTION_##name
-#define CRITERIA(name)       BIT(MLX5_CREATE_FLOW_GROUP_IN_MATCH_CRITERIA_ENABLE_##name)
 #define SELECTS(mask, field) GET(fte_match_param, mask, field)
 
 enum {
@@ -54,9 +53,17 @@ static void release_table(struct nic *nic, struct object *object)
 
 	if (nic->root == table)
 		nic->root = NULL;
-	g_ptr_array_unref(table->groups);
-	g_ptr_array_unref(table->classes);
+	g_tree_unref(table->groups);
+	g_hash_table_unref(table->classes);
 	g_hash_table_unref(table->entries);
+}
+
+/* Groups that overlap count as equal. */
+static int by_range(const void *a, const void *b)
+{
+	const struct flow_group *first = a, *second = b;
+
+	return (first->first > second->last) - (first->last < second->first);
 }
 
 void create_flow_table(struct command *cmd)
@@ -67,8 +74,8 @@ void create_flow_table(struct command *cmd)
 	table->object.release = release_table;
 	table->level = GET(flow_table_context, context, level);
 	table->log_size = GET(flow_table_context, context, log_size);
-	table->groups = g_ptr_array_new();
-	table->classes = g_ptr_array_new();
+	table->groups = g_tree_new(by_range);
+	table->classes = match_table_new();
 	table->entries = g_hash_table_new(NULL, NULL);
 	require_receive_table(cmd);
 	require_at_most(cmd, "log_size", table->log_size, FLOW_CAP(cmd->nic, log_max_ft_size));
@@ -108,42 +115,42 @@ void set_flow_table_root(struct command *cmd)
 
 static void require_free_range(struct command *cmd, const struct flow_group *group)
 {
-	const GPtrArray *groups = group->table->groups;
+	const struct flow_group *other = g_tree_lookup(group->table->groups, group);
 
 	require(cmd, group->first <= group->last && group->last < BIT(group->table->log_size),
 		VIOLATION_PARAMETER, "indexes %u to %u do not fit the table", group->first,
 		group->last);
-	for (unsigned i = 0; i < groups->len; i++) {
-		const struct flow_group *other = groups->pdata[i];
+	require(cmd, !other, VIOLATION_PARAMETER, "indexes %u to %u overlap group %#x",
+		group->first, group->last, other ? other->object.number : 0);
+}
 
-		if (group->first <= other->last && other->first <= group->last)
-			require(cmd, false, VIOLATION_PARAMETER,
-				"indexes %u to %u overlap group %#x", group->first, group->last,
-				other->object.number);
-	}
+/* Each part of an fte_match_param has a bit in match_criteria_enable, in the same order. */
+static void require_criteria(struct command *cmd, const uint8_t *mask)
+{
+	const size_t size = BYTES(fte_match_set_lyr_2_4);
+	unsigned enabled = GET(create_flow_group_in, cmd->in, match_criteria_enable);
+
+	for (size_t part = 0; part < BYTES(fte_match_param) / size; part++)
+		require(cmd, enabled & BIT(part) || is_zero(mask + part * size, size),
+			VIOLATION_PARAMETER,
+			"the mask has fields that match_criteria_enable leaves out");
 }
 
 static void require_mask(struct command *cmd, const uint8_t *mask)
 {
-	static const uint8_t nothing[BYTES(fte_match_set_lyr_2_4)];
-	unsigned enabled = GET(create_flow_group_in, cmd->in, match_criteria_enable);
-	bool outer =
-		memcmp(AT(fte_match_param, mask, outer_headers), nothing, sizeof(nothing)) != 0;
-	bool misc =
-		memcmp(AT(fte_match_param, mask, misc_parameters), nothing, sizeof(nothing)) != 0;
-
 	require(cmd, match_is_modelled(mask), VIOLATION_CAPABILITY,
 		"the mask has a field that is not in ft_field_support");
-	require(cmd,
-		(!outer || enabled & CRITERIA(OUTER_HEADERS)) &&
-			(!misc || enabled & CRITERIA(MISC_PARAMETERS)),
-		VIOLATION_PARAMETER, "the mask has fields that match_criteria_enable leaves out");
+	require(cmd, !(match_headers_needed(mask) & ~match_headers_parsed(cmd->nic)),
+		VIOLATION_CAPABILITY,
+		"the mask has a field of a header that the card cannot parse");
+	require_criteria(cmd, mask);
 	REQUIRE_CAP(cmd, SELECTS(mask, misc_parameters.bth_dst_qp), FLOW_CAP,
 		    ft_field_support.bth_dst_qp);
-	REQUIRE_CAP(cmd, SELECTS(mask, misc_parameters_3.icmpv6_type), CAP, flex_parser_protocols);
 	/* net_mlx5 matches on ip_version whatever the capability says, so that one passes. */
-	REQUIRE_CAP(cmd, SELECTS(mask, outer_headers.ttl_hoplimit), FLOW_CAP,
-		    ft_field_support.outer_ipv4_ttl);
+	REQUIRE_CAP(cmd,
+		    SELECTS(mask, outer_headers.ttl_hoplimit) ||
+			    SELECTS(mask, inner_headers.ttl_hoplimit),
+		    FLOW_CAP, ft_field_support.outer_ipv4_ttl);
 }
 
 static void release_group(struct nic *nic, struct object *object)
@@ -153,7 +160,7 @@ static void release_group(struct nic *nic, struct object *object)
 	(void)nic;
 	if (!group->class)
 		return;
-	g_ptr_array_remove_fast(group->table->groups, group);
+	g_tree_remove(group->table->groups, group);
 	class_leave(group->table, group->class);
 }
 
@@ -174,10 +181,10 @@ void create_flow_group(struct command *cmd)
 		require_free_range(cmd, group);
 	if (!group->table || cmd->status)
 		return;
-	match_from_parameter(&mask, criteria);
+	memcpy(&mask, criteria, sizeof(mask));
 	match_widen_mask(&mask);
 	group->class = class_join(group->table, &mask);
-	g_ptr_array_add(group->table->groups, group);
+	g_tree_insert(group->table->groups, group, group);
 }
 
 void destroy_flow_group(struct command *cmd)
@@ -277,7 +284,7 @@ void set_fte(struct command *cmd)
 	entry->object.release = release_entry;
 	entry->index = GET(set_fte_in, cmd->in, flow_index);
 	entry->flow_tag = GET(flow_context, context, flow_tag);
-	match_from_parameter(&entry->value, AT(flow_context, context, match_value));
+	memcpy(&entry->value, AT(flow_context, context, match_value), sizeof(entry->value));
 	entry->group = object_hold(cmd, &entry->object, KIND_FLOW_GROUP,
 				   GET(flow_context, context, group_id));
 	if (!table || !entry->group ||

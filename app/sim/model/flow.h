@@ -8,15 +8,15 @@ struct flow_table {
 	struct object object;
 	unsigned level, log_size;
 	struct flow_table *miss;
-	GPtrArray *groups;
-	GPtrArray *classes;
+	GTree *groups;       /* by their ranges of indexes */
+	GHashTable *classes; /* by mask */
 	GHashTable *entries; /* by flow index */
 };
 
 /* The groups of a table that have the same mask share one, so a lookup costs a hash per mask. */
 struct mask_class {
 	struct match mask;
-	bool needs_l4;
+	unsigned headers; /* that a packet needs, as bits of enum header */
 	unsigned groups;
 	GHashTable *entries; /* from a value to the entries that have it, lowest index first */
 };
@@ -43,6 +43,7 @@ struct flow_counter {
 	struct traffic traffic;
 };
 
+GHashTable *match_table_new(void);
 struct mask_class *class_join(struct flow_table *table, const struct match *mask);
 void class_leave(struct flow_table *table, struct mask_class *class);
 const GSList *class_lookup(const struct mask_class *class, const struct match *value);

@@ -67,6 +67,11 @@ static inline void store64(void *p, uint64_t value)
 	memcpy(p, &(uint64_t){htobe64(value)}, sizeof(value));
 }
 
+static inline bool is_zero(const uint8_t *bytes, size_t size)
+{
+	return !size || (!bytes[0] && !memcmp(bytes, bytes + 1, size - 1));
+}
+
 /* A field is 64 bits wide, or lies within one big-endian word of 32. */
 static inline uint64_t ifc_get(const void *p, size_t offset, size_t width)
 {
@@ -119,6 +124,11 @@ struct mlx5_ifc_cmd_hca_cap_devx_bits {
 	u8 reserved_at_0[0x5b9];
 	u8 mini_cqe_resp_l3_l4_tag[0x1];
 	u8 mini_cqe_resp_flow_tag[0x1];
+};
+
+struct mlx5_ifc_ethernet_caps_devx_bits {
+	u8 reserved_at_0[0x2b];
+	u8 tunnel_stateless_gtp[0x1];
 };
 
 struct mlx5_ifc_wq_devx_bits {

@@ -158,12 +158,12 @@ static void note_origin(struct delivery *delivery, const struct qp *qp,
 {
 	uint8_t cqe[CQE_BYTES] = {0};
 
-	memcpy(cqe + FINDINGS_AT, delivery->findings, FINDINGS_BYTES);
+	memcpy(cqe, delivery->findings, FINDINGS_BYTES);
 	SET(cqe, cqe, slid, datagram->slid);
 	SET(cqe, cqe, has_grh, datagram->global);
 	SET(cqe, cqe, sl, datagram->sl);
 	SET(cqe, cqe, source_qpn, datagram->source_qpn);
-	memcpy(delivery->findings, cqe + FINDINGS_AT, FINDINGS_BYTES);
+	memcpy(delivery->findings, cqe, FINDINGS_BYTES);
 	delivery->pkey = datagram->pkey;
 	/* Where Ethernet has the flow tag. Linux finds the child interface by it. */
 	delivery->flow_tag = qp_number(qp);
@@ -283,6 +283,11 @@ static struct datagram address(const struct nic *nic, const struct qp *qp, const
 }
 
 /* An underlay that is not ready, or a P_Key that has left the table, sends nothing. */
+bool ib_sends_mads(const struct sq *sq)
+{
+	return sq->wq.object.kind == KIND_QP && ((const struct qp *)sq)->service == MLX5_QPC_ST_QP1;
+}
+
 bool ib_can_send(const struct nic *nic, const struct sq *sq)
 {
 	const struct qp *qp = sending_qp(nic, sq);

@@ -161,6 +161,8 @@ uint64_t nic_rq_dbr(const struct nic *nic, unsigned index)
 /* In the order in which the CQs got their first entry. Writing one takes it off the list. */
 void nic_complete(struct nic *nic)
 {
+	for (unsigned i = 0; i < nic->rqs->len; i++)
+		lro_end_pass(nic, nic->rqs->pdata[i]);
 	for (unsigned i = 0; i < nic->gathering->len;) {
 		if (on_a_whim(nic, 2))
 			i++;
@@ -177,6 +179,9 @@ bool nic_busy(const struct nic *nic)
 		if (wq->state == WQ_READY && wq->consumer != wq->producer)
 			return true;
 	}
+	for (unsigned i = 0; i < nic->rqs->len; i++)
+		if (((const struct rq *)nic->rqs->pdata[i])->lro)
+			return true;
 	return nic->gathering->len > 0;
 }
 

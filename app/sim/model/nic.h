@@ -48,6 +48,7 @@ enum object_kind {
 	KIND_XRCD,
 	KIND_SRQ,
 	KIND_QP,
+	KIND_VXLAN_PORT,
 	KINDS,
 };
 

@@ -28,6 +28,7 @@ static const struct {
 	[KIND_XRCD] = {"xrcd", 1, 1 << 24},
 	[KIND_SRQ] = {"srq", 0x600, 1 << 23},
 	[KIND_QP] = {"qp", 0x100, 0x1000},
+	[KIND_VXLAN_PORT] = {"vxlan_port", 1, 1 << 16},
 };
 
 const char *kind_name(enum object_kind kind)

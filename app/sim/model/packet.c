@@ -133,22 +133,35 @@ static void parse_ethernet(struct packet *packet, const uint8_t *frame, size_t s
 	packet->l3 = type_at + ETH_TLEN;
 }
 
+uint16_t ethertype_of_ip(const uint8_t *header)
+{
+	return *header >> 4 == 4 ? ETH_P_IP : *header >> 4 == 6 ? ETH_P_IPV6 : 0;
+}
+
 void packet_parse(struct packet *packet, enum framing framing, const uint8_t *frame, size_t size)
 {
-	/* IPoIB's header is the EtherType and two zeros. */
-	*packet = (struct packet){.framing = framing,
-				  .data = frame,
-				  .size = size,
-				  .ethertype = load16(frame),
-				  .l3 = IPOIB_HEADER_BYTES};
-	if (framing == FRAMING_ETHERNET)
+	*packet = (struct packet){.framing = framing, .data = frame, .size = size};
+	if (framing == FRAMING_ETHERNET) {
 		parse_ethernet(packet, frame, size);
+	} else if (framing == FRAMING_IP) {
+		packet->ethertype = ethertype_of_ip(frame);
+	} else {
+		/* IPoIB's header is the EtherType and two zeros. */
+		packet->ethertype = load16(frame);
+		packet->l3 = IPOIB_HEADER_BYTES;
+	}
 	if (packet->ethertype == ETH_P_IP)
 		parse_ipv4(packet);
 	else if (packet->ethertype == ETH_P_IPV6)
 		parse_ipv6(packet);
 	if (packet->ip_version && !packet->fragment)
 		parse_l4(packet);
+}
+
+bool packet_has_l4(const struct packet *packet, uint8_t protocol, size_t size)
+{
+	return packet->ip_version && !packet->fragment && packet->protocol == protocol &&
+	       packet->size >= packet->l4 + size;
 }
 
 uint16_t packet_tcp_flags(const struct packet *packet)
@@ -172,6 +185,11 @@ static uint16_t fold(uint64_t sum)
 	return sum % 0xffff ? sum % 0xffff : 0xffff;
 }
 
+uint16_t internet_sum(const uint8_t *data, size_t size)
+{
+	return fold(add_bytes(0, data, size));
+}
+
 static bool length_ok(const struct packet *packet)
 {
 	return packet->ip_version && packet->end >= packet->l4 && packet->end <= packet->size;
@@ -184,7 +202,7 @@ static bool has_l4_checksum(const struct packet *packet)
 
 static uint16_t l3_sum(const struct packet *packet)
 {
-	return fold(add_bytes(0, packet->data + packet->l3, packet->l4 - packet->l3));
+	return internet_sum(packet->data + packet->l3, packet->l4 - packet->l3);
 }
 
 static uint16_t l4_sum(const struct packet *packet)
@@ -212,7 +230,7 @@ bool packet_l4_ok(const struct packet *packet)
 	if (!has_l4_checksum(packet))
 		return false;
 	if (packet->protocol == IPPROTO_UDP && !load16(packet->data + l4_checksum_at(packet)))
-		return packet->ip_version == 4;
+		return packet->ip_version == 4 || packet->tunnel;
 	return l4_sum(packet) == 0xffff;
 }
 
@@ -221,7 +239,7 @@ uint16_t packet_raw_checksum(const struct packet *packet)
 {
 	size_t end = length_ok(packet) ? packet->end : packet->size;
 
-	return fold(add_bytes(0, packet->data + packet->l3, end - packet->l3));
+	return internet_sum(packet->data + packet->l3, end - packet->l3);
 }
 
 /* Whatever the checksum fields held is ignored: the NIC needs no pseudo-header sum. */

@@ -13,7 +13,8 @@ struct vlan_tag {
 
 enum framing {
 	FRAMING_ETHERNET,
-	FRAMING_IPOIB
+	FRAMING_IPOIB,
+	FRAMING_IP /* no link header, as in some tunnels */
 };
 
 struct packet {
@@ -33,13 +34,19 @@ struct packet {
 	size_t address_size;
 	const uint8_t *source, *destination;
 	const uint8_t *final_destination; /* differs under an IPv6 routing header */
+	const struct tunnel *tunnel;      /* NULL until tunnel_parse() has found one */
 };
 
 /* The frame has its link header at least. */
 void packet_parse(struct packet *packet, enum framing framing, const uint8_t *frame, size_t size);
+/* By the version in an IP header's first byte; zero if that is unknown. */
+uint16_t ethertype_of_ip(const uint8_t *header);
+/* Whether so many bytes of this protocol's header follow IP, outside any fragment. */
+bool packet_has_l4(const struct packet *packet, uint8_t protocol, size_t size);
 uint16_t packet_tcp_flags(const struct packet *packet);
 bool packet_l3_ok(const struct packet *packet);
 bool packet_l4_ok(const struct packet *packet);
+uint16_t internet_sum(const uint8_t *data, size_t size);
 /* The one's complement sum of the IP packet, for the stack to check by itself. */
 uint16_t packet_raw_checksum(const struct packet *packet);
 void frame_fill_checksums(enum framing framing, uint8_t *frame, size_t size, bool l3, bool l4);

@@ -13,10 +13,7 @@
 	    value)
 #define MATCH(field) \
 	(RECEIVE(ft_field_support.field, 1), RECEIVE(ft_field_bitmask_support.field, 1))
-
-enum {
-	FLEX_PARSER_ICMPV6 = 1 << 9
-};
+#define MATCH_BOTH(field) (MATCH(outer_##field), MATCH(inner_##field))
 
 typedef uint8_t (*capabilities)[CAPS_BYTES];
 
@@ -105,6 +102,15 @@ static void real_features(capabilities caps)
 	ETHERNET(multi_pkt_send_wqe, 1);
 	ETHERNET(wqe_inline_mode, INLINE_BY_VPORT);
 	ETHERNET(rss_ind_tbl_cap, 9);
+	ETHERNET(tunnel_stateless_gre, 1);
+	ETHERNET(tunnel_stateless_vxlan, 1);
+	ETHERNET(lro_cap, 1);
+	ETHERNET(lro_time_stamp, 1);
+	ETHERNET(lro_min_mss_size, 1348);
+	ETHERNET(lro_timer_supported_periods[0], 8);
+	ETHERNET(lro_timer_supported_periods[1], 16);
+	ETHERNET(lro_timer_supported_periods[2], 32);
+	ETHERNET(lro_timer_supported_periods[3], 512);
 }
 
 static void real_steering(capabilities caps)
@@ -116,26 +122,29 @@ static void real_steering(capabilities caps)
 	RECEIVE(log_max_ft_num, 9);
 	RECEIVE(log_max_destination, 10);
 	RECEIVE(log_max_flow, 25);
-	MATCH(outer_dmac);
-	MATCH(outer_smac);
-	MATCH(outer_ether_type);
-	MATCH(outer_first_prio);
-	MATCH(outer_first_cfi);
-	MATCH(outer_first_vid);
-	MATCH(outer_second_prio);
-	MATCH(outer_second_cfi);
-	MATCH(outer_second_vid);
-	MATCH(outer_sip);
-	MATCH(outer_dip);
-	MATCH(outer_frag);
-	MATCH(outer_ip_protocol);
-	MATCH(outer_ip_ecn);
-	MATCH(outer_ip_dscp);
-	MATCH(outer_udp_sport);
-	MATCH(outer_udp_dport);
-	MATCH(outer_tcp_sport);
-	MATCH(outer_tcp_dport);
-	MATCH(outer_tcp_flags);
+	MATCH_BOTH(dmac);
+	MATCH_BOTH(smac);
+	MATCH_BOTH(ether_type);
+	MATCH_BOTH(first_prio);
+	MATCH_BOTH(first_cfi);
+	MATCH_BOTH(first_vid);
+	MATCH_BOTH(second_prio);
+	MATCH_BOTH(second_cfi);
+	MATCH_BOTH(second_vid);
+	MATCH_BOTH(sip);
+	MATCH_BOTH(dip);
+	MATCH_BOTH(frag);
+	MATCH_BOTH(ip_protocol);
+	MATCH_BOTH(ip_ecn);
+	MATCH_BOTH(ip_dscp);
+	MATCH_BOTH(udp_sport);
+	MATCH_BOTH(udp_dport);
+	MATCH_BOTH(tcp_sport);
+	MATCH_BOTH(tcp_dport);
+	MATCH_BOTH(tcp_flags);
+	MATCH(outer_gre_protocol);
+	MATCH(outer_gre_key);
+	MATCH(outer_vxlan_vni);
 }
 
 static void describe_cx4lx(capabilities caps)
@@ -156,6 +165,25 @@ static void describe_cx4lx(capabilities caps)
 	RECEIVE(flow_table_modify, 1);
 }
 
+/* A real card's flex parser has room for only some of these protocols at a time. */
+static void describe_later_tunnels(capabilities caps)
+{
+	GENERAL(flex_parser_protocols,
+		MLX5_FLEX_PARSER_GENEVE_ENABLED | MLX5_FLEX_PARSER_VXLAN_GPE_ENABLED |
+			MLX5_FLEX_PARSER_ICMP_V4_ENABLED | MLX5_FLEX_PARSER_ICMP_V6_ENABLED);
+	ETHERNET(tunnel_stateless_geneve_rx, 1);
+	ETHERNET(tunnel_stateless_vxlan_gpe, 1);
+	ETHERNET(tunnel_stateless_ip_over_ip, 1);
+	ETHERNET(swp, 1);
+	ETHERNET(swp_csum, 1);
+	ETHERNET(swp_lso, 1);
+	MATCH(inner_ip_version);
+	MATCH(outer_geneve_vni);
+	MATCH(outer_geneve_oam);
+	MATCH(outer_geneve_protocol_type);
+	MATCH(outer_geneve_opt_len);
+}
+
 static void describe_cx5(capabilities caps)
 {
 	describe_cx4lx(caps);
@@ -169,7 +197,8 @@ static void describe_cx5(capabilities caps)
 	GENERAL(device_frequency_mhz, 156);
 	GENERAL(device_frequency_khz, 156250);
 	GENERAL(modify_rq_counter_set_id, 1);
-	GENERAL(flex_parser_protocols, FLEX_PARSER_ICMPV6);
+	describe_later_tunnels(caps);
+	ETHERNET(lro_psh_flag, 1);
 	/* Linux lets a rule pass packets on to the next table only with this. */
 	SET(flow_table_nic_cap, caps[CAPS_FLOW_TABLE], nic_rx_multi_path_tirs, 1);
 	GENERAL(disable_local_lb_uc, 1);
@@ -202,6 +231,8 @@ static void describe_cx6dx(capabilities caps)
 	GENERAL(vnic_env_int_rq_oob, 1);
 	SET(cmd_hca_cap_devx, caps[CAPS_GENERAL], mini_cqe_resp_flow_tag, 1);
 	SET(cmd_hca_cap_devx, caps[CAPS_GENERAL], mini_cqe_resp_l3_l4_tag, 1);
+	ETHERNET(max_geneve_opt_len, 1);
+	SET(ethernet_caps_devx, caps[CAPS_ETHERNET], tunnel_stateless_gtp, 1);
 }
 
 /* With REAL_TIME_CLOCK_ENABLE set in its firmware, which makes real time the default format. */
@@ -233,6 +264,8 @@ void profile_infiniband(capabilities caps, bool enhanced)
 	ETHERNET(multi_pkt_send_wqe, 0);
 	ETHERNET(wqe_vlan_insert, 0);
 	ETHERNET(scatter_fcs, 0);
+	ETHERNET(lro_cap, 0);
+	ETHERNET(swp, 0);
 	MATCH(bth_dst_qp);
 }
 

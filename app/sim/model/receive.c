@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* A frame's way from the port to a buffer and a CQE. */
 #include <netinet/tcp.h>
-#include <netinet/udp.h>
 
 #include "datagram.h"
 #include "receive.h"
+#include "tunnel.h"
 
 /*
  * How long a source that can wait gives a failed queue to recover, and a reader that has stopped.
@@ -45,18 +45,23 @@ static void describe_ip(uint8_t *cqe, const struct packet *packet)
 	SET(cqe, cqe, ip_options, packet->options);
 }
 
+/* Each "ok" bit covers both the outer header and the inner one, as Linux's csum_level says. */
+static void describe_tunnel(uint8_t *cqe, const struct packet *outer, const struct packet *inner)
+{
+	SET(cqe, cqe, tunneled, 1);
+	SET(cqe, cqe, outer_ipv6, outer->ip_version == 6);
+	if (inner->ip_version)
+		describe_ip(cqe, inner);
+	if (!packet_l3_ok(outer))
+		SET(cqe, cqe, l3_ok, 0);
+	if (outer->has_ports && !packet_l4_ok(outer))
+		SET(cqe, cqe, l4_ok, 0);
+}
+
 static void describe_wrongly(uint8_t *cqe, const struct packet *packet, enum quirk quirk)
 {
-	const size_t vxlan_port = 4789, inner_at = packet->payload + 8;
-	const bool udp = packet->has_ports && packet->protocol == IPPROTO_UDP;
-	const uint8_t *l4 = packet->data + packet->l4;
-	struct packet inner;
-
-	if (quirk == QUIRK_INNER_HEADERS && udp && packet->size >= inner_at + ETH_HLEN &&
-	    load16(l4 + offsetof(struct udphdr, dest)) == vxlan_port) {
-		packet_parse(&inner, FRAMING_ETHERNET, packet->data + inner_at,
-			     packet->size - inner_at);
-		describe_ip(cqe, &inner);
+	if (quirk == QUIRK_INNER_HEADERS && packet_inner(packet)) {
+		describe_ip(cqe, packet_inner(packet));
 	} else if (quirk == QUIRK_BLIND_CHECKSUMS) {
 		SET(cqe, cqe, l3_ok, 1);
 		SET(cqe, cqe, l4_ok, packet->has_ports);
@@ -82,6 +87,7 @@ static void add_delivery(struct plan *plan, struct rss_result rss, const struct 
 		.rq = rss.rq,
 		.flow_tag = has_quirk(plan->nic, QUIRK_WRONG_FINDINGS) ? 0 : flow_tag,
 		.size = packet->size,
+		.lro_bytes = rss.lro_bytes,
 		.strip_vlan = strip_vlan};
 	SET(cqe, cqe, rx_hash_res, rss.hash);
 	SET(cqe, cqe, hashed_l3, rss.hashed_l3);
@@ -90,10 +96,12 @@ static void add_delivery(struct plan *plan, struct rss_result rss, const struct 
 	SET(cqe, cqe, l2_ok, 1);
 	SET(cqe, cqe, vlan_stripped, strip_vlan);
 	SET(cqe, cqe, vlan_tci, strip_vlan ? packet->tags[0].tci : 0);
-	if (packet->ip_version)
+	if (rss.tunneled && packet_inner(packet))
+		describe_tunnel(cqe, packet, packet_inner(packet));
+	else if (packet->ip_version)
 		describe_ip(cqe, packet);
 	describe_wrongly(cqe, packet, plan->nic->config.faults->quirk);
-	memcpy(delivery->findings, cqe + FINDINGS_AT, FINDINGS_BYTES);
+	memcpy(delivery->findings, cqe, FINDINGS_BYTES);
 }
 
 void plan_steered(struct plan *plan, const struct flow_table *root, const struct packet *packet,
@@ -123,6 +131,7 @@ static bool make_plan(struct nic *nic, const uint8_t *frame, size_t size, const 
 		      struct plan *plan)
 {
 	struct packet packet;
+	struct tunnel tunnel;
 
 	memset(plan, 0, offsetof(struct plan, deliveries));
 	plan->nic = nic;
@@ -132,6 +141,7 @@ static bool make_plan(struct nic *nic, const uint8_t *frame, size_t size, const 
 	if (!sender && !eswitch_delivers(nic, frame))
 		return true;
 	packet_parse(&packet, FRAMING_ETHERNET, frame, size);
+	tunnel_parse(nic, &packet, &tunnel);
 	plan_steered(plan, nic->root, &packet, sender);
 	return true;
 }
@@ -175,8 +185,8 @@ static enum syndrome write_frame(struct nic *nic, struct rq *rq, const uint8_t *
 	return scatter(nic, rq, segment, sizeof(segment), data, size);
 }
 
-/* The size of what edit() returns. */
-static size_t edited_size(const struct nic *nic, const struct delivery *delivery)
+/* It is the size of what edit() returns. */
+size_t delivery_buffer_size(const struct nic *nic, const struct delivery *delivery)
 {
 	return delivery->size - (delivery->strip_vlan ? VLAN_BYTES : 0) +
 	       (delivery->rq->scatter_fcs ? ETH_FCS_LEN : 0) + (nic->config.subnet ? GRH_BYTES : 0);
@@ -215,7 +225,7 @@ static void fail(struct nic *nic, struct rq *rq, uint8_t *cqe, enum syndrome syn
 static void fill_buffer(struct nic *nic, const struct delivery *delivery, const uint8_t *frame,
 			uint8_t *cqe)
 {
-	size_t size = edited_size(nic, delivery);
+	size_t size = delivery_buffer_size(nic, delivery);
 	enum syndrome syndrome = wq_injected(&nic->config.faults->rx_error);
 
 	if (!syndrome)
@@ -224,7 +234,7 @@ static void fill_buffer(struct nic *nic, const struct delivery *delivery, const 
 		fail(nic, delivery->rq, cqe, syndrome);
 		return;
 	}
-	memcpy(cqe + FINDINGS_AT, delivery->findings, FINDINGS_BYTES);
+	memcpy(cqe, delivery->findings, FINDINGS_BYTES);
 	SET(cqe, cqe, opcode, CQE_RECEIVED);
 	SET(cqe, cqe, pkey, delivery->pkey);
 	SET(cqe, cqe, byte_cnt, size);
@@ -233,10 +243,10 @@ static void fill_buffer(struct nic *nic, const struct delivery *delivery, const 
 	COUNT(nic, rx_bytes, size);
 }
 
-static void deliver(struct nic *nic, const struct delivery *delivery, const uint8_t *frame)
+void deliver_frame(struct nic *nic, const struct delivery *delivery, const uint8_t *frame)
 {
 	struct rq *rq = delivery->rq;
-	size_t size = edited_size(nic, delivery);
+	size_t size = delivery_buffer_size(nic, delivery);
 
 	if (rq->wq.state == WQ_READY && !rq_make_room(nic, rq, size)) {
 		COUNT(nic, rx_out_of_buffer, 1);
@@ -259,7 +269,8 @@ static void carry_out(struct nic *nic, const struct plan *plan, const uint8_t *f
 	for (unsigned i = 0; i < plan->counter_count; i++)
 		traffic_add(plan->counters[i], size);
 	for (unsigned i = 0; i < plan->count; i++)
-		deliver(nic, &plan->deliveries[i], frame);
+		if (!lro_take(nic, &plan->deliveries[i], frame))
+			deliver_frame(nic, &plan->deliveries[i], frame);
 }
 
 static bool worth_waiting_for(struct nic *nic, const struct delivery *delivery)
@@ -269,7 +280,7 @@ static bool worth_waiting_for(struct nic *nic, const struct delivery *delivery)
 	if (rq->wq.state != WQ_READY)
 		return rq->failed_at && nic->now - rq->failed_at < RECOVERY_TIME;
 	/* net_mlx5 drops packets by steering them to a tiny queue that it never fills. */
-	return !rq_make_room(nic, rq, edited_size(nic, delivery)) &&
+	return !rq_make_room(nic, rq, delivery_buffer_size(nic, delivery)) &&
 	       (rq->ever_posted || rq->wq.log_size > 1);
 }
 
@@ -294,15 +305,16 @@ static bool reader_is_behind(struct nic *nic, struct rq *rq, enum wait_flags wai
 }
 
 static bool must_wait(struct nic *nic, const struct delivery *deliveries, unsigned count,
-		      enum wait_flags waits_for)
+		      const uint8_t *frame, enum wait_flags waits_for)
 {
 	bool wanted = false;
 
 	for (unsigned i = 0; i < count; i++) {
 		struct rq *rq = deliveries[i].rq;
 
-		if ((waits_for & WAIT_FOR_BUFFER && worth_waiting_for(nic, &deliveries[i])) ||
-		    (waits_for & WAIT_FOR_READER && reader_is_behind(nic, rq, waits_for)))
+		if (!lro_make_way(nic, &deliveries[i], frame) &&
+		    ((waits_for & WAIT_FOR_BUFFER && worth_waiting_for(nic, &deliveries[i])) ||
+		     (waits_for & WAIT_FOR_READER && reader_is_behind(nic, rq, waits_for))))
 			return true;
 		wanted |= rq->wq.state == WQ_READY && !wq_is_kernels(&rq->wq);
 	}
@@ -336,11 +348,11 @@ static bool receive(struct nic *nic, const uint8_t *frame, size_t size, enum wai
 	}
 	if (!make_plan(nic, frame, size, NULL, &plan))
 		return true;
-	if (must_wait(nic, plan.deliveries, plan.count, waits_for))
+	if (must_wait(nic, plan.deliveries, plan.count, frame, waits_for))
 		return false;
 	account(nic, &plan, size);
 	carry_out(nic, &plan, frame, size);
-	if (memo && plan.count == 1 && !plan.counter_count)
+	if (memo && plan.count == 1 && !plan.counter_count && !plan.deliveries[0].lro_bytes)
 		*memo = (struct memo){plan.deliveries[0], nic->epoch, size, plan.cast};
 	return true;
 }
@@ -364,10 +376,11 @@ bool nic_receive_flow(struct nic *nic, unsigned flow, const uint8_t *frame, size
 
 	if (memo->epoch != nic->epoch)
 		return receive(nic, frame, size, waits_for, memo);
-	if (!nic_alive(nic) || !port_is_up(nic) || must_wait(nic, &memo->delivery, 1, waits_for))
+	if (!nic_alive(nic) || !port_is_up(nic) ||
+	    must_wait(nic, &memo->delivery, 1, frame, waits_for))
 		return false;
 	traffic_add(&nic->config.counters->received[memo->cast], memo->wire_size);
-	deliver(nic, &memo->delivery, frame);
+	deliver_frame(nic, &memo->delivery, frame);
 	return true;
 }
 

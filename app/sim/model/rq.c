@@ -85,6 +85,8 @@ void rq_flush(struct nic *nic, struct rq *rq)
 void rq_enter(struct nic *nic, struct rq *rq, enum wq_state state)
 {
 	wq_enter(nic, &rq->wq, state);
+	if (state != WQ_READY)
+		g_clear_pointer(&rq->lro, g_free);
 	if (state == WQ_RESET)
 		strides_reset(&rq->strides);
 	rq_flush(nic, rq);
@@ -92,6 +94,7 @@ void rq_enter(struct nic *nic, struct rq *rq, enum wq_state state)
 
 static void release_rq(struct nic *nic, struct object *object)
 {
+	g_free(((struct rq *)object)->lro);
 	g_ptr_array_remove(nic->rqs, object);
 	wq_clear(nic, (struct wq *)object);
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* TIRs and RQ tables: the hash of a packet, and the queue that it selects. */
-#include "device.h"
-#include "packet.h"
+#include "tunnel.h"
 
 #define FIELD(name) BIT(MLX5_RX_HASH_FIELD_SELECT_SELECTED_FIELDS_##name)
 
 enum {
 	KEY_BYTES = WIDTH(tirc, rx_hash_toeplitz_key) / 8,
 	PORT_BYTES = 2,
+	SPI_BYTES = 4,
+	LRO_UNIT = 256,  /* of lro_max_ip_payload_size */
 	SELECT_IPV6 = 1, /* in l3_prot_type */
 	SELECT_UDP = 1,  /* in l4_prot_type */
 };
@@ -69,9 +70,9 @@ static bool add_pair(struct tuple *tuple, const uint8_t *source, const uint8_t *
 }
 
 /* ASSUMED: fields of a protocol that the packet lacks are left out, and no field gives hash 0. */
-static void hash_packet(const uint8_t *context, const struct packet *packet, struct rss_result *rss)
+static void hash_packet(const uint8_t *context, const uint8_t *select, const struct packet *packet,
+			struct rss_result *rss)
 {
-	const uint8_t *select = AT(tirc, context, rx_hash_field_selector_outer);
 	unsigned fields = GET(rx_hash_field_select, select, selected_fields);
 	bool ipv6 = GET(rx_hash_field_select, select, l3_prot_type) == SELECT_IPV6;
 	bool udp = GET(rx_hash_field_select, select, l4_prot_type) == SELECT_UDP;
@@ -88,6 +89,9 @@ static void hash_packet(const uint8_t *context, const struct packet *packet, str
 	    add_pair(&tuple, fields & FIELD(L4_SPORT) ? ports : NULL,
 		     fields & FIELD(L4_DPORT) ? ports + PORT_BYTES : NULL, PORT_BYTES, symmetric))
 		rss->hashed_l4 = udp ? CQE_HASHED_UDP : CQE_HASHED_TCP;
+	if (fields & FIELD(IPSEC_SPI) && packet_has_l4(packet, IPPROTO_ESP, SPI_BYTES) &&
+	    add_pair(&tuple, ports, NULL, SPI_BYTES, false))
+		rss->hashed_l4 = CQE_HASHED_SPI;
 	if (GET(tirc, context, rx_hash_fn) == MLX5_RX_HASH_FN_TOEPLITZ)
 		rss->hash = toeplitz(AT(tirc, context, rx_hash_toeplitz_key), &tuple);
 	else if (tuple.size)
@@ -97,10 +101,20 @@ static void hash_packet(const uint8_t *context, const struct packet *packet, str
 struct rss_result tir_select_rq(const struct tir *tir, const struct packet *packet)
 {
 	const uint8_t *context = AT(create_tir_in, tir->object.input, ctx);
-	struct rss_result rss = {.rq = tir->rq};
+	bool inner = GET(tirc, context, rx_hash_field_selector_inner.selected_fields);
+	const struct packet *hashed = inner ? packet_inner(packet) : packet;
+	struct rss_result rss = {.rq = tir->rq,
+				 .tunneled = GET(tirc, context, tunneled_offload_en)};
 
-	if (GET(tirc, context, rx_hash_fn) != MLX5_RX_HASH_FN_NONE)
-		hash_packet(context, packet, &rss);
+	if (GET(tirc, context, rx_hash_fn) != MLX5_RX_HASH_FN_NONE && hashed)
+		hash_packet(context,
+			    inner ? AT(tirc, context, rx_hash_field_selector_inner)
+				  : AT(tirc, context, rx_hash_field_selector_outer),
+			    hashed, &rss);
+	if (GET(tirc, context, packet_merge_mask) &
+	    (packet->ip_version == 4 ? MLX5_TIRC_PACKET_MERGE_MASK_IPV4_LRO
+				     : MLX5_TIRC_PACKET_MERGE_MASK_IPV6_LRO))
+		rss.lro_bytes = GET(tirc, context, lro_max_ip_payload_size) * LRO_UNIT;
 	if (tir->rqt) {
 		const GPtrArray *queues = tir->rqt->object.held;
 
@@ -172,8 +186,11 @@ void modify_rqt(struct command *cmd)
 
 static bool require_hash(struct command *cmd, const uint8_t *context)
 {
-	REQUIRE_CAP(cmd, GET(tirc, context, rx_hash_field_selector_inner.selected_fields), ETH_CAP,
-		    tunnel_stateless_vxlan);
+	bool inner = GET(tirc, context, rx_hash_field_selector_inner.selected_fields);
+
+	REQUIRE_CAP(cmd, inner, ETH_CAP, tunnel_stateless_vxlan);
+	require(cmd, !inner || !GET(tirc, context, rx_hash_field_selector_outer.selected_fields),
+		VIOLATION_UNMODELLED, "a hash of both outer and inner fields is not modelled");
 	return require_at_most(cmd, "rx_hash_fn", GET(tirc, context, rx_hash_fn),
 			       MLX5_RX_HASH_FN_TOEPLITZ);
 }
@@ -189,6 +206,10 @@ void create_tir(struct command *cmd)
 	require_at_most(cmd, "disp_type", type, MLX5_TIRC_DISP_TYPE_INDIRECT);
 	REQUIRE_CAP(cmd, GET(tirc, context, packet_merge_mask), ETH_CAP, lro_cap);
 	REQUIRE_CAP(cmd, GET(tirc, context, tunneled_offload_en), ETH_CAP, tunnel_stateless_vxlan);
+	require(cmd,
+		GET(tirc, context, tunneled_offload_en) ||
+			!GET(tirc, context, rx_hash_field_selector_inner.selected_fields),
+		VIOLATION_PARAMETER, "a hash of inner fields needs tunneled_offload_en");
 	if (domain) /* net_mlx5 leaves it zero */
 		object_hold(cmd, &tir->object, KIND_TRANSPORT_DOMAIN, domain);
 	if (type == MLX5_TIRC_DISP_TYPE_DIRECT)
@@ -211,11 +232,17 @@ void modify_tir(struct command *cmd)
 
 	if (loopback)
 		COPY(tirc, context, wanted, self_lb_block);
+	if (GET(modify_tir_in, cmd->in, bitmask.packet_merge)) {
+		COPY(tirc, context, wanted, packet_merge_mask);
+		COPY(tirc, context, wanted, lro_max_ip_payload_size);
+		COPY(tirc, context, wanted, lro_timeout_period_usecs);
+	}
 	if (!GET(modify_tir_in, cmd->in, bitmask.hash) || has_quirk(cmd->nic, QUIRK_FIXED_HASH))
 		return;
 	COPY(tirc, context, wanted, rx_hash_fn);
 	COPY(tirc, context, wanted, rx_hash_symmetric);
 	COPY(tirc, context, wanted, rx_hash_field_selector_outer);
+	COPY(tirc, context, wanted, rx_hash_field_selector_inner);
 	memcpy(AT(tirc, context, rx_hash_toeplitz_key), AT(tirc, wanted, rx_hash_toeplitz_key),
 	       KEY_BYTES);
 	cmd->nic->steering_changed = cmd->nic->now;

@@ -3,10 +3,11 @@
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 
 #include "datagram.h"
-#include "packet.h"
 #include "record.h"
+#include "tunnel.h"
 
 enum {
 	TCP_CWR = 0x80,
@@ -34,11 +35,66 @@ static enum syndrome reject(const struct send *send, enum violation kind, const 
 	return sq_reject(send->nic, send->sq, kind, reason);
 }
 
+#define SEGMENT(send, field) GET(ethernet_segment, (send)->ethernet, field)
+
+static bool is_tunneled(const struct send *send)
+{
+	return SEGMENT(send, inner_l3_checksum) || SEGMENT(send, inner_l4_checksum);
+}
+
+/* Whether a packet's headers are where the WQE tells the software parser that they are. */
+static bool is_as_told(const struct packet *packet, size_t l3, size_t l4, bool ipv6, bool udp)
+{
+	return packet->ip_version == (ipv6 ? 6 : 4) && packet->l3 == l3 &&
+	       (!l4 || (packet->l4 == l4 && packet->protocol == (udp ? IPPROTO_UDP : IPPROTO_TCP)));
+}
+
+/*
+ * Finds the inner packet. The software parser helps only where the card's own parser cannot.
+ * ASSUMED: offsets that do not describe the frame leave its inner headers as they are.
+ */
+static bool find_inner(const struct send *send, struct packet *outer, struct packet *inner)
+{
+	size_t l3 = 2UL * SEGMENT(send, swp_inner_l3_offset);
+	size_t l4 = 2UL * SEGMENT(send, swp_inner_l4_offset);
+	unsigned flags = SEGMENT(send, swp_flags);
+	struct packet parsed = *outer;
+	struct tunnel tunnel;
+
+	tunnel_parse(send->nic, &parsed, &tunnel);
+	if (packet_inner(&parsed)) {
+		*inner = tunnel.inner;
+		return true;
+	}
+	if (!l3 || l3 >= outer->size ||
+	    !is_as_told(outer, 2UL * SEGMENT(send, swp_outer_l3_offset),
+			2UL * SEGMENT(send, swp_outer_l4_offset), flags & SWP_OUTER_IPV6,
+			flags & SWP_OUTER_UDP))
+		return false;
+	packet_parse(inner, FRAMING_IP, outer->data + l3, outer->size - l3);
+	return is_as_told(inner, 0, l4 ? l4 - l3 : 0, flags & SWP_INNER_IPV6,
+			  flags & SWP_INNER_UDP);
+}
+
+static void fill_checksums(const struct send *send, uint8_t *frame, size_t size)
+{
+	bool l3 = SEGMENT(send, l3_checksum), l4 = SEGMENT(send, l4_checksum);
+	struct packet outer, inner;
+
+	if (is_tunneled(send)) {
+		packet_parse(&outer, send->framing, frame, size);
+		if (find_inner(send, &outer, &inner))
+			frame_fill_checksums(inner.framing, frame + (inner.data - frame),
+					     inner.size, SEGMENT(send, inner_l3_checksum),
+					     SEGMENT(send, inner_l4_checksum));
+	}
+	if (l3 || l4)
+		frame_fill_checksums(send->framing, frame, size, l3, l4);
+}
+
 static void emit(const struct send *send, uint8_t *frame, size_t size)
 {
 	struct nic *nic = send->nic;
-	bool l3 = GET(ethernet_segment, send->ethernet, l3_checksum);
-	bool l4 = GET(ethernet_segment, send->ethernet, l4_checksum);
 
 	if (!port_fits(nic, size)) {
 		COUNT(nic, tx_oversize, 1);
@@ -53,8 +109,8 @@ static void emit(const struct send *send, uint8_t *frame, size_t size)
 	COUNT(nic, tx_bytes, size);
 	if (nic->config.no_payload)
 		return;
-	if ((l3 || l4) && size >= ETH_HLEN && !has_quirk(nic, QUIRK_NO_CHECKSUMS))
-		frame_fill_checksums(send->framing, frame, size, l3, l4);
+	if (size >= ETH_HLEN && !has_quirk(nic, QUIRK_NO_CHECKSUMS))
+		fill_checksums(send, frame, size);
 	if (send->vector) {
 		ib_transmit(nic, send->sq, send->vector, frame, size);
 		return;
@@ -111,24 +167,24 @@ static enum syndrome gather_segment(struct send *send)
 /* The frame was gathered with room for the tag before it. */
 static void insert_vlan(struct send *send)
 {
-	bool service = GET(ethernet_segment, send->ethernet, inline_size) == INSERT_SERVICE_TAG;
+	bool service = SEGMENT(send, inline_size) == INSERT_SERVICE_TAG;
 	uint8_t *tag = send->frame - VLAN_BYTES + 2L * ETH_ALEN;
 
 	send->frame = memmove(send->frame - VLAN_BYTES, send->frame, 2UL * ETH_ALEN);
 	send->size += VLAN_BYTES;
 	store16(tag, service ? ETH_P_8021AD : ETH_P_8021Q);
-	store16(tag + ETH_TLEN, GET(ethernet_segment, send->ethernet, inline_start));
+	store16(tag + ETH_TLEN, SEGMENT(send, inline_start));
 }
 
 static enum syndrome gather_frame(struct send *send)
 {
-	bool tagged = GET(ethernet_segment, send->ethernet, insert_vlan);
+	bool tagged = SEGMENT(send, insert_vlan);
 	enum syndrome syndrome = SYNDROME_NONE;
 
 	if (tagged && !ETH_CAP(send->nic, wqe_vlan_insert))
 		return reject(send, VIOLATION_CAPABILITY, "inserts a tag without wqe_vlan_insert");
 	if (!tagged && send->ethernet != no_offloads) {
-		send->inlined = GET(ethernet_segment, send->ethernet, inline_size);
+		send->inlined = SEGMENT(send, inline_size);
 		syndrome = gather_inline(send, header_offset(send), send->inlined);
 	}
 	while (!syndrome && send->next < send->end)
@@ -150,14 +206,11 @@ static enum syndrome send_one(struct send *send)
 	return syndrome;
 }
 
-/* Makes the headers of a large send fit its segment number `index`, of `size` bytes in all. */
-static void adjust_headers(uint8_t *frame, const struct packet *whole, size_t size, size_t index,
-			   size_t mss)
+/* In these three, `start` is a segment's copy of `whole`, and has `size` bytes. */
+
+static void adjust_ip(uint8_t *start, const struct packet *whole, size_t size, size_t index)
 {
-	uint8_t *ip = frame + whole->l3, *tcp = frame + whole->l4;
-	uint8_t *id = ip + offsetof(struct iphdr, id);
-	uint8_t *sequence = tcp + offsetof(struct tcphdr, seq);
-	uint8_t *flags = tcp + offsetof(struct tcphdr, th_flags);
+	uint8_t *ip = start + whole->l3, *id = ip + offsetof(struct iphdr, id);
 
 	if (whole->ip_version == 4) {
 		store16(ip + offsetof(struct iphdr, tot_len), size - whole->l3);
@@ -166,6 +219,22 @@ static void adjust_headers(uint8_t *frame, const struct packet *whole, size_t si
 		store16(ip + offsetof(struct ip6_hdr, ip6_plen),
 			size - whole->l3 - sizeof(struct ip6_hdr));
 	}
+}
+
+static void adjust_outer(uint8_t *start, const struct packet *whole, size_t size, size_t index)
+{
+	adjust_ip(start, whole, size, index);
+	if (whole->protocol == IPPROTO_UDP)
+		store16(start + whole->l4 + offsetof(struct udphdr, len), size - whole->l4);
+}
+
+static void adjust_tcp(uint8_t *start, const struct packet *whole, size_t size, size_t index,
+		       size_t mss)
+{
+	uint8_t *sequence = start + whole->l4 + offsetof(struct tcphdr, seq);
+	uint8_t *flags = start + whole->l4 + offsetof(struct tcphdr, th_flags);
+
+	adjust_ip(start, whole, size, index);
 	store32(sequence, load32(sequence) + index * mss);
 	if (index)
 		*flags &= ~TCP_CWR;
@@ -175,7 +244,7 @@ static void adjust_headers(uint8_t *frame, const struct packet *whole, size_t si
 
 static enum syndrome send_large(struct send *send)
 {
-	size_t mss = GET(ethernet_segment, send->ethernet, mss);
+	size_t mss = SEGMENT(send, mss);
 	enum syndrome syndrome = gather_frame(send);
 	struct packet whole = {0};
 	uint8_t frame[PORT_MAX_MTU];
@@ -184,17 +253,24 @@ static enum syndrome send_large(struct send *send)
 		return syndrome;
 	if (send->size >= ETH_HLEN)
 		packet_parse(&whole, send->framing, send->frame, send->size);
-	if (!mss || !whole.has_ports || whole.protocol != IPPROTO_TCP)
+	struct packet tcp = whole;
+
+	if (!mss || (is_tunneled(send) && !find_inner(send, &whole, &tcp)) || !tcp.has_ports ||
+	    tcp.protocol != IPPROTO_TCP)
 		return reject(send, VIOLATION_WQE, "is an LSO without an MSS or a TCP header");
-	if (send->inlined < whole.payload)
+	size_t outer = tcp.data - whole.data, headers = outer + tcp.payload;
+
+	if (send->inlined < headers)
 		return reject(send, VIOLATION_INLINE, "is an LSO whose headers are not all inline");
-	for (size_t i = 0, at = whole.payload; i == 0 || at < whole.size; i++, at += mss) {
-		size_t size = whole.payload + MIN(mss, whole.size - at);
+	for (size_t i = 0, at = headers; i == 0 || at < whole.size; i++, at += mss) {
+		size_t size = headers + MIN(mss, whole.size - at);
 
 		if (port_fits(send->nic, size)) {
-			memcpy(frame, whole.data, whole.payload);
-			memcpy(frame + whole.payload, whole.data + at, size - whole.payload);
-			adjust_headers(frame, &whole, size, i, mss);
+			memcpy(frame, whole.data, headers);
+			memcpy(frame + headers, whole.data + at, size - headers);
+			if (outer)
+				adjust_outer(frame, &whole, size, i);
+			adjust_tcp(frame + outer, &tcp, size - outer, i, mss);
 		}
 		emit(send, frame, size);
 	}
@@ -206,8 +282,7 @@ static enum syndrome send_many(struct send *send)
 {
 	if (!ETH_CAP(send->nic, enhanced_multi_pkt_send_wqe))
 		return reject(send, VIOLATION_CAPABILITY, "needs enhanced_multi_pkt_send_wqe");
-	if (GET(ethernet_segment, send->ethernet, inline_size) ||
-	    GET(ethernet_segment, send->ethernet, insert_vlan))
+	if (SEGMENT(send, inline_size) || SEGMENT(send, insert_vlan))
 		return reject(send, VIOLATION_WQE, "is an enhanced MPW with a header or a tag");
 	COUNT(send->nic, tx_empw_wqes, 1);
 	while (send->next < send->end) {
@@ -343,10 +418,12 @@ enum syndrome send_wqe(struct nic *nic, const struct sq *sq, const uint8_t *wqe)
 	if (GET(ethernet_segment, send.ethernet, reserved_at_24) ||
 	    GET(ethernet_segment, send.ethernet, reserved_at_61))
 		return reject(&send, VIOLATION_RESERVED_BIT, "sets a reserved bit");
-	if (GET(ethernet_segment, send.ethernet, inner_checksums) ||
-	    GET(ethernet_segment, send.ethernet, swp_offsets))
+	if (is_tunneled(&send) && !ETH_CAP(nic, tunnel_stateless_vxlan))
 		return reject(&send, VIOLATION_CAPABILITY,
-			      "asks for a tunnel offload, which is off");
+			      "asks for inner checksums, which the card lacks");
+	if (SEGMENT(&send, swp_inner_l3_offset) && !sq->allow_swp)
+		return reject(&send, VIOLATION_CAPABILITY,
+			      "has offsets for the software parser, without allow_swp");
 	if (opcode == WQE_ENHANCED_MPSW)
 		return send_many(&send);
 	return opcode == WQE_LSO ? send_large(&send) : send_one(&send);

@@ -152,8 +152,10 @@ static enum syndrome execute(struct nic *nic, struct sq *sq, uint8_t *wqe)
 		return sq_reject(nic, sq, VIOLATION_WQE, objection);
 	if (opcode == WQE_UMR)
 		return umr_wqe(nic, sq, wqe);
+	/* A driver sends these when it sees fit, so they would make the fault's count uncertain. */
+	bool spared = opcode == WQE_NOP || ib_sends_mads(sq);
 	enum syndrome injected =
-		opcode == WQE_NOP ? SYNDROME_NONE : wq_injected(&nic->config.faults->tx_error);
+		spared ? SYNDROME_NONE : wq_injected(&nic->config.faults->tx_error);
 
 	if (injected)
 		return injected;
@@ -275,6 +277,7 @@ void create_sq(struct command *cmd)
 	sq->wq.flush_in_error = GET(sqc, context, flush_in_error_en);
 	sq->uar = GET(sqc, context, wq.uar_page);
 	sq->reg_umr = GET(sqc, context, reg_umr);
+	sq->allow_swp = GET(sqc, context, allow_swp);
 	require(cmd, GET(sqc, context, wq.wq_type) == MLX5_WQ_TYPE_CYCLIC, VIOLATION_PARAMETER,
 		"an SQ is cyclic");
 	require(cmd, GET(sqc, context, state) == WQ_RESET, VIOLATION_STATE, "an SQ starts in RST");
@@ -283,7 +286,7 @@ void create_sq(struct command *cmd)
 	require_at_most(cmd, "tis_lst_sz", GET(sqc, context, tis_lst_sz), 1);
 	REQUIRE_CAP(cmd, GET(sqc, context, hairpin), CAP, hairpin);
 	REQUIRE_CAP(cmd, sq->reg_umr, ETH_CAP, reg_umr_sq);
-	REQUIRE_CAP(cmd, GET(sqc, context, allow_swp), ETH_CAP, swp);
+	REQUIRE_CAP(cmd, sq->allow_swp, ETH_CAP, swp);
 	REQUIRE_CAP(cmd, GET(sqc, context, ts_format) == MLX5_TIMESTAMP_FORMAT_REAL_TIME, CAP,
 		    sq_ts_format);
 	sq->wq.real_time = GET(sqc, context, ts_format) && CAP(cmd->nic, sq_ts_format);

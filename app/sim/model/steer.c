@@ -18,21 +18,21 @@ static gboolean same_match(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct match));
 }
 
+GHashTable *match_table_new(void)
+{
+	return g_hash_table_new(hash_match, same_match);
+}
+
 struct mask_class *class_join(struct flow_table *table, const struct match *mask)
 {
-	unsigned position;
+	struct mask_class *class = g_hash_table_lookup(table->classes, mask);
 
-	if (!g_ptr_array_find_with_equal_func(table->classes, mask, same_match, &position)) {
-		struct mask_class *class = g_new0(struct mask_class, 1);
-
-		class->mask = *mask;
-		class->needs_l4 = match_needs_l4(mask);
-		class->entries = g_hash_table_new(hash_match, same_match);
-		position = table->classes->len;
-		g_ptr_array_add(table->classes, class);
+	if (!class) {
+		class = g_new(struct mask_class, 1);
+		*class = (struct mask_class){*mask, match_headers_needed(mask), 0,
+					     match_table_new()};
+		g_hash_table_insert(table->classes, &class->mask, class);
 	}
-	struct mask_class *class = table->classes->pdata[position];
-
 	class->groups++;
 	return class;
 }
@@ -41,7 +41,7 @@ void class_leave(struct flow_table *table, struct mask_class *class)
 {
 	if (--class->groups)
 		return;
-	g_ptr_array_remove(table->classes, class);
+	g_hash_table_remove(table->classes, &class->mask);
 	g_hash_table_unref(class->entries);
 	g_free(class);
 }
@@ -88,15 +88,17 @@ void entry_unlink(struct flow_entry *entry)
 
 /* Of the entries that match, the one with the lowest index wins. */
 static const struct flow_entry *look_up(const struct flow_table *table, const struct match *headers,
-					bool has_ports)
+					unsigned present)
 {
 	const struct flow_entry *best = NULL;
+	const struct mask_class *class;
+	GHashTableIter classes;
 
-	for (unsigned i = 0; i < table->classes->len; i++) {
-		const struct mask_class *class = table->classes->pdata[i];
+	g_hash_table_iter_init(&classes, table->classes);
+	while (g_hash_table_iter_next(&classes, NULL, (void **)&class)) {
 		struct match value;
 
-		if (class->needs_l4 && !has_ports)
+		if (class->headers & ~present)
 			continue;
 		for (size_t word = 0; word < G_N_ELEMENTS(value.words); word++)
 			value.words[word] = headers->words[word] & class->mask.words[word];
@@ -141,7 +143,8 @@ void steer(const struct nic *nic, const struct flow_table *root, const struct pa
 
 	verdict->matched = false;
 	verdict->flow_tag = verdict->tir_count = verdict->counter_count = 0;
-	match_packet(&headers, packet);
+	unsigned present = match_packet(&headers, packet);
+
 	tables[table_count++] = root;
 	while (table_count) {
 		const struct flow_entry *entry = NULL;
@@ -149,7 +152,7 @@ void steer(const struct nic *nic, const struct flow_table *root, const struct pa
 		for (const struct flow_table *table = tables[--table_count]; table && !entry;
 		     table = table->miss)
 			if (table->level <= LAST_LOW_LEVEL || !has_quirk(nic, QUIRK_LOW_TABLES))
-				entry = look_up(table, &headers, packet->has_ports);
+				entry = look_up(table, &headers, present);
 		if (entry)
 			apply(entry, verdict, tables, &table_count);
 		if (has_quirk(nic, QUIRK_ONE_TABLE))

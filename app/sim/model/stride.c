@@ -110,10 +110,16 @@ void strides_consume(struct nic *nic, struct rq *rq, uint8_t *cqe, size_t size)
 		finish_wqe(nic, rq);
 }
 
+/* Whether a frame fits in the WQE that is being filled. Any other kind of RQ has no such limit. */
+bool strides_have_room(const struct rq *rq, size_t size)
+{
+	return !rq_is_striding(rq) || strides_for(&rq->strides, size) <= strides_left(&rq->strides);
+}
+
 /* A frame never spans two WQEs. If it does not fit in this one, a filler CQE takes what is left. */
 void strides_make_room(struct nic *nic, struct rq *rq, size_t size)
 {
-	if (strides_for(&rq->strides, size) <= strides_left(&rq->strides))
+	if (strides_have_room(rq, size))
 		return;
 	uint8_t *cqe = wq_complete(nic, &rq->wq);
 

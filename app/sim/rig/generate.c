@@ -14,6 +14,9 @@ enum {
 	FIRST_PORT = 1024,
 	DISCARD_PORT = 9,
 	IPOIB_PORT = 7000,
+	VXLAN_PORT = 4789,
+	VXLAN_HEADER = 8,
+	VXLAN_HAS_VNI = 0x08,
 	FIRST_PEER_LID = 0x100,
 	FIRST_PEER_QPN = 0x2000,
 	TTL = 64
@@ -94,15 +97,31 @@ static void put_transport(uint8_t *to, unsigned flow, bool tcp, size_t size, uin
 		       sizeof(struct udphdr));
 }
 
-static size_t generate_frame(const struct generator *generator, uint64_t sequence, uint8_t *frame)
+/* The segments in a row follow each other without a gap, and the last has PSH. */
+static void number_segment(uint8_t *tcp, uint64_t sequence, unsigned segments, size_t payload)
 {
-	unsigned flow = sequence % NIC_FLOWS;
+	store32(tcp + offsetof(struct tcphdr, seq), sequence % segments * payload);
+	if (sequence % segments == segments - 1)
+		tcp[offsetof(struct tcphdr, th_flags)] |= TH_PUSH;
+}
+
+static uint64_t turn_of(const struct generator *generator, uint64_t sequence)
+{
+	return sequence / MAX(generator->segments, 1);
+}
+
+/* `outer` bytes of a tunnel's headers lie before it, and count towards its size. */
+static size_t generate_frame(const struct generator *generator, uint64_t sequence, uint8_t *frame,
+			     size_t outer)
+{
+	unsigned flow = turn_of(generator, sequence) % NIC_FLOWS;
 	unsigned kind = generator->mixed ? scramble(flow + NIC_FLOWS) : 0;
-	bool ipv6 = kind & 1, tcp = kind & 2;
-	size_t l3 = put_ethernet(frame, generator->vlan, ipv6);
+	bool ipv6 = kind & 1, tcp = kind & 2 || generator->segments;
+	size_t l3 = put_ethernet(frame, outer ? 0 : generator->vlan, ipv6);
 	size_t l4 = l3 + (ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct iphdr));
 	size_t payload = l4 + (tcp ? sizeof(struct tcphdr) : sizeof(struct udphdr));
-	size_t size = MAX(payload, generator->size ? generator->size : imix_size(flow));
+	size_t size =
+		MAX(outer + payload, generator->size ? generator->size : imix_size(flow)) - outer;
 	uint8_t protocol = tcp ? IPPROTO_TCP : IPPROTO_UDP;
 
 	if (ipv6)
@@ -112,6 +131,8 @@ static size_t generate_frame(const struct generator *generator, uint64_t sequenc
 			 generator->peers ? ipoib_server : ipv4_server);
 	put_transport(frame + l4, flow, tcp, size - l4,
 		      generator->peers ? IPOIB_PORT : DISCARD_PORT);
+	if (generator->segments)
+		number_segment(frame + l4, sequence, generator->segments, size - payload);
 	memset(frame + payload, 0, size - payload);
 	if (size - payload >= sizeof(sequence))
 		store64(frame + payload, sequence);
@@ -119,20 +140,35 @@ static size_t generate_frame(const struct generator *generator, uint64_t sequenc
 	return size;
 }
 
+static size_t generate_vxlan(const struct generator *generator, uint64_t sequence, uint8_t *frame)
+{
+	size_t l3 = put_ethernet(frame, generator->vlan, false), l4 = l3 + sizeof(struct iphdr);
+	size_t vxlan = l4 + sizeof(struct udphdr), inner = vxlan + VXLAN_HEADER;
+	size_t size = inner + generate_frame(generator, sequence, frame + inner, inner);
+
+	put_ipv4(frame + l3, 0, IPPROTO_UDP, size - l3, ipv4_server);
+	put_transport(frame + l4, 0, false, size - l4, VXLAN_PORT);
+	memcpy(frame + vxlan, (uint8_t[VXLAN_HEADER]){VXLAN_HAS_VNI}, VXLAN_HEADER);
+	frame_fill_checksums(FRAMING_ETHERNET, frame, size, true, false);
+	return size;
+}
+
 /* Where senders outnumber the IP flows, each of those comes from several. */
 unsigned generated_flow(const struct generator *generator, uint64_t sequence)
 {
-	return sequence % (generator->peers > NIC_FLOWS ? NIC_MAX_FLOWS : NIC_FLOWS);
+	return turn_of(generator, sequence) %
+	       (generator->peers > NIC_FLOWS ? NIC_MAX_FLOWS : NIC_FLOWS);
 }
 
 /* An IPoIB packet carries the same IP packet as the Ethernet frame of that size would. */
 size_t generate(const struct generator *generator, uint64_t sequence, uint8_t *frame)
 {
 	if (!generator->peers)
-		return generate_frame(generator, sequence, frame);
+		return generator->vxlan ? generate_vxlan(generator, sequence, frame)
+					: generate_frame(generator, sequence, frame, 0);
 	uint8_t *ethernet = frame + DATAGRAM_MAX_BYTES,
 		*header = ethernet + ETH_HLEN - IPOIB_HEADER_BYTES;
-	size_t size = generate_frame(generator, sequence, ethernet);
+	size_t size = generate_frame(generator, sequence, ethernet, 0);
 	unsigned peer = generated_flow(generator, sequence) % generator->peers;
 	struct datagram datagram = {.dlid = FIRST_LID,
 				    .slid = FIRST_PEER_LID + (generator->grh ? 0 : peer),

@@ -47,7 +47,10 @@ struct generator {
 	unsigned size;  /* without the FCS; zero for IMIX */
 	unsigned vlan;  /* zero for none */
 	unsigned peers; /* of IPoIB; zero on Ethernet */
-	bool grh;       /* the peers are virtual ports */
+	bool vxlan;     /* all flows are in one tunnel */
+	unsigned
+		segments; /* of TCP, that each flow sends in a row; zero for one packet at a time */
+	bool grh;         /* the peers are virtual ports */
 };
 
 struct settings {

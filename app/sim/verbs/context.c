@@ -331,6 +331,19 @@ struct mlx5_ib_striding_rq_caps striding_rq_caps(const struct device *device)
 	};
 }
 
+static void describe_tunnels(const struct device *device, struct mlx5_ib_query_device_resp *to)
+{
+	to->tunnel_offloads_caps =
+		ETH_CAP(device, tunnel_stateless_vxlan) * MLX5_IB_TUNNELED_OFFLOADS_VXLAN |
+		ETH_CAP(device, tunnel_stateless_gre) * MLX5_IB_TUNNELED_OFFLOADS_GRE |
+		ETH_CAP(device, tunnel_stateless_geneve_rx) * MLX5_IB_TUNNELED_OFFLOADS_GENEVE;
+	if (ETH_CAP(device, swp))
+		to->sw_parsing_caps = (struct mlx5_ib_sw_parsing_caps){
+			MLX5_IB_SW_PARSING | ETH_CAP(device, swp_csum) * MLX5_IB_SW_PARSING_CSUM |
+				ETH_CAP(device, swp_lso) * MLX5_IB_SW_PARSING_LSO,
+			BIT(IBV_QPT_RAW_PACKET)};
+}
+
 static void describe_offloads(struct call *call)
 {
 	const struct device *device = call->device;
@@ -344,6 +357,7 @@ static void describe_offloads(struct call *call)
 		.striding_rq_caps = striding_rq_caps(device),
 	};
 
+	describe_tunnels(device, &response);
 	if (CAP(device, mini_cqe_resp_stride_index))
 		response.cqe_comp_caps.supported_format |= MLX5_IB_CQE_RES_FORMAT_CSUM_STRIDX;
 	if (ETH_CAP(device, multi_pkt_send_wqe))

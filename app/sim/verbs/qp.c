@@ -54,6 +54,7 @@ static void make_send_side(struct call *call, struct qp *qp,
 	SET(sqc, context, flush_in_error_en, 1);
 	SET(sqc, context, user_index, ring.user_index);
 	SET(sqc, context, cqn, hold_attribute(call, TYPE_CQ, UVERBS_ATTR_CREATE_QP_SEND_CQ_HANDLE));
+	SET(sqc, context, allow_swp, ETH_CAP(call->device, swp));
 	SET(sqc, context, tis_lst_sz, 1);
 	SET(sqc, context, tis_num_0, qp->numbers.tisn);
 	SET(sqc, context, wq.uar_page, request->bfreg_index);

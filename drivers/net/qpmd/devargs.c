@@ -17,7 +17,6 @@ static const char *const needless[] = {
 	"hp_buf_log_sz",
 	"l3_vxlan_en",
 	"lacp_by_user",
-	"lro_timeout_usec",
 	"max_dump_files_num",
 	"mr_ext_memseg_en",
 	"mr_mempool_reg_en",
@@ -108,6 +107,7 @@ static const struct number {
 	{"txq_inline", "a length in bytes", 0, QPMD_MAX_INLINE, AT(txq_inline_max)},
 	{"txq_inline_min", "a length in bytes", 0, QPMD_MAX_INLINE_HEADER, AT(txq_inline_min)},
 	{"rxq_pkt_pad_en", "a value", 0, 1, AT(rxq_pkt_pad_en)},
+	{"lro_timeout_usec", "a time in microseconds", 0, UINT16_MAX, AT(lro_timeout_usec)},
 	{"mprq_en", "a value", 0, 1, AT(mprq_en)},
 	{"rxqs_min_mprq", "a number of queues", 0, UINT16_MAX, AT(rxqs_min_mprq)},
 	{"mprq_log_stride_num", "the log2 of a number of strides", QPMD_MIN_LOG_STRIDES,
@@ -173,7 +173,7 @@ static int parse_other(const char *port, const char *key, const char *value)
 	LOG(ERR, port,
 	    "unknown argument \"%s\": use dev, devx, rxq_cqe_comp_en, txq_mpw_en, trace, "
 	    "scatter, tx_inline, claim, ipoib_mode, ipoib_native or pkey, or net_mlx5's arguments "
-	    "for inlining and MPRQ",
+	    "for inlining, MPRQ and LRO",
 	    key);
 	return -EINVAL;
 }
@@ -282,7 +282,7 @@ int devargs_parse(const char *port, const char *text, const char *overrides, str
 RTE_PMD_REGISTER_PARAM_STRING(
 	net_qpmd,
 	"class=<qpmd> dev=<name> devx=<0|1> rxq_cqe_comp_en=<0|1> txq_mpw_en=<0|1> trace=<0|1> "
-	"scatter=<0|1> "
+	"scatter=<0|1> lro_timeout_usec=<microseconds> "
 	"tx_inline=<bytes> txqs_min_inline=<queues> txq_inline_mpw=<bytes> txq_inline_max=<bytes> "
 	"txq_inline_min=<bytes> rxq_pkt_pad_en=<0|1> mprq_en=<0|1> rxqs_min_mprq=<queues> "
 	"mprq_log_stride_num=<log2> mprq_log_stride_size=<log2> mprq_max_memcpy_len=<bytes> "

@@ -12,6 +12,24 @@ static uint64_t given(const struct qpmd_caps *caps, enum qpmd_capability capabil
 	return caps->flags & capability ? offloads : 0;
 }
 
+static uint64_t tunnel_offloads(const struct qpmd_caps *caps)
+{
+	static const uint64_t by_parser[] = {
+		[QPMD_TUNNEL_VXLAN] = RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO,
+		[QPMD_TUNNEL_GENEVE] = RTE_ETH_TX_OFFLOAD_GENEVE_TNL_TSO,
+		[QPMD_TUNNEL_GRE] = RTE_ETH_TX_OFFLOAD_GRE_TNL_TSO,
+		[QPMD_TUNNEL_IP] = RTE_ETH_TX_OFFLOAD_IPIP_TNL_TSO,
+	};
+	uint64_t tso = given(caps, QPMD_CAP_SOFTWARE_PARSER, TX_TSO);
+
+	if (caps->tunnels == 0)
+		return 0;
+	for (size_t tunnel = 0; tunnel < RTE_DIM(by_parser); tunnel++)
+		tso |= caps->tunnels & 1u << tunnel ? by_parser[tunnel] : 0;
+	return given(caps, QPMD_CAP_CHECKSUM, RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM) |
+	       given(caps, QPMD_CAP_TSO, tso);
+}
+
 int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 {
 	const struct qpmd_caps *caps = &port_of(dev)->caps;
@@ -28,7 +46,8 @@ int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->max_mac_addrs = is_ipoib(dev) ? 1 : MAX_UNICAST;
 	info->speed_capa = port_of(dev)->speed_capa |
 			   rte_eth_speed_bitflag(link.link_speed, RTE_ETH_LINK_FULL_DUPLEX);
-	info->dev_capa = 0;
+	info->dev_capa = given(caps, QPMD_CAP_DEVX, RTE_ETH_DEV_CAPA_FLOW_SHARED_OBJECT_KEEP);
+	info->max_lro_pkt_size = given(caps, QPMD_CAP_LRO, QPMD_MAX_LRO);
 
 	info->rx_queue_offload_capa =
 		RTE_ETH_RX_OFFLOAD_SCATTER | RTE_ETH_RX_OFFLOAD_RSS_HASH |
@@ -36,6 +55,7 @@ int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 		given(caps, QPMD_CAP_VLAN_STRIP, RTE_ETH_RX_OFFLOAD_VLAN_STRIP) |
 		given(caps, QPMD_CAP_TIMESTAMP, RTE_ETH_RX_OFFLOAD_TIMESTAMP) |
 		given(caps, QPMD_CAP_KEEP_FCS, RTE_ETH_RX_OFFLOAD_KEEP_CRC) |
+		given(caps, QPMD_CAP_LRO, RTE_ETH_RX_OFFLOAD_TCP_LRO) |
 		given(caps, QPMD_CAP_BUFFER_SPLIT, RTE_ETH_RX_OFFLOAD_BUFFER_SPLIT);
 	if (caps->flags & QPMD_CAP_BUFFER_SPLIT)
 		info->rx_seg_capa = (struct rte_eth_rxseg_capa){
@@ -43,16 +63,16 @@ int info_get(struct rte_eth_dev *dev, struct rte_eth_dev_info *info)
 	info->rx_offload_capa =
 		info->rx_queue_offload_capa |
 		(is_ipoib(dev) ? 0 : given(caps, QPMD_CAP_DEVX, RTE_ETH_RX_OFFLOAD_VLAN_FILTER));
-	info->tx_queue_offload_capa = RTE_ETH_TX_OFFLOAD_MULTI_SEGS |
-				      (is_ipoib(dev) ? 0 : RTE_ETH_TX_OFFLOAD_VLAN_INSERT) |
-				      RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE |
-				      given(caps, QPMD_CAP_CHECKSUM, TX_CHECKSUMS) |
-				      given(caps, QPMD_CAP_TSO, RTE_ETH_TX_OFFLOAD_TCP_TSO);
+	info->tx_queue_offload_capa =
+		RTE_ETH_TX_OFFLOAD_MULTI_SEGS |
+		(is_ipoib(dev) ? 0 : RTE_ETH_TX_OFFLOAD_VLAN_INSERT) |
+		RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE | given(caps, QPMD_CAP_CHECKSUM, TX_CHECKSUMS) |
+		given(caps, QPMD_CAP_TSO, RTE_ETH_TX_OFFLOAD_TCP_TSO) | tunnel_offloads(caps);
 	info->tx_offload_capa = info->tx_queue_offload_capa;
 
 	info->reta_size = caps->rss_table_size;
 	info->hash_key_size = QPMD_RSS_KEY_SIZE;
-	info->flow_type_rss_offloads = RSS_FUNCTIONS;
+	info->flow_type_rss_offloads = RSS_FUNCTIONS | given(caps, QPMD_CAP_DEVX, RTE_ETH_RSS_ESP);
 
 	info->rx_desc_lim = (struct rte_eth_desc_lim){caps->max_descriptors, 1, 1,
 						      QPMD_MAX_RX_SEGMENTS, QPMD_MAX_RX_SEGMENTS};
@@ -90,6 +110,12 @@ const uint32_t *info_packet_types(DPDK_PTYPES_PARAMETERS)
 		RTE_PTYPE_L4_FRAG,
 		RTE_PTYPE_L4_TCP,
 		RTE_PTYPE_L4_UDP,
+		RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN,
+		RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN,
+		RTE_PTYPE_INNER_L4_NONFRAG,
+		RTE_PTYPE_INNER_L4_FRAG,
+		RTE_PTYPE_INNER_L4_TCP,
+		RTE_PTYPE_INNER_L4_UDP,
 		RTE_PTYPE_UNKNOWN,
 	};
 

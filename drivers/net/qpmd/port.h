@@ -43,6 +43,8 @@ struct rss_config {
 	uint8_t key[QPMD_RSS_KEY_SIZE];
 	uint16_t default_queue;
 	uint16_t table[QPMD_MAX_RSS_TABLE];
+	bool symmetric, inner, tunnel_offload;
+	bool fixed; /* two contexts hash alike if all their bytes before this are equal */
 };
 
 /* The settings and counters for one queue number. They outlast the library's queue. */
@@ -89,7 +91,10 @@ struct port {
 	/* The primary process's own. */
 	void *rules; /* a tsearch() tree, by handle */
 	LIST_HEAD(, rule) newest_rules;
-	uintptr_t last_rule;
+	void *indirect_index; /* likewise */
+	LIST_HEAD(, indirect) indirect_actions;
+	uintptr_t last_handle;
+	void *rule_rss_index; /* a tsearch() tree, by struct rss_config */
 	LIST_HEAD(, shared_rss) rule_rss_contexts;
 };
 

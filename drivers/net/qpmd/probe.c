@@ -86,6 +86,10 @@ static void on_event(enum qpmd_event event, void *arg)
 	struct rte_eth_dev *dev = arg;
 	const struct rte_eth_intr_conf *wanted = &dev->data->dev_conf.intr_conf;
 
+	if (event == QPMD_EVENT_AGED) {
+		rte_eth_dev_callback_process(dev, RTE_ETH_EVENT_FLOW_AGED, NULL);
+		return;
+	}
 	if (event == QPMD_EVENT_LINK) {
 		eth_link_update(dev, 0);
 		if (wanted->lsc)
@@ -167,6 +171,7 @@ static void leave_device(struct rte_eth_dev *dev)
 	if (port->device == NULL)
 		return;
 	eth_dev_stop(dev);
+	flow_release_actions(dev);
 	queues_release(dev);
 	qpmd_query_missed(port->device, &missed);
 	port->missed_base -= missed;

@@ -103,6 +103,12 @@ static void read_segments(const struct rte_eth_rxconf *conf, struct qpmd_rx_segm
 	attr->segment_count = conf->rx_nseg;
 }
 
+static uint32_t max_lro(const struct rte_eth_dev *dev, uint64_t offloads)
+{
+	return offloads & RTE_ETH_RX_OFFLOAD_TCP_LRO ? dev->data->dev_conf.rxmode.max_lro_pkt_size
+						     : 0;
+}
+
 /* Rings go on the NIC's NUMA node, whichever the caller names: the NIC reads them most. */
 int eth_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descriptors,
 		       unsigned int socket __rte_unused, const struct rte_eth_rxconf *conf,
@@ -120,6 +126,7 @@ int eth_rx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descrip
 		.interrupt = dev->data->dev_conf.intr_conf.rxq,
 		.arp = index == 0,
 		.keep_fcs = offloads & RTE_ETH_RX_OFFLOAD_KEEP_CRC,
+		.max_lro = max_lro(dev, offloads),
 	};
 	struct qpmd_rx_segment segments[QPMD_MAX_RX_SEGMENTS];
 
@@ -138,8 +145,8 @@ int eth_tx_queue_setup(struct rte_eth_dev *dev, uint16_t index, uint16_t descrip
 	const uint64_t offloads = conf->offloads | dev->data->dev_conf.txmode.offloads;
 	struct qpmd_txq_attr attr = {
 		.descriptors = descriptors,
-		.checksum = offloads & TX_CHECKSUMS,
-		.tso = offloads & RTE_ETH_TX_OFFLOAD_TCP_TSO,
+		.checksum = offloads & (TX_CHECKSUMS | RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM),
+		.tso = offloads & TX_TSO,
 		.vlan_insert = offloads & RTE_ETH_TX_OFFLOAD_VLAN_INSERT,
 		.fast_free = offloads & RTE_ETH_TX_OFFLOAD_MBUF_FAST_FREE,
 		.free_threshold = conf->tx_free_thresh,

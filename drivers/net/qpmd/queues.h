@@ -8,6 +8,12 @@
 #define TX_CHECKSUMS                                                    \
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM | \
 	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
+#define TX_TSO                                                                \
+	(RTE_ETH_TX_OFFLOAD_TCP_TSO | RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO |      \
+	 RTE_ETH_TX_OFFLOAD_GENEVE_TNL_TSO | RTE_ETH_TX_OFFLOAD_GRE_TNL_TSO | \
+	 RTE_ETH_TX_OFFLOAD_IPIP_TNL_TSO | RTE_ETH_TX_OFFLOAD_IP_TNL_TSO |    \
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO)
+
 int queues_configure(struct rte_eth_dev *dev);
 /* Makes sure that every queue exists, and holds frames of the present MTU. */
 int queues_prepare(struct rte_eth_dev *dev);

@@ -26,6 +26,7 @@ static void translate(const struct rte_eth_dev *dev, const struct rss_config *rs
 		{RSS_IPV6_ADDRESSES, .type = QPMD_RSS_IPV6},
 		{RTE_ETH_RSS_NONFRAG_IPV6_TCP | RTE_ETH_RSS_IPV6_TCP_EX, .type = QPMD_RSS_IPV6_TCP},
 		{RTE_ETH_RSS_NONFRAG_IPV6_UDP | RTE_ETH_RSS_IPV6_UDP_EX, .type = QPMD_RSS_IPV6_UDP},
+		{RTE_ETH_RSS_ESP, .type = QPMD_RSS_IPV4_ESP | QPMD_RSS_IPV6_ESP},
 		{RTE_ETH_RSS_L3_SRC_ONLY, .ignored = QPMD_RSS_DST_IP},
 		{RTE_ETH_RSS_L3_DST_ONLY, .ignored = QPMD_RSS_SRC_IP},
 		{RTE_ETH_RSS_L4_SRC_ONLY, .ignored = QPMD_RSS_DST_PORT},
@@ -33,8 +34,13 @@ static void translate(const struct rte_eth_dev *dev, const struct rss_config *rs
 	};
 	const uint64_t functions = rte_eth_rss_hf_refine(rss_config->hash_functions);
 
-	*attr = (struct qpmd_rss_attr){.default_queue =
-					       dev->data->rx_queues[rss_config->default_queue]};
+	*attr = (struct qpmd_rss_attr){
+		.default_queue = dev->data->rx_queues[rss_config->default_queue],
+		.symmetric = rss_config->symmetric,
+		.tunnel_offload = rss_config->tunnel_offload,
+		.inner = rss_config->inner,
+		.fixed = rss_config->fixed,
+	};
 	memcpy(attr->key, rss_config->key, sizeof(attr->key));
 	for (unsigned int i = 0; i < QPMD_MAX_RSS_TABLE; i++)
 		attr->table[i] = dev->data->rx_queues[rss_config->table[i]];
@@ -54,16 +60,21 @@ int rss_create_context(struct rte_eth_dev *dev, const struct rss_config *rss_con
 	return qpmd_create_rss(port_of(dev)->device, &attr, rss);
 }
 
+int rss_modify_context(struct rte_eth_dev *dev, const struct rss_config *rss_config,
+		       struct qpmd_rss *rss)
+{
+	struct qpmd_rss_attr attr;
+
+	translate(dev, rss_config, &attr);
+	return qpmd_modify_rss(rss, &attr);
+}
+
 static int commit(struct rte_eth_dev *dev, const struct rss_config *rss_config)
 {
 	struct port *port = port_of(dev);
-	struct qpmd_rss_attr attr;
-	int err = 0;
+	const int err =
+		port->rss != NULL ? logged(dev, rss_modify_context(dev, rss_config, port->rss)) : 0;
 
-	if (port->rss != NULL) {
-		translate(dev, rss_config, &attr);
-		err = logged(dev, qpmd_modify_rss(port->rss, &attr));
-	}
 	if (err == 0)
 		port->rss_config = *rss_config;
 	return err;
@@ -148,7 +159,7 @@ static uint16_t *chosen_entry(struct rte_eth_rss_reta_entry64 *entries, uint16_t
 	return group->mask >> within & 1 ? &group->reta[within] : NULL;
 }
 
-/* A smaller table is repeated, which has_rss exactly as it would alone. */
+/* A smaller table is repeated, which spreads packets exactly as it would alone. */
 int rss_set_table(struct rte_eth_dev *dev, struct rte_eth_rss_reta_entry64 *entries, uint16_t size)
 {
 	struct rss_config rss_config = port_of(dev)->rss_config;

@@ -22,6 +22,8 @@
 void rss_config_init(struct rss_config *rss_config, const uint16_t *queues, uint16_t count);
 int rss_create_context(struct rte_eth_dev *dev, const struct rss_config *rss_config,
 		       struct qpmd_rss **rss);
+int rss_modify_context(struct rte_eth_dev *dev, const struct rss_config *rss_config,
+		       struct qpmd_rss *rss);
 /* Works out the configured RSS, and changes nothing. */
 int rss_configure(struct rte_eth_dev *dev, struct rss_config *rss_config);
 int rss_set_hash(struct rte_eth_dev *dev, struct rte_eth_rss_conf *conf);

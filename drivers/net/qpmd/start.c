@@ -85,7 +85,7 @@ int eth_dev_stop(struct rte_eth_dev *dev)
 		return logged(dev, err);
 	port_disable_bursts(dev);
 	claims_remove(dev);
-	flow_remove_all(dev);
+	flow_stop(dev);
 	qpmd_destroy_rss(port->rss);
 	port->rss = NULL;
 	port->running = false;

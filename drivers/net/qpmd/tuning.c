@@ -34,6 +34,7 @@ void tuning_apply_rx(const struct rte_eth_dev *dev, struct qpmd_rxq_attr *attr)
 	const struct tuning *given = &port->tuning;
 
 	attr->end_padding = given->rxq_pkt_pad_en == 1 && port->caps.flags & QPMD_CAP_END_PADDING;
+	attr->lro_timeout_us = given_or(given->lro_timeout_usec, 0);
 	attr->striding = (struct qpmd_striding){
 		.enabled = strides(dev) && attr->segments == NULL,
 		.log_stride_size = given_or(given->mprq_log_stride_size, 0),

@@ -14,7 +14,7 @@ enum {
 /* Each is the device argument of that name, or NOT_GIVEN. */
 struct tuning {
 	int tx_inline, txqs_min_inline, txq_inline_mpw, txq_inline_max, txq_inline_min;
-	int rxq_pkt_pad_en;
+	int rxq_pkt_pad_en, lro_timeout_usec;
 	int mprq_en, rxqs_min_mprq, mprq_log_stride_num, mprq_log_stride_size, mprq_max_memcpy_len;
 };
 

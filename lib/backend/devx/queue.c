@@ -95,6 +95,7 @@ static void set_sqc_fields(const struct nic_queue *queue, uint8_t *context)
 
 	prm_set(context, sqc_flush_in_error_en, 1);
 	prm_set(context, sqc_allow_multi_pkt_send_wqe, nic_has(nic, QPMD_CAP_MULTI_PACKET));
+	prm_set(context, sqc_allow_swp, nic_has(nic, QPMD_CAP_SOFTWARE_PARSER));
 	if (nic->limits.inline_by_vport)
 		prm_set(context, sqc_min_wqe_inline_mode, nic->limits.inline_mode);
 	prm_set(context, sqc_tis_lst_sz, 1);
@@ -250,6 +251,8 @@ bool devx_destroy_queue(struct nic_queue *queue)
 	struct nic *nic = queue->nic;
 
 	command_destroy(nic, &queue->tir);
+	command_destroy(nic, &queue->tunnel_tir);
+	command_destroy(nic, &queue->rqt);
 	if (!command_destroy(nic, &queue->wq_object) || !command_destroy(nic, &queue->cq_object))
 		return false;
 	if (queue->interrupt != NULL)

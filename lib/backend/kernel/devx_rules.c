@@ -5,11 +5,10 @@
 #include "backend/kernel/kernel.h"
 #include "prm/steering.h"
 
-void raw_rule_init(struct raw_rule *raw, const struct nic *nic, const struct qpmd_match *match,
-		   size_t size)
+void raw_rule_init(struct raw_rule *raw, const struct nic *nic, const struct qpmd_match *match)
 {
 	*raw = (struct raw_rule){.key.priority = match->priority};
-	raw->key.mask.match.match_sz = raw->value.match.match_sz = size;
+	raw->key.mask.match.match_sz = raw->value.match.match_sz = MATCH_SIZE;
 	raw->key.criteria = rule_encode(nic, match, (uint8_t *)raw->key.mask.match.match_buf,
 					(uint8_t *)raw->value.match.match_buf);
 }
@@ -58,7 +57,7 @@ static int add_raw_rule(struct nic *nic, const struct nic_rule *rule, struct nic
 {
 	struct raw_rule raw;
 
-	raw_rule_init(&raw, nic, rule->match, MATCH_SIZE);
+	raw_rule_init(&raw, nic, rule->match);
 	raw_rule_add_actions(&raw, rule);
 	return raw_rule_install(nic, &raw, entry);
 }

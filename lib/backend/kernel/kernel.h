@@ -68,9 +68,8 @@ struct raw_rule {
 	size_t action_count;
 };
 
-/* Starts a rule that has no action yet. `size` is MATCH_SIZE or MATCH_LONG_SIZE. */
-void raw_rule_init(struct raw_rule *raw, const struct nic *nic, const struct qpmd_match *match,
-		   size_t size);
+/* Starts a rule that has no action yet. */
+void raw_rule_init(struct raw_rule *raw, const struct nic *nic, const struct qpmd_match *match);
 void raw_rule_add_action(struct raw_rule *raw, struct mlx5dv_flow_action_attr action);
 /* Adds the destination, tag and counter of `rule`. */
 void raw_rule_add_actions(struct raw_rule *raw, const struct nic_rule *rule);

@@ -7,7 +7,7 @@
 #include "prm/steering.h"
 
 union match_parameters {
-	uint8_t with_buffer[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_LONG_SIZE];
+	uint8_t with_buffer[sizeof(struct mlx5dv_flow_match_parameters) + MATCH_SIZE];
 	struct mlx5dv_flow_match_parameters match;
 };
 

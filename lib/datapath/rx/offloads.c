@@ -11,6 +11,9 @@
  */
 struct rx_ptype rx_ptype_table[CQE_HDR_TYPE_MASK + 1];
 
+/* The packet types of tunnelled packets, by CQE_OUTER_IPV6 and the low byte of `hdr_type_etc`. */
+static uint32_t tunnel_ptypes[2][UINT8_MAX + 1];
+
 static uint32_t l4_type(uint32_t hdr_type)
 {
 	if (hdr_type & MLX5_CQE_RX_IP_FRAG_PACKET)
@@ -39,6 +42,20 @@ static uint32_t packet_type(uint32_t hdr_type)
 	}
 }
 
+static uint32_t inner_packet_type(uint32_t hdr_type)
+{
+	const uint32_t l4 = l4_type(hdr_type) / RTE_PTYPE_L4_TCP * RTE_PTYPE_INNER_L4_TCP;
+
+	switch (hdr_type & MLX5_CQE_RX_L3_TYPE) {
+	case MLX5_CQE_RX_IPV4_PACKET:
+		return RTE_PTYPE_INNER_L3_IPV4_EXT_UNKNOWN | l4;
+	case MLX5_CQE_RX_IPV6_PACKET:
+		return RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN | l4;
+	default:
+		return 0;
+	}
+}
+
 /* A clear "ok" bit may only mean that the NIC did not check, so no checksum is reported as bad. */
 static uint64_t flags(uint32_t hdr_type)
 {
@@ -54,6 +71,36 @@ RTE_INIT(fill_rx_ptype_table)
 	for (uint32_t hdr_type = 0; hdr_type < RTE_DIM(rx_ptype_table); hdr_type++)
 		rx_ptype_table[hdr_type] =
 			(struct rx_ptype){flags(hdr_type), packet_type(hdr_type)};
+	for (uint32_t hdr_type = 0; hdr_type <= UINT8_MAX; hdr_type++) {
+		const uint32_t rest = RTE_PTYPE_L2_ETHER | inner_packet_type(hdr_type);
+
+		tunnel_ptypes[false][hdr_type] = RTE_PTYPE_L3_IPV4_EXT_UNKNOWN | rest;
+		tunnel_ptypes[true][hdr_type] = RTE_PTYPE_L3_IPV6_EXT_UNKNOWN | rest;
+	}
+}
+
+static __rte_always_inline uint32_t tunnel_ptype_of(const struct cqe *cqe)
+{
+	return tunnel_ptypes[!!(cqe->pkt_info & CQE_OUTER_IPV6)]
+			    [rte_be_to_cpu_16(cqe->hdr_type_etc) & UINT8_MAX];
+}
+
+static __rte_always_inline void set_tunnel_ptypes(const struct rx_ring *ring,
+						  struct rte_mbuf **packets, size_t count,
+						  const struct cqe *cqe, uint32_t step)
+{
+	const uint32_t tunnel = __atomic_load_n(&ring->tunnel_ptype, __ATOMIC_RELAXED);
+
+	if (step != 0) {
+		for (size_t i = 0; i < count; i++)
+			if (cqe[i].pkt_info & CQE_TUNNELED)
+				packets[i]->packet_type = tunnel_ptype_of(&cqe[i]) | tunnel;
+	} else if (cqe->pkt_info & CQE_TUNNELED) {
+		const uint32_t packet_type = tunnel_ptype_of(cqe) | tunnel;
+
+		_Pragma("GCC unroll 4") for (size_t i = 0; i < count; i++) packets[i]->packet_type =
+			packet_type;
+	}
 }
 
 static void set_mark(struct rte_mbuf *packet, const struct cqe *cqe)
@@ -149,6 +196,10 @@ void rx_apply_offloads(struct rx_ring *ring, struct rte_mbuf **packets, uint32_t
 		for (size_t i = 0; i < count; i++)
 			*RTE_MBUF_DYNFIELD(packets[i], timestamp_offset, rte_mbuf_timestamp_t *) =
 				rte_be_to_cpu_64(cqe[i * step].timestamp);
+	if (offloads & RX_OFFLOAD_TUNNEL)
+		set_tunnel_ptypes(ring, packets, count, cqe, step);
+	if (unlikely(offloads & RX_OFFLOAD_LRO))
+		rx_finish_lro(packets, count, cqe);
 	if (unlikely(offloads & (RX_OFFLOAD_SPLIT | RX_OFFLOAD_FCS)))
 		reshape(ring, packets, count, offloads);
 	else if (offloads & RX_OFFLOAD_SCATTER)

@@ -16,6 +16,8 @@ enum rx_offload {
 	RX_OFFLOAD_SCATTER = 8,
 	RX_OFFLOAD_SPLIT = 16,
 	RX_OFFLOAD_FCS = 32,
+	RX_OFFLOAD_TUNNEL = 64,
+	RX_OFFLOAD_LRO = 128,
 };
 
 /* The `rearm_data` of every received mbuf, and the `ol_flags` that do not depend on the packet. */
@@ -94,6 +96,7 @@ struct rx_ring {
 
 	struct rx_segment *segments; /* with buffer split, one for each buffer of a WQE; or NULL */
 	uint64_t bytes_without_fcs;  /* takes the place of `bytes` with RX_OFFLOAD_FCS */
+	uint16_t tunnel_ptype;       /* what the packet type of every tunnelled packet gains */
 } __rte_cache_aligned;
 
 extern struct rx_ptype rx_ptype_table[CQE_HDR_TYPE_MASK + 1];
@@ -309,6 +312,15 @@ bool rx_handle_exception(struct rx_ring *ring, bool may_compress);
 void rx_hide_fcs(struct rte_mbuf *packet);
 /* Makes them part of the packet again. */
 void rx_expose_fcs(struct rte_mbuf *packet);
+
+/* lro.c */
+
+enum {
+	LRO_MAX_HEADERS = 122 /* Ethernet with two tags, IPv6, and TCP with all options */
+};
+
+/* Corrects the headers of those packets that the NIC has merged. Each has a CQE of its own. */
+void rx_finish_lro(struct rte_mbuf **packets, size_t count, const struct cqe *cqes);
 
 /* offloads.c */
 

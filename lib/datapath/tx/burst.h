@@ -27,7 +27,8 @@ enum {
 /* Whether packets with different offload flags can still be in one eMPW. */
 static __rte_always_inline bool may_share_empw(uint64_t flags, uint64_t first_flags)
 {
-	return !(flags & ~TX_CHECKSUM_FLAGS) && wqe_cs_flags(flags) == wqe_cs_flags(first_flags);
+	return !((flags ^ first_flags) & ~TX_CHECKSUM_FLAGS) &&
+	       wqe_cs_flags(flags) == wqe_cs_flags(first_flags);
 }
 
 /* Whether a packet is one mbuf, and fits the key. */

@@ -7,9 +7,11 @@
  *   send_one_wqebb()     a WQE of one WQEBB for each packet: for VLAN insertion, or without eMPW
  *   send_general()       a WQE of any size for each packet: for chains, TSO and all the rest
  *
- * The fast path, send_fast(), is a whole burst in one eMPW.
+ * The fast path, send_fast(), is a whole burst in one eMPW. send_tunnel_batch() uses the same four
+ * kinds for packets with offloads in a tunnel.
  */
 #include "datapath/tx/inline.h"
+#include "datapath/tx/tunnel.h"
 
 enum {
 	MACS_SIZE = 2 * RTE_ETHER_ADDR_LEN
@@ -71,7 +73,7 @@ static __rte_always_inline uint32_t send_empw_by_length(struct tx_ring *ring,
 							struct rte_mbuf **packets, uint32_t count)
 {
 	if (all_too_long(ring, packets, count) &&
-	    likely(!(packets[0]->ol_flags & ring->offloads & ~TX_CHECKSUM_FLAGS)))
+	    likely((packets[0]->ol_flags & ring->offloads & ~TX_CHECKSUM_FLAGS) == ring->tunnel))
 		return send_empw(ring, packets, count);
 	return send_empw_inline(ring, packets, count);
 }
@@ -158,8 +160,8 @@ static __rte_always_inline uint32_t write_one_wqebb_each(struct tx_ring *ring,
 	const uint64_t offloads = ring->offloads,
 		       tag_flag = all_tagged || !inlined ? RTE_MBUF_F_TX_VLAN : 0;
 	const struct batch_key key = {
-		.tested = offloads & (RTE_MBUF_F_TX_TCP_SEG | tag_flag),
-		.flags = all_tagged ? RTE_MBUF_F_TX_VLAN : 0,
+		.tested = offloads & (RTE_MBUF_F_TX_TCP_SEG | TX_TUNNEL_FLAGS | tag_flag),
+		.flags = ring->tunnel | (all_tagged ? RTE_MBUF_F_TX_VLAN : 0),
 		.skip = inlined ? L2_SIZE : 0,
 		.stride = DS_PER_WQEBB,
 		.search = true,
@@ -212,6 +214,7 @@ struct wqe_form {
 	bool slow_path;
 	bool two_mbufs;    /* every packet is a chain of two */
 	bool inline_short; /* a short packet goes wholly inline */
+	bool tunnel_tso;   /* with `tso`: the TCP header is an inner one */
 };
 
 /* The result of writing one packet's WQE. */
@@ -226,9 +229,9 @@ static __rte_always_inline uint32_t bytes_to_inline(const struct tx_ring *ring,
 						    const struct rte_mbuf *packet,
 						    uint32_t tag_size, const struct wqe_form form)
 {
-	const uint32_t wanted = form.tso
-					? (uint32_t)packet->l2_len + packet->l3_len + packet->l4_len
-					: RTE_MAX(ring->min_inline, (uint32_t)L2_SIZE) - tag_size;
+	const uint32_t outer = form.tunnel_tso ? packet->outer_l2_len + packet->outer_l3_len : 0;
+	const uint32_t wanted = form.tso ? outer + packet->l2_len + packet->l3_len + packet->l4_len
+					 : RTE_MAX(ring->min_inline, (uint32_t)L2_SIZE) - tag_size;
 
 	if (likely(wanted <= packet->data_len))
 		return wanted;
@@ -269,7 +272,8 @@ static __rte_always_inline struct written write_wqe(struct tx_ring *ring, struct
 
 	if (unlikely(ds_before_data + from.more >= WQE_MAX_DS) ||
 	    (form.inlined && unlikely(inlined < RTE_ETHER_HDR_LEN)) ||
-	    (form.tso && unlikely(packet->l2_len < RTE_ETHER_HDR_LEN)))
+	    (form.tso && unlikely((form.tunnel_tso ? packet->outer_l2_len : packet->l2_len) <
+				  RTE_ETHER_HDR_LEN)))
 		return (struct written){DROPPED};
 	/* A batch has one WQEBB for each of its packets. */
 	if (!form.two_mbufs && unlikely(first + (ds_before_data + from.more) >= limit))
@@ -285,11 +289,15 @@ static __rte_always_inline struct written write_wqe(struct tx_ring *ring, struct
 	if (unlikely(end == NULL))
 		return (struct written){DROPPED};
 	if (form.tso) {
-		frames = tso_frames(ring, packet, length, inlined, tag_size);
+		frames = form.tunnel_tso
+				 ? tunnel_tso_frames(ring, packet, length, inlined, tag_size)
+				 : tso_frames(ring, packet, length, inlined, tag_size);
 		wqe->mss = rte_cpu_to_be_16(packet->tso_segsz);
 	}
-	if (unlikely(form.tso ? frames == 0
-			      : length < RTE_ETHER_HDR_LEN || length + tag_size > ring->max_frame))
+	if (unlikely(form.tso
+			     ? frames == 0
+			     : length < RTE_ETHER_HDR_LEN || length + tag_size > ring->max_frame) ||
+	    (form.tunnel_tso && unlikely(!finish_tunnel_tso(ring, wqe, packet, tag_size))))
 		return (struct written){DROPPED};
 	/* An empty mbuf leaves the WQE one WQEBB long. */
 	if (form.two_mbufs && (end - first <= 0 || end - first > DS_PER_WQEBB))
@@ -337,10 +345,10 @@ static __rte_always_inline struct written write_inline_wqe(struct send_wqe *wqe,
  */
 static __rte_always_inline bool suits_form(const struct tx_ring *ring,
 					   const struct rte_mbuf *packet, uint64_t flags,
-					   bool first, const struct wqe_form form)
+					   uint64_t tunnel, bool first, const struct wqe_form form)
 {
-	if (unlikely((flags & (RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_VLAN)) !=
-		     ((form.tso ? RTE_MBUF_F_TX_TCP_SEG : 0) |
+	if (unlikely((flags & (RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_VLAN | TX_TUNNEL_FLAGS)) !=
+		     (tunnel | (form.tso ? RTE_MBUF_F_TX_TCP_SEG : 0) |
 		      (form.tagged ? RTE_MBUF_F_TX_VLAN : 0))))
 		return false;
 	if (form.two_mbufs)
@@ -357,7 +365,8 @@ static __rte_always_inline bool suits_form(const struct tx_ring *ring,
 static __rte_always_inline uint32_t write_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
 					       uint32_t count, const struct wqe_form form)
 {
-	const uint64_t offloads = ring->offloads;
+	const uint64_t offloads = ring->offloads,
+		       tunnel = form.tso && !form.tunnel_tso ? 0 : ring->tunnel;
 	struct wqe_batch batch =
 		batch_begin(ring, form.inline_short ? RTE_MIN(count, (uint32_t)TX_BATCH) : count,
 			    form.tso ? MLX5_OPCODE_TSO : MLX5_OPCODE_SEND, 1);
@@ -376,7 +385,7 @@ static __rte_always_inline uint32_t write_wqes(struct tx_ring *ring, struct rte_
 		const uint64_t flags = packet->ol_flags & offloads;
 		uint32_t whole;
 
-		if (unlikely(!suits_form(ring, packet, flags, taken == 0, form)))
+		if (unlikely(!suits_form(ring, packet, flags, tunnel, taken == 0, form)))
 			break;
 		whole = form.inline_short ? length_to_inline(ring, packet, form) : 0;
 		written = whole != 0
@@ -405,14 +414,15 @@ static __rte_always_inline uint32_t write_wqes(struct tx_ring *ring, struct rte_
 }
 
 static __rte_noinline uint32_t write_slow_path_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
-						    uint32_t count, uint64_t flags, bool may_inline)
+						    uint32_t count, uint64_t flags, bool may_inline,
+						    bool inline_header)
 {
 	const bool tso = flags & RTE_MBUF_F_TX_TCP_SEG;
 
 	return write_wqes(ring, packets, count,
-			  (struct wqe_form){tso || needs_inline_header(ring), tso,
-					    flags & RTE_MBUF_F_TX_VLAN, true,
-					    .inline_short = may_inline && !tso});
+			  (struct wqe_form){tso || inline_header, tso, flags & RTE_MBUF_F_TX_VLAN,
+					    true, .inline_short = may_inline && !tso,
+					    .tunnel_tso = tso && ring->tunnel != 0});
 }
 
 static __rte_noinline uint32_t write_tso_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
@@ -476,13 +486,14 @@ static __rte_noinline uint32_t send_general(struct tx_ring *ring, struct rte_mbu
 		taken = write_pair_wqes(ring, packets, count, flags);
 	else
 		taken = write_chain_wqes(ring, packets, count, flags);
-	return taken != 0 ? taken : write_slow_path_wqes(ring, packets, count, flags, may_inline);
+	return taken != 0 ? taken
+			  : write_slow_path_wqes(ring, packets, count, flags, may_inline,
+						 needs_inline_header(ring));
 }
 
-static __rte_always_inline uint32_t link_send_batch(struct tx_ring *ring, struct rte_mbuf **packets,
-						    uint32_t count, bool may_inline)
+static __rte_always_inline uint32_t send_batch(struct tx_ring *ring, struct rte_mbuf **packets,
+					       uint32_t count, uint64_t flags, bool may_inline)
 {
-	const uint64_t flags = packets[0]->ol_flags & ring->offloads;
 	const bool single = packets[0]->nb_segs == 1 && !(flags & RTE_MBUF_F_TX_TCP_SEG),
 		   empw = single && ring->multi_packet && !(flags & RTE_MBUF_F_TX_VLAN),
 		   inline_send = may_inline && !empw && ring->max_inline_send != 0;
@@ -495,6 +506,64 @@ static __rte_always_inline uint32_t link_send_batch(struct tx_ring *ring, struct
 	else if (single && !inline_send)
 		taken = send_one_wqebb(ring, packets, count);
 	return taken != 0 ? taken : send_general(ring, packets, count, inline_send);
+}
+
+static __rte_noinline uint32_t send_tunnel_tso(struct tx_ring *ring, struct rte_mbuf **packets,
+					       uint32_t count, uint64_t flags)
+{
+	const uint32_t taken =
+		write_wqes(ring, packets, count, (struct wqe_form){true, true, .tunnel_tso = true});
+
+	return taken != 0 ? taken : write_slow_path_wqes(ring, packets, count, flags, false, true);
+}
+
+/* Writes the WQEs of packets without a tunnel, and then corrects those. */
+static __rte_always_inline uint32_t send_tunnel_checksums(struct tx_ring *ring,
+							  struct rte_mbuf **packets, uint32_t count,
+							  uint64_t flags, bool may_inline)
+{
+	const uint32_t first = ring->head.wqebbs,
+		       tag_size = flags & RTE_MBUF_F_TX_VLAN ? RTE_VLAN_HLEN : 0;
+	struct swp swp = {0};
+	uint32_t taken;
+
+	if (unlikely(!nic_parses(ring, flags))) {
+		if (wqe_cs_flags(flags) != 0 &&
+		    !(ring->software_parser && swp_from_mbuf(&swp, packets[0], tag_size)))
+			return tx_finish_packet(ring, packets[0], DROPPED);
+		count = count_same_swp(ring, packets, count);
+	}
+	/* Linux and net_mlx5 disagree on whether the offsets count a tag that the NIC inserts. */
+	if (unlikely(swp.offsets.inner_l3 != 0) && tag_size != 0)
+		taken = write_slow_path_wqes(ring, packets, count, flags, false, true);
+	else
+		taken = send_batch(ring, packets, count, flags, may_inline);
+	move_checksums_inwards(ring, first, swp);
+	return taken;
+}
+
+static __rte_noinline uint32_t send_tunnel_batch(struct tx_ring *ring, struct rte_mbuf **packets,
+						 uint32_t count, bool may_inline)
+{
+	const uint64_t flags = packets[0]->ol_flags & ring->offloads;
+	uint32_t taken;
+
+	ring->tunnel = flags & TX_TUNNEL_FLAGS;
+	taken = flags & RTE_MBUF_F_TX_TCP_SEG
+			? send_tunnel_tso(ring, packets, count, flags)
+			: send_tunnel_checksums(ring, packets, count, flags, may_inline);
+	ring->tunnel = 0;
+	return taken;
+}
+
+static __rte_always_inline uint32_t link_send_batch(struct tx_ring *ring, struct rte_mbuf **packets,
+						    uint32_t count, bool may_inline)
+{
+	const uint64_t flags = packets[0]->ol_flags & ring->offloads;
+
+	return unlikely(flags & TX_TUNNEL_FLAGS)
+		       ? send_tunnel_batch(ring, packets, count, may_inline)
+		       : send_batch(ring, packets, count, flags, may_inline);
 }
 
 /* Like send_fast(), for a ring that inlines. */

@@ -180,7 +180,7 @@ static __rte_always_inline uint32_t write_inline_empws(struct tx_ring *ring,
 		const uint64_t flags = (*batch.next)->ol_flags & offloads;
 		uint8_t *const wqe = wqes.next, *end;
 
-		if (unlikely(flags & ~TX_CHECKSUM_FLAGS))
+		if (unlikely((flags & ~TX_CHECKSUM_FLAGS) != (ring->tunnel & offloads)))
 			break;
 		end = fill_empw(ring, &batch, wqe + sizeof(struct send_wqe),
 				RTE_MIN((const uint8_t *)wqe + WQE_MAX_SIZE, limit), offloads,

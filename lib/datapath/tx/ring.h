@@ -23,6 +23,9 @@ enum {
 /* The mbuf flags that a WQE's `cs_flags` depend on. */
 #define TX_CHECKSUM_FLAGS (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_IPV6 | RTE_MBUF_F_TX_L4_MASK)
 
+/* With any of these, the flags above apply to the inner headers. */
+#define TX_TUNNEL_FLAGS (RTE_MBUF_F_TX_TUNNEL_MASK | RTE_MBUF_F_TX_OUTER_IP_CKSUM)
+
 /* All bits from the first of them to the last. */
 #define TX_CHECKSUM_SPAN  (TX_CHECKSUM_FLAGS | RTE_MBUF_F_TX_IPV4)
 #define TX_CHECKSUM_SHIFT __builtin_ctzll(TX_CHECKSUM_SPAN)
@@ -126,6 +129,9 @@ struct tx_ring {
 	bool multi_packet;
 	bool wqe_vlan_insert;             /* the NIC can insert a VLAN tag by itself */
 	const uint32_t *max_frame_source; /* it changes only together with the generation */
+	uint64_t tunnel;        /* the TX_TUNNEL_FLAGS of the batch that is being written; else 0 */
+	uint8_t parsed_tunnels; /* as in qpmd_caps::tunnels */
+	bool software_parser;
 	uint64_t errors, failures, copies;
 
 	/* The range that was used before `range`. Its bounds expect the lkey of `range`. */

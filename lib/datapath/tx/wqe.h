@@ -117,19 +117,29 @@ static inline uint32_t chain_length(const struct rte_mbuf *packet)
  * The number of frames into which TSO will cut a packet, or 0 if it cannot. Each frame is `extra`
  * bytes longer than its headers and payload.
  */
-static __rte_always_inline uint32_t tso_frames(const struct tx_ring *ring,
-					       const struct rte_mbuf *packet, uint32_t length,
-					       uint32_t header, uint32_t extra)
+static __rte_always_inline uint32_t tunnel_tso_frames(const struct tx_ring *ring,
+						      const struct rte_mbuf *packet,
+						      uint32_t length, uint32_t header,
+						      uint32_t extra)
 {
 	const uint32_t mss = packet->tso_segsz;
 
 	if (unlikely(mss == 0) || unlikely(packet->l4_len == 0) ||
 	    unlikely(header > QPMD_MAX_TSO_HEADER) || unlikely(length <= header) ||
 	    unlikely(length > ring->max_tso) ||
-	    unlikely(header + extra + RTE_MIN(mss, length - header) > ring->max_frame) ||
-	    unlikely(packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK))
+	    unlikely(header + extra + RTE_MIN(mss, length - header) > ring->max_frame))
 		return 0;
 	return (length - header - 1) / mss + 1;
+}
+
+/* The same where no tunnel can be segmented. */
+static __rte_always_inline uint32_t tso_frames(const struct tx_ring *ring,
+					       const struct rte_mbuf *packet, uint32_t length,
+					       uint32_t header, uint32_t extra)
+{
+	return likely(!(packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK))
+		       ? tunnel_tso_frames(ring, packet, length, header, extra)
+		       : 0;
 }
 
 /* Where in its chain the rest of a packet starts. */

@@ -38,11 +38,11 @@ static int leave_nd_to_kernel(struct underlay *underlay)
 	struct raw_rule raw;
 	int err = 0;
 
-	for (size_t i = 0; i < (nic->limits.match_icmpv6_type ? ND_RULES : 1) && err == 0; i++) {
+	for (size_t i = 0; i < (nic->limits.match_icmpv6 ? ND_RULES : 1) && err == 0; i++) {
 		if (entries[i].flow != NULL)
 			continue;
-		raw_rule_init(&raw, nic, &icmpv6, MATCH_LONG_SIZE);
-		if (nic->limits.match_icmpv6_type)
+		raw_rule_init(&raw, nic, &icmpv6);
+		if (nic->limits.match_icmpv6)
 			raw_also_match(&raw, MLX5_MATCH_MISC_PARAMETERS_3, match_icmpv6_type,
 				       types[i][0], types[i][1]);
 		raw_rule_add_action(&raw, (struct mlx5dv_flow_action_attr){
@@ -67,7 +67,7 @@ static int add_unicast_rule(struct underlay *underlay, const struct nic_rule *ru
 {
 	struct raw_rule raw;
 
-	raw_rule_init(&raw, underlay->nic, rule->match, MATCH_LONG_SIZE);
+	raw_rule_init(&raw, underlay->nic, rule->match);
 	/* There is no MAC filter to leave room for, and leave_nd_to_kernel() has priority 0. */
 	raw.key.priority += !rule->first;
 	raw_also_match(&raw, MLX5_MATCH_MISC_PARAMETERS, match_bth_dst_qp, underlay->qpn, QPN_MASK);
@@ -99,7 +99,7 @@ static int share_group(struct nic *nic, const struct qpmd_match *match, struct t
 	/* A prefix, which only a drop rule can have, would hide the entries of other programs. */
 	if (!ip_mask_is_full(group.value.ip_version, group.mask.dst_ip.v6))
 		return 0;
-	raw_rule_init(&raw, nic, &group, MATCH_LONG_SIZE);
+	raw_rule_init(&raw, nic, &group);
 	raw_rule_add_action(
 		&raw, (struct mlx5dv_flow_action_attr){.type = MLX5DV_FLOW_ACTION_DEFAULT_MISS});
 	err = raw_rule_install(nic, &raw, entry);

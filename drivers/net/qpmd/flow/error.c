@@ -15,6 +15,19 @@ int flow_refuse(struct rte_flow_error *error, int code, enum rte_flow_error_type
 	return -code;
 }
 
+int flow_pass_on(struct rte_flow_error *error, int err)
+{
+	return err != 0 ? flow_refuse(error, -err, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL, "%s",
+				      qpmd_last_error())
+			: 0;
+}
+
+int flow_no_memory(struct rte_flow_error *error)
+{
+	return flow_refuse(error, ENOMEM, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL,
+			   "no memory for a rule or an action");
+}
+
 const char *flow_name(enum rte_flow_conv_op what, int type)
 {
 	const char *name = NULL;

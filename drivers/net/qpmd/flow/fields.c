@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The fields of rte_flow's items, so that an error can name one. Padding belongs to none. */
-#include "flow/parse.h"
+#include "flow/items.h"
 
 #define FIELD(type, item, name)                                                                    \
 	{                                                                                          \
@@ -11,6 +11,13 @@
 	{                                                                   \
 		RTE_FLOW_ITEM_TYPE_##type, #name, .flags.item.name = (ones) \
 	}
+#define BYTES(type, name, offset, size)                        \
+	{                                                      \
+		RTE_FLOW_ITEM_TYPE_##type, #name, offset, size \
+	}
+#define GTP_FIELDS(type)                                                \
+	BYTES(type, v_pt_rsv_flags, 0, 1), BYTES(type, msg_type, 1, 1), \
+		BYTES(type, msg_len, 2, 2), BYTES(type, teid, 4, 4)
 
 static const struct field {
 	enum rte_flow_item_type type;
@@ -71,6 +78,47 @@ static const struct field {
 	FIELD(UDP, udp, dst_port),
 	FIELD(UDP, udp, dgram_len),
 	FIELD(UDP, udp, dgram_cksum),
+
+	FIELD(IPV6_FRAG_EXT, ipv6_frag_ext, next_header),
+	FIELD(IPV6_FRAG_EXT, ipv6_frag_ext, reserved),
+	FIELD(IPV6_FRAG_EXT, ipv6_frag_ext, frag_data),
+	FIELD(IPV6_FRAG_EXT, ipv6_frag_ext, id),
+
+	FIELD(ICMP, icmp, icmp_type),
+	FIELD(ICMP, icmp, icmp_code),
+	FIELD(ICMP, icmp, icmp_cksum),
+	FIELD(ICMP, icmp, icmp_ident),
+	FIELD(ICMP, icmp, icmp_seq_nb),
+
+	BYTES(ICMP6, type, 0, 1),
+	BYTES(ICMP6, code, 1, 1),
+	BYTES(ICMP6, checksum, 2, 2),
+
+	FIELD(ESP, esp, spi),
+	FIELD(ESP, esp, seq),
+
+	BYTES(VXLAN, flags, 0, 1),
+	BYTES(VXLAN, rsvd0, 1, 3),
+	BYTES(VXLAN, vni, 4, 3),
+	BYTES(VXLAN, rsvd1, 7, 1),
+
+	BYTES(VXLAN_GPE, flags, 0, 1),
+	BYTES(VXLAN_GPE, rsvd0, 1, 2),
+	BYTES(VXLAN_GPE, protocol, 3, 1),
+	BYTES(VXLAN_GPE, vni, 4, 3),
+	BYTES(VXLAN_GPE, rsvd1, 7, 1),
+
+	BYTES(GENEVE, ver_opt_len_o_c_rsvd0, 0, 2),
+	BYTES(GENEVE, protocol, 2, 2),
+	BYTES(GENEVE, vni, 4, 3),
+	BYTES(GENEVE, rsvd1, 7, 1),
+
+	BYTES(GRE, c_rsvd0_ver, 0, 2),
+	BYTES(GRE, protocol, 2, 2),
+	BYTES(GRE_KEY, key, 0, 4),
+
+	GTP_FIELDS(GTP),
+	GTP_FIELDS(GTPU),
 };
 
 static bool has_bits(const struct field *field, const union header *header)

@@ -6,51 +6,32 @@
 
 #include "common/ip.h"
 #include "filter.h"
-#include "flow/parse.h"
-#include "rss.h"
+#include "flow/shared.h"
 
 enum {
 	PRIORITIES = QPMD_FLOW_PRIORITIES / LAYERS
 };
 
-/* Rules with equal RSS actions share one of these. */
-struct shared_rss {
-	LIST_ENTRY(shared_rss) link;
-	struct rss_config rss_config;
-	struct qpmd_rss *rss;
-};
-
-/* A handle is a serial number, so one that a stop has outdated can do no harm. */
 struct rule {
 	uintptr_t handle;
 	LIST_ENTRY(rule) link;
 	struct shared_rss *shared_rss;
+	struct indirect *indirect_rss, *indirect_counter;
+	struct counter counter;
 	unsigned int count;
-	/* One for each match of the pattern. */
-	struct rule_flow {
-		struct qpmd_flow *flow;
-		uint64_t packets_base, bytes_base;
-	} flows[MAX_MATCHES];
+	struct qpmd_flow *flows[]; /* one for each match of the pattern */
 };
-
-static int pass_on(struct rte_flow_error *error, int err)
-{
-	return err != 0 ? flow_refuse(error, -err, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL, "%s",
-				      qpmd_last_error())
-			: 0;
-}
 
 static int check_attr(const struct rte_flow_attr *attr, struct rte_flow_error *error)
 {
 	if (attr == NULL || !attr->ingress || attr->egress || attr->transfer)
-		return flow_refuse(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ATTR, attr,
-				   "only ingress rules are supported, without transfer");
-	if (attr->group != 0)
-		return flow_refuse(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ATTR_GROUP, attr,
-				   "only group 0 is supported: order rules by priority");
+		return flow_refuse(
+			error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ATTR, attr,
+			"qpmd supports only ingress rules: set ingress, and neither egress "
+			"nor transfer");
 	if (attr->priority >= PRIORITIES)
 		return flow_refuse(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ATTR_PRIORITY, attr,
-				   "priorities go from 0 to %d", PRIORITIES - 1);
+				   "qpmd's priorities go from 0 to %d", PRIORITIES - 1);
 	return 0;
 }
 
@@ -78,72 +59,6 @@ static int check_ipoib(const struct qpmd_match *match, const struct actions *par
 	return 0;
 }
 
-static bool same_rss(const struct rss_config *a, const struct rss_config *b)
-{
-	return a->hash_functions == b->hash_functions &&
-	       memcmp(a->key, b->key, sizeof(a->key)) == 0 &&
-	       memcmp(a->table, b->table, sizeof(a->table)) == 0;
-}
-
-/* Whether two different RSS contexts would have a queue in common. */
-static bool compete(const struct rss_config *a, const struct rss_config *b)
-{
-	bool in_a[RTE_MAX_QUEUES_PER_PORT] = {0}, common = false;
-
-	for (size_t i = 0; i < RTE_DIM(a->table); i++)
-		in_a[a->table[i]] = true;
-	in_a[a->default_queue] = true;
-	for (size_t i = 0; i < RTE_DIM(b->table); i++)
-		common |= in_a[b->table[i]];
-	return common && !same_rss(a, b);
-}
-
-static int check_software_rss(const struct port *port, const struct rss_config *rss_config,
-			      struct rte_flow_error *error)
-{
-	bool taken = port->rss != NULL && compete(&port->rss_config, rss_config);
-	const struct shared_rss *shared;
-
-	LIST_FOREACH(shared, &port->rule_rss_contexts, link)
-		taken |= compete(&shared->rss_config, rss_config);
-	return taken ? flow_refuse(error, EBUSY, RTE_FLOW_ERROR_TYPE_ACTION_CONF, NULL,
-				   "without DevX a queue has one RSS setting: repeat the one that "
-				   "it has, or use other queues")
-		     : 0;
-}
-
-/* The RSS types that apply to some packet of a match. */
-static uint64_t hashable(const struct qpmd_match *match)
-{
-	const uint64_t v4 =
-		RSS_IPV4_ADDRESSES | RTE_ETH_RSS_NONFRAG_IPV4_TCP | RTE_ETH_RSS_NONFRAG_IPV4_UDP;
-	const uint8_t protocol = match->value.protocol, mask = match->mask.protocol;
-	uint64_t types = RSS_FUNCTIONS & ~RSS_MODIFIERS;
-
-	if (match->mask.ip_version != 0)
-		types &= match->value.ip_version == 4 ? v4 : ~v4;
-	if ((protocol ^ IPPROTO_TCP) & mask)
-		types &= ~RTE_ETH_RSS_TCP;
-	if ((protocol ^ IPPROTO_UDP) & mask)
-		types &= ~RTE_ETH_RSS_UDP;
-	return types;
-}
-
-static int check_rss_types(const struct pattern *pattern, const struct rss_config *rss_config,
-			   struct rte_flow_error *error)
-{
-	uint64_t types = 0;
-
-	for (unsigned int i = 0; i < pattern->count; i++)
-		types |= hashable(&pattern->matches[i]);
-	/* With one queue there is nothing to spread. */
-	if (types & rss_config->hash_functions || rss_config->table[0] == rss_config->table[1])
-		return 0;
-	return flow_refuse(
-		error, EINVAL, RTE_FLOW_ERROR_TYPE_ACTION_CONF, NULL,
-		"action RSS would spread nothing: give it a type that the pattern allows");
-}
-
 /* Makes every check, for rte_flow_validate() and rte_flow_create() alike. */
 static int read_rule(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 		     const struct rte_flow_item *items, const struct rte_flow_action *actions,
@@ -153,18 +68,22 @@ static int read_rule(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 	int err = check_attr(attr, error);
 
 	if (err == 0)
-		err = flow_read_pattern(items, pattern, error);
+		err = flow_read_pattern(&port->caps, items, pattern, error);
 	if (err == 0)
 		err = flow_read_actions(dev, actions, parsed, error);
 	if (err == 0 && parsed->has_rss)
-		err = check_rss_types(pattern, &parsed->rss_config, error);
-	if (err == 0 && parsed->has_rss && !(port->caps.flags & QPMD_CAP_DEVX))
-		err = check_software_rss(port, &parsed->rss_config, error);
+		err = rule_rss_check(port, pattern, &parsed->rss_config, error);
+	if (err == 0 && parsed->target.jump != 0 && parsed->target.jump <= attr->group)
+		err = flow_refuse(
+			error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ACTION_CONF, NULL,
+			"action JUMP needs a group above %u, since the card cannot jump back",
+			attr->group);
 	for (unsigned int i = 0; err == 0 && i < pattern->count; i++) {
 		struct qpmd_match *match = &pattern->matches[i];
 
+		match->group = attr->group;
 		match->priority += attr->priority * LAYERS;
-		err = pass_on(error, qpmd_check_match(port->device, match));
+		err = flow_pass_on(error, qpmd_check_match(port->device, match));
 		if (err == 0 && is_ipoib(dev))
 			err = check_ipoib(match, parsed, items, error);
 	}
@@ -182,81 +101,65 @@ static int validate(struct rte_eth_dev *dev, const struct rte_flow_attr *attr,
 	return read_rule(dev, attr, items, actions, &pattern, &parsed, error);
 }
 
-static int share_rss(struct rte_eth_dev *dev, const struct rss_config *rss_config,
-		     struct shared_rss **result, struct rte_flow_error *error)
+static void count_use(const struct rule *rule, int change)
 {
-	struct shared_rss *shared;
-	int err;
-
-	LIST_FOREACH(*result, &port_of(dev)->rule_rss_contexts, link)
-		if (same_rss(&(*result)->rss_config, rss_config))
-			return 0;
-	shared = malloc(sizeof(*shared));
-	if (shared == NULL)
-		return flow_refuse(error, ENOMEM, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL,
-				   "no memory for a rule");
-	shared->rss_config = *rss_config;
-	err = pass_on(error, rss_create_context(dev, rss_config, &shared->rss));
-	if (err != 0) {
-		free(shared);
-		return err;
-	}
-	LIST_INSERT_HEAD(&port_of(dev)->rule_rss_contexts, shared, link);
-	*result = shared;
-	return 0;
+	if (rule->indirect_rss != NULL)
+		rule->indirect_rss->users += change;
+	if (rule->indirect_counter != NULL)
+		rule->indirect_counter->users += change;
 }
 
-static int compare(const void *a, const void *b)
+static struct counter *counter_of(struct rule *rule)
 {
-	const struct rule *first = a, *second = b;
-
-	return (first->handle > second->handle) - (first->handle < second->handle);
+	return rule->indirect_counter != NULL ? &rule->indirect_counter->counter : &rule->counter;
 }
 
 /* If a duplicate cannot take over, the rule stays, and the caller may try again. */
 static int release(struct port *port, struct rule *rule)
 {
 	for (; rule->count != 0; rule->count--) {
-		const int err = qpmd_destroy_flow(rule->flows[rule->count - 1].flow);
+		const int err = qpmd_destroy_flow(rule->flows[rule->count - 1]);
 
 		if (err != 0)
 			return err;
 	}
-	/* The library refuses while other rules lead to it. */
-	if (rule->shared_rss != NULL && qpmd_destroy_rss(rule->shared_rss->rss) == 0) {
-		LIST_REMOVE(rule->shared_rss, link);
-		free(rule->shared_rss);
-	}
-	tdelete(rule, &port->rules, compare);
+	rule_rss_put(port, rule->shared_rss);
+	qpmd_destroy_counter(rule->counter.counter);
+	count_use(rule, -1);
+	tdelete(rule, &port->rules, flow_compare_handles);
 	LIST_REMOVE(rule, link);
 	free(rule);
 	return 0;
+}
+
+static int find_rss(struct rte_eth_dev *dev, struct rule *rule, const struct pattern *pattern,
+		    struct actions *parsed, struct rte_flow_error *error)
+{
+	if (rule->indirect_rss != NULL)
+		return indirect_get_rss(dev, rule->indirect_rss, &parsed->target.rss, error);
+	parsed->rss_config.tunnel_offload = pattern->matches->tunnel != QPMD_TUNNEL_NONE;
+	return rule_rss_get(dev, &parsed->rss_config, &rule->shared_rss, &parsed->target.rss,
+			    error);
 }
 
 static int install(struct rte_eth_dev *dev, struct rule *rule, const struct pattern *pattern,
 		   struct actions *parsed, struct rte_flow_error *error)
 {
 	struct port *port = port_of(dev);
-	/* Without DevX a queue has only one RSS context. */
-	const bool borrows = parsed->has_rss && port->rss != NULL &&
-			     !(port->caps.flags & QPMD_CAP_DEVX) &&
-			     same_rss(&port->rss_config, &parsed->rss_config);
-	int err = parsed->has_rss && !borrows
-			  ? share_rss(dev, &parsed->rss_config, &rule->shared_rss, error)
-			  : 0;
+	int err = tsearch(rule, &port->rules, flow_compare_handles) != NULL
+			  ? counter_create(port, parsed, rule->handle, &rule->counter, error)
+			  : flow_no_memory(error);
 
+	if (err == 0 && parsed->has_rss)
+		err = find_rss(dev, rule, pattern, parsed, error);
 	if (err != 0)
 		return err;
-	if (parsed->has_rss)
-		parsed->target.rss = borrows ? port->rss : rule->shared_rss->rss;
-	if (tsearch(rule, &port->rules, compare) == NULL)
-		return flow_refuse(error, ENOMEM, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL,
-				   "no memory for a rule");
+	parsed->target.counter = counter_of(rule)->counter;
 	for (; rule->count < pattern->count; rule->count++) {
 		err = qpmd_create_standby_flow(port->device, &pattern->matches[rule->count],
-					       &parsed->target, &rule->flows[rule->count].flow);
+					       &parsed->target, &rule->flows[rule->count]);
 		if (err != 0)
-			return pass_on(error, err);
+			return flow_pass_on(error, err);
 	}
 	return 0;
 }
@@ -277,13 +180,14 @@ static struct rte_flow *create(struct rte_eth_dev *dev, const struct rte_flow_at
 	}
 	if (read_rule(dev, attr, items, actions, &pattern, &parsed, error) != 0)
 		return NULL;
-	rule = calloc(1, sizeof(*rule));
+	rule = malloc(sizeof(*rule) + pattern.count * sizeof(struct qpmd_flow *));
 	if (rule == NULL) {
-		flow_refuse(error, ENOMEM, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL,
-			    "no memory for a rule");
+		flow_no_memory(error);
 		return NULL;
 	}
-	rule->handle = ++port->last_rule;
+	*rule = (struct rule){++port->last_handle, .indirect_rss = parsed.indirect_rss,
+			      .indirect_counter = parsed.indirect_counter};
+	count_use(rule, 1);
 	LIST_INSERT_HEAD(&port->newest_rules, rule, link);
 	if (install(dev, rule, &pattern, &parsed, error) != 0) {
 		release(port, rule);
@@ -295,7 +199,7 @@ static struct rte_flow *create(struct rte_eth_dev *dev, const struct rte_flow_at
 static struct rule *find(struct rte_eth_dev *dev, const struct rte_flow *handle)
 {
 	struct rule **found =
-		tfind(&(struct rule){.handle = (uintptr_t)handle}, &port_of(dev)->rules, compare);
+		tfind(&(uintptr_t){(uintptr_t)handle}, &port_of(dev)->rules, flow_compare_handles);
 
 	return found != NULL ? *found : NULL;
 }
@@ -304,7 +208,7 @@ static int destroy(struct rte_eth_dev *dev, struct rte_flow *handle, struct rte_
 {
 	struct rule *rule = find(dev, handle);
 
-	return rule != NULL ? pass_on(error, release(port_of(dev), rule)) : 0;
+	return rule != NULL ? flow_pass_on(error, release(port_of(dev), rule)) : 0;
 }
 
 /* The newest goes first, so that no duplicate takes effect on the way. */
@@ -318,59 +222,50 @@ static int flush(struct rte_eth_dev *dev, struct rte_flow_error *error)
 		next = LIST_NEXT(rule, link);
 		err = release(port, rule);
 	}
-	return pass_on(error, err);
+	return flow_pass_on(error, err);
 }
 
-void flow_remove_all(struct rte_eth_dev *dev)
+void flow_stop(struct rte_eth_dev *dev)
 {
 	logged(dev, flush(dev, NULL));
+	indirect_stop(port_of(dev));
 }
 
-static int add_counts(struct rule_flow *part, struct rte_flow_query_count *count)
+void flow_release_actions(struct rte_eth_dev *dev)
 {
-	uint64_t packets, bytes;
-	const int err = qpmd_query_flow(part->flow, &packets, &bytes);
-
-	if (err != 0)
-		return err;
-	count->hits += packets - part->packets_base;
-	count->bytes += bytes - part->bytes_base;
-	if (count->reset) {
-		part->packets_base = packets;
-		part->bytes_base = bytes;
-	}
-	return 0;
+	indirect_remove_all(port_of(dev));
 }
 
 static int query(struct rte_eth_dev *dev, struct rte_flow *handle,
 		 const struct rte_flow_action *action, void *data, struct rte_flow_error *error)
 {
-	struct rte_flow_query_count *count = data;
 	struct rule *rule = find(dev, handle);
-	struct rule_flow parts[MAX_MATCHES];
-	int err = 0;
 
 	if (rule == NULL)
 		return flow_refuse(error, ENOENT, RTE_FLOW_ERROR_TYPE_HANDLE, handle,
 				   "there is no such rule: a stop removes them all");
-	if (action->type != RTE_FLOW_ACTION_TYPE_COUNT)
-		return flow_refuse(error, ENOTSUP, RTE_FLOW_ERROR_TYPE_ACTION, action,
-				   "only COUNT can be queried");
-	/* On a copy, so that a failure resets nothing. */
-	memcpy(parts, rule->flows, sizeof(parts));
-	count->hits = count->bytes = 0;
-	for (unsigned int i = 0; i < rule->count && err == 0; i++)
-		err = add_counts(&parts[i], count);
-	if (err != 0)
-		return pass_on(error, err);
-	memcpy(rule->flows, parts, sizeof(parts));
-	count->hits_set = count->bytes_set = 1;
-	return 0;
+	if (action->type == RTE_FLOW_ACTION_TYPE_INDIRECT)
+		return indirect_query(dev, action->conf, data, error);
+	return counter_query(counter_of(rule), action->type, data, error);
+}
+
+static int get_aged_flows(struct rte_eth_dev *dev, void **contexts, uint32_t count,
+			  struct rte_flow_error *error)
+{
+	int aged;
+
+	if (count != 0 && contexts == NULL)
+		return flow_refuse(error, EINVAL, RTE_FLOW_ERROR_TYPE_UNSPECIFIED, NULL,
+				   "there is no array for the contexts: give one, or a count of 0");
+	aged = qpmd_list_aged(port_of(dev)->device, contexts, count);
+	if (aged < 0)
+		return flow_pass_on(error, aged);
+	return count != 0 ? (int)RTE_MIN((uint32_t)aged, count) : aged;
 }
 
 static int isolate(struct rte_eth_dev *dev, int on, struct rte_flow_error *error)
 {
-	return pass_on(error, filter_isolate(dev, on));
+	return flow_pass_on(error, filter_isolate(dev, on));
 }
 
 int flow_get_ops(struct rte_eth_dev *dev, const struct rte_flow_ops **ops)
@@ -382,6 +277,11 @@ int flow_get_ops(struct rte_eth_dev *dev, const struct rte_flow_ops **ops)
 		.flush = flush,
 		.query = query,
 		.isolate = isolate,
+		.get_aged_flows = get_aged_flows,
+		.action_handle_create = indirect_create,
+		.action_handle_destroy = indirect_destroy,
+		.action_handle_update = indirect_update,
+		.action_handle_query = indirect_query,
 	};
 
 	*ops = port_of(dev)->caps.flags & (QPMD_CAP_DEVX | QPMD_CAP_INFINIBAND) ? &own : NULL;

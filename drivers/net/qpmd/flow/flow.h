@@ -6,6 +6,9 @@
 #include "port.h"
 
 int flow_get_ops(struct rte_eth_dev *dev, const struct rte_flow_ops **ops);
-void flow_remove_all(struct rte_eth_dev *dev);
+/* Removes the rules. */
+void flow_stop(struct rte_eth_dev *dev);
+/* After that, before a reset or a close: removes the indirect actions. */
+void flow_release_actions(struct rte_eth_dev *dev);
 
 #endif

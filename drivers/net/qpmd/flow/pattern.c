@@ -1,136 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* rte_flow patterns: Ethernet, a VLAN, IPv4 or IPv6, TCP or UDP. Each layer may be left out. */
+/*
+ * rte_flow patterns: Ethernet, a VLAN, IP, and what follows IP. If that is a tunnel, the same
+ * layers may follow again. The layers before IP may be left out.
+ */
 #include <netinet/in.h>
 
-#include "flow/parse.h"
+#include "common/tunnel.h"
+#include "flow/items.h"
+#include "flow/tags.h"
 
 enum {
 	FRAGMENT_BITS = RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK
 };
 
-/*
- * Each of these moves what it understands out of a spec, or out of a mask. Whatever is then left in
- * the mask is something that qpmd cannot match.
- */
-#define TAKE(field)                                         \
-	({                                                  \
-		const __typeof__(+(field)) taken = (field); \
-		(field) = 0;                                \
-		taken;                                      \
-	})
-
-static void take_bytes(void *to, void *from, size_t size)
-{
-	memcpy(to, from, size);
-	memset(from, 0, size);
-}
-
-/* What the ETH and VLAN items say about the header behind them is left to read_next_header(). */
-static void take_eth(union header *from, struct qpmd_fields *to)
-{
-	take_bytes(&to->dst_mac, &from->eth.hdr.dst_addr, sizeof(to->dst_mac));
-	take_bytes(&to->src_mac, &from->eth.hdr.src_addr, sizeof(to->src_mac));
-	from->eth.hdr.ether_type = 0;
-	from->eth.has_vlan = 0;
-}
-
-static void take_vlan(union header *from, struct qpmd_fields *to)
-{
-	to->vlan_tci = rte_be_to_cpu_16(TAKE(from->vlan.hdr.vlan_tci));
-	from->vlan.hdr.eth_proto = 0;
-	from->vlan.has_more_vlan = 0;
-}
-
-static void take_ipv4(union header *from, struct qpmd_fields *to)
-{
-	struct rte_ipv4_hdr *header = &from->ipv4.hdr;
-
-	to->src_ip.v4 = TAKE(header->src_addr);
-	to->dst_ip.v4 = TAKE(header->dst_addr);
-	to->protocol = TAKE(header->next_proto_id);
-	to->tos = TAKE(header->type_of_service);
-	to->ttl = TAKE(header->time_to_live);
-}
-
-static void take_ipv6(union header *from, struct qpmd_fields *to)
-{
-	struct rte_ipv6_hdr *header = &from->ipv6.hdr;
-
-	take_bytes(&to->src_ip, &header->src_addr, sizeof(to->src_ip));
-	take_bytes(&to->dst_ip, &header->dst_addr, sizeof(to->dst_ip));
-	to->protocol = TAKE(header->proto);
-	to->ttl = TAKE(header->hop_limits);
-	to->tos = rte_be_to_cpu_32(header->vtc_flow) >> RTE_IPV6_HDR_TC_SHIFT;
-	header->vtc_flow &= ~RTE_BE32(RTE_IPV6_HDR_TC_MASK);
-	to->fragment = from->ipv6.has_frag_ext;
-	from->ipv6.has_frag_ext = 0;
-}
-
-static void take_udp(union header *from, struct qpmd_fields *to)
-{
-	to->src_port = rte_be_to_cpu_16(TAKE(from->udp.hdr.src_port));
-	to->dst_port = rte_be_to_cpu_16(TAKE(from->udp.hdr.dst_port));
-}
-
-static void take_tcp(union header *from, struct qpmd_fields *to)
-{
-	take_udp(from, to); /* the ports lie alike */
-	to->tcp_flags = TAKE(from->tcp.hdr.tcp_flags);
-}
-
-enum place {
-	START,
-	AFTER_ETH,
-	AFTER_VLAN,
-	AFTER_IP,
-	AFTER_L4
-};
-
-static const struct kind {
-	enum rte_flow_item_type type;
-	enum place earliest, place; /* it may follow from `earliest` up to just before `place` */
-	uint8_t number;             /* its IP version, or its protocol */
-	size_t size;
-	const void *default_mask;
-	void (*take)(union header *from, struct qpmd_fields *to);
-} kinds[] = {
-	{RTE_FLOW_ITEM_TYPE_ETH, START, AFTER_ETH, 0, sizeof(struct rte_flow_item_eth),
-	 &rte_flow_item_eth_mask, take_eth},
-	{RTE_FLOW_ITEM_TYPE_VLAN, START, AFTER_VLAN, 0, sizeof(struct rte_flow_item_vlan),
-	 &rte_flow_item_vlan_mask, take_vlan},
-	{RTE_FLOW_ITEM_TYPE_IPV4, START, AFTER_IP, 4, sizeof(struct rte_flow_item_ipv4),
-	 &rte_flow_item_ipv4_mask, take_ipv4},
-	{RTE_FLOW_ITEM_TYPE_IPV6, START, AFTER_IP, 6, sizeof(struct rte_flow_item_ipv6),
-	 &rte_flow_item_ipv6_mask, take_ipv6},
-	{RTE_FLOW_ITEM_TYPE_TCP, AFTER_IP, AFTER_L4, IPPROTO_TCP, sizeof(struct rte_flow_item_tcp),
-	 &rte_flow_item_tcp_mask, take_tcp},
-	{RTE_FLOW_ITEM_TYPE_UDP, AFTER_IP, AFTER_L4, IPPROTO_UDP, sizeof(struct rte_flow_item_udp),
-	 &rte_flow_item_udp_mask, take_udp},
-};
-
-/*
- * rte_flow gives a header's type in wire order: it is either a tag's TPID or the payload's
- * EtherType. The NIC instead matches the kind of each tag, and the EtherType behind all of them.
- */
-enum next_kind {
-	NEXT_PAYLOAD,
-	NEXT_8021Q,
-	NEXT_8021AD,
-	NEXT_KINDS
-};
-
-/* What may follow the Ethernet header, or the first tag. */
-struct next_header {
-	bool excluded[NEXT_KINDS];
-	uint16_t type, type_mask; /* of the payload, if that comes next */
-};
-
-/* A pattern, as far as it has been read. */
-struct reader {
+/* The outer or the inner headers, as far as they have been read. */
+struct headers {
 	enum place place;
-	struct qpmd_match match; /* without tags and EtherType */
+	struct taken value, mask; /* without tags and EtherType */
 	struct next_header after_eth, after_vlan;
 	bool has_vlan_item;
+};
+
+struct reader {
+	struct headers outer, inner, *current;
+	enum qpmd_tunnel tunnel;
 	const struct rte_flow_item *item;
 	struct rte_flow_error *error;
 };
@@ -141,97 +34,101 @@ struct reader {
 		    flow_name(RTE_FLOW_CONV_OP_ITEM_NAME_PTR, (reader)->item->type),    \
 		    ##__VA_ARGS__)
 
-static bool is_impossible(const struct next_header *next)
+/* Narrows the match to a protocol, as far as `bits` go. False if the match excludes that one. */
+static bool require_protocol(struct headers *headers, uint8_t protocol, uint8_t bits)
 {
-	return next->excluded[NEXT_PAYLOAD] && next->excluded[NEXT_8021Q] &&
-	       next->excluded[NEXT_8021AD];
+	struct qpmd_fields *value = &headers->value.fields, *mask = &headers->mask.fields;
+
+	if ((value->protocol ^ protocol) & mask->protocol & bits)
+		return false;
+	value->protocol = (value->protocol & ~bits) | (protocol & bits);
+	mask->protocol |= bits;
+	return true;
 }
 
-static bool is_unrestricted(const struct next_header *next)
+static const char *protocol_field(const struct headers *headers)
 {
-	return !next->excluded[NEXT_PAYLOAD] && !next->excluded[NEXT_8021Q] &&
-	       !next->excluded[NEXT_8021AD] && next->type_mask == 0;
-}
-
-static bool allows_type(const struct next_header *next, uint16_t type)
-{
-	return ((next->type ^ type) & next->type_mask) == 0;
-}
-
-static struct next_header read_next_header(rte_be16_t type, rte_be16_t type_mask, bool is_tag,
-					   bool is_tag_mask)
-{
-	struct next_header next = {.type = rte_be_to_cpu_16(type),
-				   .type_mask = rte_be_to_cpu_16(type_mask)};
-	const bool cvlan = allows_type(&next, RTE_ETHER_TYPE_VLAN),
-		   svlan = allows_type(&next, RTE_ETHER_TYPE_QINQ);
-
-	next.excluded[NEXT_PAYLOAD] =
-		(is_tag_mask && is_tag) || (type_mask == UINT16_MAX && (cvlan || svlan));
-	next.excluded[NEXT_8021Q] = (is_tag_mask && !is_tag) || !cvlan;
-	next.excluded[NEXT_8021AD] = (is_tag_mask && !is_tag) || !svlan;
-	return next;
+	return headers->value.fields.ip_version == 4 ? "next_proto_id"
+	       : headers->place == AFTER_FRAGMENT    ? "proto or next_header"
+						     : "proto";
 }
 
 /* The NIC knows only whether a packet is a fragment: "offset 0", or the range of all others. */
-static void take_ipv4_fragment(struct item *item, struct qpmd_match *match)
+static int read_ipv4_fragment(struct reader *reader, struct item *item)
 {
 	const uint16_t first =
 		rte_be_to_cpu_16(item->spec.ipv4.hdr.fragment_offset) & FRAGMENT_BITS;
 	const uint16_t last = rte_be_to_cpu_16(item->last.ipv4.hdr.fragment_offset) & FRAGMENT_BITS;
 
-	if (item->mask.ipv4.hdr.fragment_offset == RTE_BE16(FRAGMENT_BITS) && first <= 1 &&
-	    last == first * FRAGMENT_BITS) {
-		item->mask.ipv4.hdr.fragment_offset = 0;
-		match->value.fragment = first;
-		match->mask.fragment = 1;
-	}
+	if (item->mask.ipv4.hdr.fragment_offset == 0)
+		return 0;
+	if (item->mask.ipv4.hdr.fragment_offset != RTE_BE16(FRAGMENT_BITS) || first > 1 ||
+	    last != first * FRAGMENT_BITS)
+		return REFUSE_ITEM(reader,
+				   "has a fragment_offset that the card cannot match: with the "
+				   "mask 0x3fff, give 0, or the range from 1 to 0x3fff");
+	item->mask.ipv4.hdr.fragment_offset = 0;
+	reader->current->value.fields.fragment = first;
+	reader->current->mask.fields.fragment = 1;
+	return 0;
 }
 
 /* The NIC skips extension headers, and its protocol is the one behind them. */
-static bool names_an_extension_header(const struct item *item)
+static int check_upper_layer(struct reader *reader, const char *field, uint8_t spec, uint8_t mask)
 {
 	static const uint8_t skipped[] = {IPPROTO_HOPOPTS, IPPROTO_ROUTING, IPPROTO_FRAGMENT,
 					  IPPROTO_DSTOPTS};
-	const uint8_t mask = item->mask.ipv6.hdr.proto;
 
 	for (size_t i = 0; i < RTE_DIM(skipped) && mask != 0; i++)
-		if (((item->spec.ipv6.hdr.proto ^ skipped[i]) & mask) == 0)
-			return true;
-	return false;
+		if (((spec ^ skipped[i]) & mask) == 0)
+			return REFUSE_ITEM(
+				reader,
+				"has a %s that covers an extension header, which the card "
+				"skips: name the upper-layer protocol, or use has_frag_ext",
+				field);
+	return 0;
+}
+
+static int read_fragment_header(struct reader *reader, const struct item *item)
+{
+	const uint8_t spec = item->spec.ipv6_frag_ext.hdr.next_header,
+		      mask = item->mask.ipv6_frag_ext.hdr.next_header;
+
+	if (!require_protocol(reader->current, spec, mask))
+		return REFUSE_ITEM(reader, "contradicts the proto of the item before it");
+	return check_upper_layer(reader, "next_header", spec, mask);
 }
 
 /* Reads the fields that are more than a value and a mask to the NIC. */
 static int read_special_fields(struct reader *reader, struct item *item)
 {
 	const union header *spec = &item->spec, *mask = &item->mask;
+	struct headers *headers = reader->current;
 
 	switch (reader->item->type) {
 	case RTE_FLOW_ITEM_TYPE_ETH:
-		reader->after_eth =
-			read_next_header(spec->eth.hdr.ether_type, mask->eth.hdr.ether_type,
+		headers->after_eth =
+			next_header_read(spec->eth.hdr.ether_type, mask->eth.hdr.ether_type,
 					 spec->eth.has_vlan, mask->eth.has_vlan);
-		return is_impossible(&reader->after_eth)
+		return next_header_is_impossible(&headers->after_eth)
 			       ? REFUSE_ITEM(reader, "has a type that contradicts has_vlan: the "
 						     "type of a tagged frame is its TPID")
 			       : 0;
 	case RTE_FLOW_ITEM_TYPE_VLAN:
-		reader->after_vlan =
-			read_next_header(spec->vlan.hdr.eth_proto, mask->vlan.hdr.eth_proto,
+		headers->after_vlan =
+			next_header_read(spec->vlan.hdr.eth_proto, mask->vlan.hdr.eth_proto,
 					 spec->vlan.has_more_vlan, mask->vlan.has_more_vlan);
-		return is_impossible(&reader->after_vlan)
+		return next_header_is_impossible(&headers->after_vlan)
 			       ? REFUSE_ITEM(reader, "has an inner_type that contradicts "
 						     "has_more_vlan: leave one out")
 			       : 0;
 	case RTE_FLOW_ITEM_TYPE_IPV4:
-		take_ipv4_fragment(item, &reader->match);
-		return 0;
+		return read_ipv4_fragment(reader, item);
 	case RTE_FLOW_ITEM_TYPE_IPV6:
-		return names_an_extension_header(item)
-			       ? REFUSE_ITEM(reader, "has a proto that covers an extension header, "
-						     "which the NIC skips: name the upper-layer "
-						     "protocol, or use has_frag_ext")
-			       : 0;
+		return check_upper_layer(reader, "proto", spec->ipv6.hdr.proto,
+					 mask->ipv6.hdr.proto);
+	case RTE_FLOW_ITEM_TYPE_IPV6_FRAG_EXT:
+		return read_fragment_header(reader, item);
 	default:
 		return 0;
 	}
@@ -240,9 +137,9 @@ static int read_special_fields(struct reader *reader, struct item *item)
 static int read_fields(struct reader *reader, const struct kind *kind)
 {
 	const struct rte_flow_item *given = reader->item;
-	const struct qpmd_fields *mask = &reader->match.mask;
+	struct headers *headers = reader->current;
+	const char *field, *masked;
 	struct item item = {0};
-	const char *field;
 	int err;
 
 	if (given->spec == NULL)
@@ -255,119 +152,228 @@ static int read_fields(struct reader *reader, const struct kind *kind)
 		return err;
 	field = flow_field_with_range(kind->type, &item);
 	if (field != NULL)
-		return REFUSE_ITEM(reader, "has a range of %s: use masks, in several rules", field);
-	kind->take(&item.spec, &reader->match.value);
-	kind->take(&item.mask, &reader->match.mask);
+		return REFUSE_ITEM(reader,
+				   "has a range of %s, which the card cannot match: use masks, in "
+				   "several rules",
+				   field);
+	masked = kind->place >= AFTER_L4 ? flow_field_in(kind->type, &item.mask) : NULL;
+	kind->take(&item.spec, &headers->value);
+	kind->take(&item.mask, &headers->mask);
 	field = flow_field_in(kind->type, &item.mask);
 	if (field != NULL)
 		return REFUSE_ITEM(reader, "masks a field that qpmd cannot match: %s", field);
-	if (reader->match.value.fragment && mask->fragment &&
-	    (mask->src_port != 0 || mask->dst_port != 0 || mask->tcp_flags != 0))
-		return REFUSE_ITEM(reader, "masks src_port, dst_port or tcp_flags, which the NIC "
-					   "does not read in a fragment: leave them out");
+	if (masked != NULL && headers->value.fields.fragment && headers->mask.fields.fragment)
+		return REFUSE_ITEM(
+			reader,
+			"masks %s, which the card does not read in a fragment: leave it out",
+			masked);
 	return 0;
 }
 
-/* Adds what an item implies by being there. Returns the earlier field that denies it, or NULL. */
-static const char *imply(struct reader *reader, const struct kind *kind)
-{
-	struct next_header *next = reader->has_vlan_item ? &reader->after_vlan : &reader->after_eth;
-	struct qpmd_fields *value = &reader->match.value, *mask = &reader->match.mask;
+/* Each of these four adds what an item implies by being there, or names the field that denies it.
+ */
 
-	if (kind->place == AFTER_VLAN) {
-		reader->has_vlan_item = true;
-		next->excluded[NEXT_PAYLOAD] = true;
-		return is_impossible(next) ? "type or has_vlan" : NULL;
+static const char *imply_vlan(struct headers *headers)
+{
+	headers->has_vlan_item = true;
+	headers->after_eth.excluded[NEXT_PAYLOAD] = true;
+	return next_header_is_impossible(&headers->after_eth) ? "type or has_vlan" : NULL;
+}
+
+static uint16_t ether_type_of(uint8_t ip_version)
+{
+	return ip_version == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6;
+}
+
+static const char *imply_ip(struct headers *headers, uint8_t version)
+{
+	struct next_header *next =
+		headers->has_vlan_item ? &headers->after_vlan : &headers->after_eth;
+
+	headers->value.fields.ip_version = version;
+	headers->mask.fields.ip_version = UINT8_MAX;
+	next->excluded[NEXT_PAYLOAD] |= !next_header_allows(next, ether_type_of(version));
+	if (!next_header_is_impossible(next))
+		return NULL;
+	return headers->has_vlan_item ? "inner_type" : "type";
+}
+
+/* Sets a bit that an earlier item may have masked. */
+#define REQUIRE_BIT(headers, member, bit)                                                      \
+	({                                                                                     \
+		const bool denied = (headers)->mask.member & ~(headers)->value.member & (bit); \
+		(headers)->value.member |= (bit);                                              \
+		(headers)->mask.member |= (bit);                                               \
+		!denied;                                                                       \
+	})
+
+static const char *imply(struct headers *headers, const struct kind *kind)
+{
+	switch (kind->place) {
+	case AFTER_VLAN:
+		return imply_vlan(headers);
+	case AFTER_IP:
+		return imply_ip(headers, kind->ip_version);
+	case AFTER_FRAGMENT:
+		return REQUIRE_BIT(headers, fields.fragment, 1) ? NULL : "has_frag_ext";
+	case AFTER_L4:
+	case AFTER_TUNNEL:
+		return require_protocol(headers, kind->protocol, UINT8_MAX)
+			       ? NULL
+			       : protocol_field(headers);
+	case AFTER_GRE_KEY:
+		return REQUIRE_BIT(headers, tunnel.flags, GRE_HAS_KEY) ? NULL : "c_rsvd0_ver";
+	default:
+		return NULL;
 	}
-	if (kind->place == AFTER_IP) {
-		value->ip_version = kind->number;
-		mask->ip_version = UINT8_MAX;
-		next->excluded[NEXT_PAYLOAD] |= !allows_type(
-			next, kind->number == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
-		if (is_impossible(next))
-			return reader->has_vlan_item ? "inner_type" : "type";
-	}
-	if (kind->place == AFTER_L4) {
-		if ((value->protocol ^ kind->number) & mask->protocol)
-			return value->ip_version == 4 ? "next_proto_id" : "proto";
-		value->protocol = kind->number;
-		mask->protocol = UINT8_MAX;
-	}
+}
+
+/* For the first inner item. IP follows the tunnel directly, unless the tunnel names Ethernet. */
+static const char *imply_payload(struct reader *reader, const struct kind *kind)
+{
+	struct qpmd_tunnel_fields *value = &reader->outer.value.tunnel,
+				  *mask = &reader->outer.mask.tunnel;
+	const bool gpe = reader->tunnel == QPMD_TUNNEL_VXLAN_GPE;
+	const uint16_t ethernet = gpe ? RTE_VXLAN_GPE_TYPE_ETH : RTE_ETHER_TYPE_TEB,
+		       ip = !gpe                    ? ether_type_of(kind->ip_version)
+			    : kind->ip_version == 4 ? RTE_VXLAN_GPE_TYPE_IPV4
+						    : RTE_VXLAN_GPE_TYPE_IPV6;
+	const uint16_t protocol =
+		kind->place == AFTER_IP && !((value->protocol ^ ip) & mask->protocol) ? ip
+										      : ethernet;
+
+	if (reader->tunnel == QPMD_TUNNEL_IP)
+		return require_protocol(&reader->outer,
+					kind->ip_version == 4 ? IPPROTO_IPIP : IPPROTO_IPV6,
+					UINT8_MAX)
+			       ? NULL
+			       : protocol_field(&reader->outer);
+	if (reader->tunnel == QPMD_TUNNEL_VXLAN || reader->tunnel == QPMD_TUNNEL_GTPU)
+		return NULL;
+	if ((value->protocol ^ protocol) & mask->protocol)
+		return "protocol";
+	value->protocol = protocol;
+	mask->protocol = UINT16_MAX;
 	return NULL;
+}
+
+/* Whether the item is the first of the inner headers. */
+static bool enters_tunnel(const struct reader *reader, const struct kind *kind)
+{
+	if (reader->current == &reader->inner || kind->place > AFTER_IP)
+		return false;
+	if (reader->tunnel == QPMD_TUNNEL_NONE)
+		return kind->place == AFTER_IP && reader->outer.place == AFTER_IP;
+	return kind->place == AFTER_IP || reader->tunnel != QPMD_TUNNEL_GTPU;
+}
+
+static int check_place(struct reader *reader, const struct kind *kind)
+{
+	const struct headers *headers = reader->current;
+	const struct qpmd_fields *value = &headers->value.fields;
+
+	if (headers == &reader->inner && (kind->tunnel != QPMD_TUNNEL_NONE ||
+					  (kind->place == AFTER_IP && headers->place == AFTER_IP)))
+		return REFUSE_ITEM(reader,
+				   "starts a tunnel in a tunnel, and the card parses only one");
+	if (kind->place > AFTER_IP && headers->place >= AFTER_IP && kind->ip_version != 0 &&
+	    kind->ip_version != value->ip_version)
+		return REFUSE_ITEM(reader, "is out of place: it needs IPv%u", kind->ip_version);
+	if (kind->earliest >= AFTER_L4 &&
+	    (headers->place < kind->earliest || kind->protocol != value->protocol))
+		return REFUSE_ITEM(reader, "is out of place: it must follow an item %s",
+				   kind->protocol == IPPROTO_UDP ? "UDP" : "GRE");
+	if (headers->place < kind->earliest || headers->place > kind->latest)
+		return REFUSE_ITEM(
+			reader, "is out of place: the order is ETH, one VLAN, IPV4 or IPV6, "
+				"and one protocol. Only a tunnel can follow UDP, and only IP can "
+				"follow GTP");
+	return 0;
 }
 
 static int read_item(struct reader *reader)
 {
-	const struct kind *kind = kinds;
-	const char *field;
+	const struct kind *kind = flow_kind_of(reader->item->type);
+	const char *field = NULL;
+	int err;
 
-	while (kind < kinds + RTE_DIM(kinds) && kind->type != reader->item->type)
-		kind++;
-	if (kind == kinds + RTE_DIM(kinds))
+	if (kind == NULL)
 		return REFUSE_ITEM(reader,
-				   "is not supported: use ETH, VLAN, IPV4, IPV6, TCP and UDP");
-	if (reader->place < kind->earliest || reader->place >= kind->place)
-		return REFUSE_ITEM(
-			reader,
-			"is out of place: the order is ETH, one VLAN, IPV4 or IPV6, TCP or UDP");
-	field = imply(reader, kind);
+				   "is not supported by qpmd, which has ETH, VLAN, IPV4, IPV6, "
+				   "IPV6_FRAG_EXT, TCP, UDP, ICMP, ICMP6, ESP, VXLAN, "
+				   "VXLAN_GPE, GENEVE, GRE, GRE_KEY, GTP and GTPU");
+	if (enters_tunnel(reader, kind)) {
+		if (reader->tunnel == QPMD_TUNNEL_NONE)
+			reader->tunnel = QPMD_TUNNEL_IP;
+		reader->current = &reader->inner;
+		field = imply_payload(reader, kind);
+	}
+	err = check_place(reader, kind);
+	if (err != 0)
+		return err;
+	if (field == NULL)
+		field = imply(reader->current, kind);
 	if (field != NULL)
 		return REFUSE_ITEM(reader, "contradicts the %s of the item before it", field);
-	reader->place = kind->place;
+	reader->current->place = kind->place;
+	if (kind->tunnel != QPMD_TUNNEL_NONE)
+		reader->tunnel = kind->tunnel;
 	return read_fields(reader, kind);
 }
 
-/* `payload` gives the EtherType. It is NULL if further tags may come first. */
-static void add_match(struct pattern *pattern, const struct reader *reader, uint8_t tags,
-		      const struct next_header *payload)
+/* As with net_mlx5, a pattern that names the protocol of IP in IP counts as a tunnel's. */
+static enum qpmd_tunnel tunnel_of(const struct qpmd_caps *caps, const struct reader *reader)
 {
-	struct qpmd_match *match = &pattern->matches[pattern->count++];
+	const uint8_t protocol = reader->outer.value.fields.protocol;
 
-	*match = reader->match;
-	match->value.tagged = tags;
-	match->mask.tagged = !is_unrestricted(&reader->after_eth);
-	if (payload != NULL) {
-		match->value.ether_type = payload->type;
-		match->mask.ether_type = payload->type_mask;
+	return caps->tunnels & 1u << QPMD_TUNNEL_IP &&
+			       reader->outer.mask.fields.protocol == UINT8_MAX &&
+			       (protocol == IPPROTO_IPIP || protocol == IPPROTO_IPV6)
+		       ? QPMD_TUNNEL_IP
+		       : reader->tunnel;
+}
+
+static enum layer layer_of(const struct reader *reader)
+{
+	if (reader->tunnel != QPMD_TUNNEL_NONE || reader->outer.place == AFTER_L4)
+		return LAYER_L4;
+	return reader->outer.place >= AFTER_IP ? LAYER_L3 : LAYER_L2;
+}
+
+static void add_matches(struct pattern *pattern, const struct reader *reader,
+			enum qpmd_tunnel tunnel)
+{
+	const struct headers *outer = &reader->outer, *inner = &reader->inner;
+	const struct taggings outer_tags = taggings_allowed(&outer->after_eth, &outer->after_vlan),
+			      inner_tags = taggings_allowed(&inner->after_eth, &inner->after_vlan);
+
+	pattern->count = outer_tags.count * inner_tags.count;
+	for (unsigned int i = 0; i < pattern->count; i++) {
+		struct qpmd_match *match = &pattern->matches[i];
+
+		*match = (struct qpmd_match){
+			.value = outer->value.fields,
+			.mask = outer->mask.fields,
+			.priority = layer_of(reader),
+			.tunnel = tunnel,
+			.tunnel_value = outer->value.tunnel,
+			.tunnel_mask = outer->mask.tunnel,
+			.inner_value = inner->value.fields,
+			.inner_mask = inner->mask.fields,
+		};
+		tagging_apply(&outer_tags.each[i / inner_tags.count], &match->value, &match->mask);
+		tagging_apply(&inner_tags.each[i % inner_tags.count], &match->inner_value,
+			      &match->inner_mask);
+		/* An inner header's EtherType is the one behind all its tags. */
+		if (match->inner_mask.ether_type == UINT16_MAX)
+			match->inner_value.tagged &= ~QPMD_SECOND_TAG_MASK;
 	}
 }
 
-static void add_tagged_matches(struct pattern *pattern, const struct reader *reader, uint8_t first)
+int flow_read_pattern(const struct qpmd_caps *caps, const struct rte_flow_item *items,
+		      struct pattern *pattern, struct rte_flow_error *error)
 {
-	const struct next_header *next = &reader->after_vlan;
-
-	if (is_unrestricted(next)) {
-		add_match(pattern, reader, first, NULL);
-		return;
-	}
-	if (!next->excluded[NEXT_PAYLOAD])
-		add_match(pattern, reader, first | QPMD_SECOND_TAG_NONE, next);
-	if (!next->excluded[NEXT_8021Q])
-		add_match(pattern, reader, first | QPMD_SECOND_TAG_8021Q, NULL);
-	if (!next->excluded[NEXT_8021AD])
-		add_match(pattern, reader, first | QPMD_SECOND_TAG_8021AD, NULL);
-}
-
-static void add_matches(struct pattern *pattern, const struct reader *reader)
-{
-	const struct next_header *next = &reader->after_eth;
-
-	if (is_unrestricted(next)) {
-		add_match(pattern, reader, 0, NULL);
-		return;
-	}
-	if (!next->excluded[NEXT_PAYLOAD])
-		add_match(pattern, reader, QPMD_TAG_NONE, next);
-	if (!next->excluded[NEXT_8021Q])
-		add_tagged_matches(pattern, reader, QPMD_TAG_8021Q);
-	if (!next->excluded[NEXT_8021AD])
-		add_tagged_matches(pattern, reader, QPMD_TAG_8021AD);
-}
-
-int flow_read_pattern(const struct rte_flow_item *items, struct pattern *pattern,
-		      struct rte_flow_error *error)
-{
-	struct reader reader = {.place = START, .item = items, .error = error};
+	struct reader reader = {.current = &reader.outer, .item = items, .error = error};
 
 	pattern->count = 0;
 	if (items == NULL)
@@ -380,9 +386,6 @@ int flow_read_pattern(const struct rte_flow_item *items, struct pattern *pattern
 		if (err != 0)
 			return err;
 	}
-	reader.match.priority = reader.place == AFTER_L4   ? LAYER_L4
-				: reader.place == AFTER_IP ? LAYER_L3
-							   : LAYER_L2;
-	add_matches(pattern, &reader);
+	add_matches(pattern, &reader, tunnel_of(caps, &reader));
 	return 0;
 }

@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Checksums and TSO in a tunnel. The NIC finds the inner headers of the tunnels that it knows. For
+ * any other, the WQE gives their offsets to the NIC's software parser (SWP).
+ */
+#ifndef QPMD_DATAPATH_TX_TUNNEL_H
+#define QPMD_DATAPATH_TX_TUNNEL_H
+
+#include <rte_ip.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "common/tunnel.h"
+#include "datapath/tx/wqe.h"
+
+#define TX_TUNNEL_INDEX(flags) \
+	(((flags)&RTE_MBUF_F_TX_TUNNEL_MASK) >> __builtin_ctzll(RTE_MBUF_F_TX_TUNNEL_MASK))
+#define TX_TUNNEL(name) [TX_TUNNEL_INDEX(RTE_MBUF_F_TX_TUNNEL_##name)]
+
+static const struct tx_tunnel {
+	uint8_t type;     /* enum qpmd_tunnel */
+	uint8_t protocol; /* behind the outer IP header, if there is only one choice */
+	uint16_t port;
+} tx_tunnels[TX_TUNNEL_INDEX(RTE_MBUF_F_TX_TUNNEL_MASK) + 1] = {
+	TX_TUNNEL(VXLAN) = {QPMD_TUNNEL_VXLAN, IPPROTO_UDP, UDP_PORT_VXLAN},
+	TX_TUNNEL(VXLAN_GPE) = {QPMD_TUNNEL_VXLAN_GPE, IPPROTO_UDP, UDP_PORT_VXLAN_GPE},
+	TX_TUNNEL(GENEVE) = {QPMD_TUNNEL_GENEVE, IPPROTO_UDP, UDP_PORT_GENEVE},
+	TX_TUNNEL(GTP) = {QPMD_TUNNEL_GTPU, IPPROTO_UDP, UDP_PORT_GTPU},
+	TX_TUNNEL(GRE) = {QPMD_TUNNEL_GRE, IPPROTO_GRE},
+	TX_TUNNEL(IPIP) = {QPMD_TUNNEL_IP},
+	TX_TUNNEL(MPLSINUDP) = {.protocol = IPPROTO_UDP},
+	TX_TUNNEL(UDP) = {.protocol = IPPROTO_UDP},
+};
+
+static inline const struct tx_tunnel *tx_tunnel_of(uint64_t flags)
+{
+	return &tx_tunnels[TX_TUNNEL_INDEX(flags)];
+}
+
+/* Whether the NIC knows the tunnel. A packet that does not name its tunnel is taken on trust. */
+static inline bool nic_parses(const struct tx_ring *ring, uint64_t flags)
+{
+	return TX_TUNNEL_INDEX(flags) == 0 ||
+	       ring->parsed_tunnels & 1u << tx_tunnel_of(flags)->type;
+}
+
+/* Where an mbuf says that its headers start, in a frame that has gained `tag_size` bytes. */
+struct header_offsets {
+	uint32_t outer_l3, outer_l4, inner_l3, inner_l4;
+};
+
+static __rte_always_inline struct header_offsets header_offsets(const struct rte_mbuf *packet,
+								uint32_t tag_size)
+{
+	const uint32_t outer_l3 = packet->outer_l2_len + tag_size,
+		       outer_l4 = outer_l3 + packet->outer_l3_len,
+		       inner_l3 = outer_l4 + packet->l2_len;
+
+	return (struct header_offsets){outer_l3, outer_l4, inner_l3, inner_l3 + packet->l3_len};
+}
+
+/* All zero if the software parser is not needed. */
+struct swp {
+	struct swp_offsets offsets;
+	uint8_t flags;
+};
+
+/* `flags` are MLX5_ETH_WQE_SWP_*. Returns whether the offsets fit into a WQE. */
+static __rte_always_inline bool swp_set(struct swp *swp, struct header_offsets at, uint8_t flags)
+{
+	*swp = (struct swp){{flags & MLX5_ETH_WQE_SWP_OUTER_L4_UDP ? at.outer_l4 / 2 : 0,
+			     at.outer_l3 / 2, at.inner_l4 / 2, at.inner_l3 / 2},
+			    flags};
+	return ((at.outer_l3 | at.outer_l4 | at.inner_l3 | at.inner_l4) & ~(2u * UINT8_MAX)) == 0;
+}
+
+/* For checksums, by the mbuf's flags and lengths alone. Returns whether those can be right. */
+static inline bool swp_from_mbuf(struct swp *swp, const struct rte_mbuf *packet, uint32_t tag_size)
+{
+	const uint64_t flags = packet->ol_flags, l4 = flags & RTE_MBUF_F_TX_L4_MASK;
+	struct header_offsets at = header_offsets(packet, tag_size);
+
+	if (packet->outer_l2_len < RTE_ETHER_HDR_LEN ||
+	    packet->outer_l3_len < sizeof(struct rte_ipv4_hdr))
+		return false;
+	if (l4 == 0)
+		at.inner_l4 = 0;
+	return swp_set(swp, at,
+		       (flags & RTE_MBUF_F_TX_OUTER_IPV6 ? MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 : 0) |
+			       (tx_tunnel_of(flags)->protocol == IPPROTO_UDP
+					? MLX5_ETH_WQE_SWP_OUTER_L4_UDP
+					: 0) |
+			       (flags & RTE_MBUF_F_TX_IPV6 ? MLX5_ETH_WQE_SWP_INNER_L3_IPV6 : 0) |
+			       (l4 == RTE_MBUF_F_TX_UDP_CKSUM ? MLX5_ETH_WQE_SWP_INNER_L4_UDP : 0));
+}
+
+/* How many of the leading packets give swp_from_mbuf() the same result as the first. */
+static inline uint32_t count_same_swp(const struct tx_ring *ring, struct rte_mbuf *const *packets,
+				      uint32_t count)
+{
+	const uint64_t flags = ring->offloads | RTE_MBUF_F_TX_OUTER_IPV6,
+		       lengths = rte_mbuf_tx_offload(
+			       RTE_LEN2MASK(RTE_MBUF_L2_LEN_BITS, uint64_t),
+			       RTE_LEN2MASK(RTE_MBUF_L3_LEN_BITS, uint64_t), 0, 0,
+			       RTE_LEN2MASK(RTE_MBUF_OUTL3_LEN_BITS, uint64_t),
+			       RTE_LEN2MASK(RTE_MBUF_OUTL2_LEN_BITS, uint64_t), 0);
+	uint32_t same = 1;
+
+	count = RTE_MIN(count, (uint32_t)TX_BATCH);
+	while (same < count && !((packets[same]->ol_flags ^ packets[0]->ol_flags) & flags) &&
+	       !((packets[same]->tx_offload ^ packets[0]->tx_offload) & lengths))
+		same++;
+	return same;
+}
+
+/* As net_mlx5 does, ask the software parser for no header checksum where it is told of IPv6. */
+static __rte_always_inline uint8_t swp_cs_mask(uint8_t swp_flags)
+{
+	return ~((swp_flags & MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 ? MLX5_ETH_WQE_L3_CSUM : 0) |
+		 (swp_flags & MLX5_ETH_WQE_SWP_INNER_L3_IPV6 ? MLX5_ETH_WQE_L3_INNER_CSUM : 0));
+}
+
+/* Makes the checksums of the WQEs from WQEBB `first` on apply to the inner headers. */
+static inline void move_checksums_inwards(struct tx_ring *ring, uint32_t first, struct swp swp)
+{
+	const uint8_t outer =
+		ring->tunnel & RTE_MBUF_F_TX_OUTER_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0;
+
+	while (first != ring->head.wqebbs) {
+		struct send_wqe *wqe = tx_wqe(ring, first);
+
+		wqe->cs_flags =
+			(wqe->cs_flags / (MLX5_ETH_WQE_L3_CSUM / MLX5_ETH_WQE_L3_INNER_CSUM) |
+			 outer) &
+			swp_cs_mask(swp.flags);
+		wqe->swp_offsets = swp.offsets;
+		wqe->swp_flags = swp.flags;
+		first += wqe_wqebbs(wqe->ds);
+	}
+}
+
+enum {
+	NOT_IP = -1
+};
+
+static __rte_noinline int protocol_behind_any_ip(const uint8_t *ip, uint32_t size)
+{
+	const struct rte_ipv4_hdr *v4 = (const struct rte_ipv4_hdr *)ip;
+	int protocol = ip[offsetof(struct rte_ipv6_hdr, proto)];
+	size_t at = sizeof(struct rte_ipv6_hdr);
+
+	if (size < sizeof(*v4))
+		return NOT_IP;
+	if (ip[0] >> 4 == 4)
+		return rte_ipv4_hdr_len(v4) == size &&
+				       !(v4->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG))
+			       ? v4->next_proto_id
+			       : NOT_IP;
+	for (; at < size && (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
+			     protocol == IPPROTO_DSTOPTS);
+	     at += (ip[at + 1] + 1) * sizeof(uint64_t))
+		protocol = ip[at];
+	return ip[0] >> 4 == 6 && at == size ? protocol : NOT_IP;
+}
+
+/* The protocol behind `size` bytes of IP headers, or NOT_IP if they are not just that. */
+static __rte_always_inline int protocol_behind(const uint8_t *ip, uint32_t size)
+{
+	const struct rte_ipv4_hdr *v4 = (const struct rte_ipv4_hdr *)ip;
+
+	if (likely(size == sizeof(*v4)) && likely(v4->version_ihl == RTE_IPV4_VHL_DEF) &&
+	    likely(!(v4->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG))))
+		return v4->next_proto_id;
+	return protocol_behind_any_ip(ip, size);
+}
+
+/* Whether a NIC without a software parser knows the tunnel that starts at `l4`. */
+static inline bool is_parsed_tunnel(const struct tx_ring *ring, int protocol, const uint8_t *l4)
+{
+	const struct tx_tunnel *tunnel = tx_tunnel_of(ring->tunnel);
+
+	if (!(ring->parsed_tunnels & 1u << tunnel->type))
+		return false;
+	if (tunnel->type == QPMD_TUNNEL_IP)
+		return protocol == IPPROTO_IPIP || protocol == IPPROTO_IPV6;
+	return protocol == tunnel->protocol &&
+	       (protocol != IPPROTO_UDP ||
+		((const struct rte_udp_hdr *)l4)->dst_port == rte_cpu_to_be_16(tunnel->port));
+}
+
+/*
+ * Finishes a TSO WQE that has all its headers inline. A NIC that finds no TCP header there may fail
+ * the queue, so this returns false unless the mbuf's lengths agree with those headers.
+ */
+static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, struct send_wqe *wqe,
+						  const struct rte_mbuf *packet, uint32_t tag_size)
+{
+	const uint8_t *frame = RTE_PTR_ADD(wqe, offsetof(struct send_wqe, inline_hdr_start));
+	const struct header_offsets at = header_offsets(packet, tag_size);
+	const struct rte_tcp_hdr *tcp = RTE_PTR_ADD(frame, at.inner_l4);
+	const int protocol = protocol_behind(frame + at.outer_l3, packet->outer_l3_len);
+	struct swp swp;
+
+	if (unlikely(protocol == NOT_IP) ||
+	    unlikely(protocol_behind(frame + at.inner_l3, packet->l3_len) != IPPROTO_TCP) ||
+	    unlikely(packet->l4_len < sizeof(*tcp)) ||
+	    unlikely((tcp->data_off >> 4) * sizeof(uint32_t) != packet->l4_len))
+		return false;
+	wqe->cs_flags =
+		MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L3_INNER_CSUM | MLX5_ETH_WQE_L4_INNER_CSUM;
+	if (unlikely(!ring->software_parser))
+		return is_parsed_tunnel(ring, protocol, frame + at.outer_l4);
+	if (unlikely(!swp_set(
+		    &swp, at,
+		    (frame[at.outer_l3] >> 4 == 6 ? MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 : 0) |
+			    (protocol == IPPROTO_UDP ? MLX5_ETH_WQE_SWP_OUTER_L4_UDP : 0) |
+			    (frame[at.inner_l3] >> 4 == 6 ? MLX5_ETH_WQE_SWP_INNER_L3_IPV6 : 0))))
+		return false;
+	wqe->cs_flags &= swp_cs_mask(swp.flags);
+	wqe->swp_offsets = swp.offsets;
+	wqe->swp_flags = swp.flags;
+	return true;
+}
+
+#endif

@@ -1,0 +1,490 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checksums, TSO and packet types in tunnels. */
+#include <rte_ip.h>
+#include <rte_random.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "port.h"
+
+enum {
+	BATCH = 60,
+	MSS = 1000,
+	SEGMENTS = 4,
+	UDP_SIZE = sizeof(struct rte_udp_hdr)
+};
+
+#define CHECKSUMS                                                             \
+	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_TCP_CKSUM |       \
+	 RTE_ETH_TX_OFFLOAD_UDP_CKSUM | RTE_ETH_TX_OFFLOAD_OUTER_IPV4_CKSUM | \
+	 RTE_ETH_TX_OFFLOAD_MULTI_SEGS | RTE_ETH_TX_OFFLOAD_VLAN_INSERT)
+
+static const struct tunnel {
+	uint64_t flag, tso_offload; /* a card that has this offload can send the tunnel */
+	uint8_t protocol;           /* 0 for IP in IP */
+	uint16_t port;
+	bool has_ethernet;
+	uint8_t size, header[16];
+} tunnels[] = {
+	{RTE_MBUF_F_TX_TUNNEL_VXLAN,
+	 RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO,
+	 IPPROTO_UDP,
+	 4789,
+	 true,
+	 8,
+	 {8}},
+	{RTE_MBUF_F_TX_TUNNEL_GRE,
+	 RTE_ETH_TX_OFFLOAD_GRE_TNL_TSO,
+	 IPPROTO_GRE,
+	 0,
+	 true,
+	 8,
+	 {0x20, 0, 0x65, 0x58}},
+	{RTE_MBUF_F_TX_TUNNEL_GENEVE,
+	 RTE_ETH_TX_OFFLOAD_GENEVE_TNL_TSO,
+	 IPPROTO_UDP,
+	 6081,
+	 true,
+	 16,
+	 {2, 0, 0x65, 0x58}},
+	{RTE_MBUF_F_TX_TUNNEL_IPIP, RTE_ETH_TX_OFFLOAD_IPIP_TNL_TSO},
+	{RTE_MBUF_F_TX_TUNNEL_VXLAN_GPE,
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO,
+	 IPPROTO_UDP,
+	 4790,
+	 true,
+	 8,
+	 {0xc, 0, 0, 3}},
+	{RTE_MBUF_F_TX_TUNNEL_GTP,
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO,
+	 IPPROTO_UDP,
+	 2152,
+	 false,
+	 8,
+	 {0x30, 0xff}},
+	{RTE_MBUF_F_TX_TUNNEL_UDP, RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO, IPPROTO_UDP, 8472, true, 8, {8}},
+	{RTE_MBUF_F_TX_TUNNEL_IP, RTE_ETH_TX_OFFLOAD_IP_TNL_TSO, 253, 0, false, 6},
+};
+
+struct tunneled {
+	const struct tunnel *tunnel;
+	bool outer_v6;
+	uint16_t vlan;
+	struct frame inner;
+};
+
+/* A frame's bytes, and where its headers are. */
+struct image {
+	uint8_t bytes[FRAME_MAX] __rte_aligned(16);
+	uint32_t length, outer_l3, outer_l4, inner_l3, inner_l4;
+};
+
+static void set_ip_length(uint8_t *ip, uint32_t size, uint16_t id_step)
+{
+	struct rte_ipv4_hdr *v4 = (void *)ip;
+
+	if (ip[0] >> 4 == 6) {
+		((struct rte_ipv6_hdr *)ip)->payload_len =
+			rte_cpu_to_be_16(size - sizeof(struct rte_ipv6_hdr));
+		return;
+	}
+	v4->total_length = rte_cpu_to_be_16(size);
+	v4->packet_id = rte_cpu_to_be_16(rte_be_to_cpu_16(v4->packet_id) + id_step);
+	v4->hdr_checksum = 0;
+	v4->hdr_checksum = rte_ipv4_cksum(v4);
+}
+
+static void set_outer_lengths(struct image *image, const struct tunnel *tunnel, uint16_t id_step)
+{
+	set_ip_length(image->bytes + image->outer_l3, image->length - image->outer_l3, id_step);
+	if (tunnel->protocol == IPPROTO_UDP)
+		*(struct rte_udp_hdr *)(image->bytes + image->outer_l4) =
+			(struct rte_udp_hdr){RTE_BE16(50000), rte_cpu_to_be_16(tunnel->port),
+					     rte_cpu_to_be_16(image->length - image->outer_l4)};
+}
+
+static uint32_t ip_size(bool v6)
+{
+	return v6 ? sizeof(struct rte_ipv6_hdr) : sizeof(struct rte_ipv4_hdr);
+}
+
+static void draw(struct image *image, const struct tunneled *from, uint16_t vlan)
+{
+	const struct tunnel *tunnel = from->tunnel;
+	const uint8_t ip_in_ip = from->inner.v6 ? IPPROTO_IPV6 : IPPROTO_IPIP;
+	const uint32_t skipped = tunnel->has_ethernet ? 0 : RTE_ETHER_HDR_LEN;
+	uint8_t inner[FRAME_MAX] __rte_aligned(16);
+	const uint32_t size = frame_write(&from->inner, inner) - skipped;
+	uint32_t at;
+
+	frame_write(
+		&(struct frame){.vlan = vlan,
+				.v6 = from->outer_v6,
+				.serial = from->inner.serial,
+				.protocol = tunnel->protocol != 0 ? tunnel->protocol : ip_in_ip},
+		image->bytes);
+	image->outer_l3 = RTE_ETHER_HDR_LEN + (vlan != 0 ? RTE_VLAN_HLEN : 0);
+	image->outer_l4 = image->outer_l3 + ip_size(from->outer_v6);
+	at = image->outer_l4 + (tunnel->protocol == IPPROTO_UDP ? UDP_SIZE : 0);
+	memcpy(image->bytes + at, tunnel->header, tunnel->size);
+	at += tunnel->size;
+	memcpy(image->bytes + at, inner + skipped, size);
+	image->length = at + size;
+	image->inner_l3 = at + RTE_ETHER_HDR_LEN - skipped;
+	image->inner_l4 = image->inner_l3 + ip_size(from->inner.v6);
+	set_outer_lengths(image, tunnel, 0);
+}
+
+static struct rte_mbuf *packet_of(const struct image *image, uint32_t segment)
+{
+	struct rte_mbuf *packet =
+		frame_packet(&(struct frame){.length = image->length}, pool, segment);
+	const uint8_t *from = image->bytes;
+
+	for (struct rte_mbuf *mbuf = packet; mbuf != NULL;
+	     from += mbuf->data_len, mbuf = mbuf->next)
+		memcpy(rte_pktmbuf_mtod(mbuf, void *), from, mbuf->data_len);
+	return packet;
+}
+
+/* Its checksums are wrong, and its flags ask the NIC for right ones. */
+static struct rte_mbuf *request(const struct tunneled *from, uint32_t segment)
+{
+	const bool tcp = from->inner.protocol == IPPROTO_TCP;
+	const size_t ip_checksum = offsetof(struct rte_ipv4_hdr, hdr_checksum);
+	struct rte_mbuf *packet;
+	struct image image;
+
+	draw(&image, from, 0);
+	image.bytes[image.outer_l3 + ip_checksum] ^= !from->outer_v6;
+	image.bytes[image.inner_l3 + ip_checksum] ^= !from->inner.v6;
+	image.bytes[image.inner_l4 + (tcp ? offsetof(struct rte_tcp_hdr, cksum)
+					  : offsetof(struct rte_udp_hdr, dgram_cksum))] ^= 1;
+	packet = packet_of(&image, segment);
+	packet->ol_flags =
+		from->tunnel->flag | (tcp ? RTE_MBUF_F_TX_TCP_CKSUM : RTE_MBUF_F_TX_UDP_CKSUM) |
+		(from->inner.v6 ? RTE_MBUF_F_TX_IPV6
+				: RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM) |
+		(from->outer_v6 ? RTE_MBUF_F_TX_OUTER_IPV6
+				: RTE_MBUF_F_TX_OUTER_IPV4 | RTE_MBUF_F_TX_OUTER_IP_CKSUM) |
+		(from->vlan != 0 ? RTE_MBUF_F_TX_VLAN : 0);
+	packet->vlan_tci = from->vlan;
+	packet->tx_offload = rte_mbuf_tx_offload(
+		image.inner_l3 - image.outer_l4, image.inner_l4 - image.inner_l3,
+		tcp ? sizeof(struct rte_tcp_hdr) : UDP_SIZE, MSS, image.outer_l4 - image.outer_l3,
+		image.outer_l3, 0);
+	return packet;
+}
+
+static void assert_image(const struct rte_mbuf *packet, const struct image *image)
+{
+	uint8_t bytes[FRAME_MAX];
+
+	assert_int_equal(packet->pkt_len, image->length);
+	assert_memory_equal(rte_pktmbuf_read(packet, 0, image->length, bytes), image->bytes,
+			    image->length);
+}
+
+static bool can_send(const struct tunnel *tunnel)
+{
+	return info.tx_offload_capa & tunnel->tso_offload;
+}
+
+static struct tunneled random_tunneled(void)
+{
+	struct tunneled result = {.outer_v6 = rte_rand_max(2), .inner = frame_random(0)};
+
+	do
+		result.tunnel = &tunnels[rte_rand_max(RTE_DIM(tunnels))];
+	while (!can_send(result.tunnel));
+	result.vlan = rte_rand_max(4) == 0 ? 1 + rte_rand_max(4000) : 0;
+	result.inner.length = 80 + rte_rand_max(rte_rand_max(2) ? 40 : 1300);
+	return result;
+}
+
+/* Runs of like packets, among which some have no tunnel but ask for checksums too. */
+TEST(offload_checksums_in_any_mixture_of_tunnels)
+{
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	for (uint64_t round = check_count(20, 1000); round > 0; round--) {
+		struct tunneled sent[BATCH];
+		struct rte_mbuf *packets[BATCH];
+		const struct arrival *arrivals;
+		struct image expected;
+		bool plain[BATCH];
+
+		for (uint32_t i = 0; i < BATCH; i++) {
+			sent[i] = i == 0 || rte_rand_max(round % 8 + 1) == 0 ? random_tunneled()
+									     : sent[i - 1];
+			sent[i].inner.serial = i;
+			plain[i] = rte_rand_max(8) == 0;
+			packets[i] = plain[i] ? frame_packet(&sent[i].inner, pool, 0)
+					      : request(&sent[i], rte_rand_max(4) == 0 ? 200 : 0);
+			if (!plain[i])
+				continue;
+			*rte_pktmbuf_mtod_offset(
+				packets[i], uint8_t *,
+				RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv4_hdr, hdr_checksum)) ^=
+				!sent[i].inner.v6;
+			packets[i]->ol_flags =
+				sent[i].inner.v6 ? 0 : RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
+		}
+		port_send(packets, BATCH);
+		arrivals = port_receive(BATCH);
+		for (uint32_t i = 0; i < BATCH; i++) {
+			draw(&expected, &sent[i], sent[i].vlan);
+			if (plain[i])
+				assert_frame(arrivals[i].packet, &sent[i].inner);
+			else
+				assert_image(arrivals[i].packet, &expected);
+		}
+	}
+	assert_int_equal(port_stats().obytes, port_stats().ibytes);
+}
+
+static struct tunneled large(struct tunneled from)
+{
+	from.inner.protocol = IPPROTO_TCP;
+	from.inner.length = RTE_ETHER_HDR_LEN + ip_size(from.inner.v6) +
+			    sizeof(struct rte_tcp_hdr) + SEGMENTS * MSS - 1;
+	return from;
+}
+
+static void draw_segment(struct image *image, const struct tunneled *whole, uint32_t index)
+{
+	struct rte_tcp_hdr *tcp;
+	uint8_t *payload, *ip;
+	uint32_t size;
+
+	draw(image, whole, whole->vlan);
+	ip = image->bytes + image->inner_l3;
+	tcp = (void *)(image->bytes + image->inner_l4);
+	payload = (uint8_t *)(tcp + 1);
+	size = index == SEGMENTS - 1 ? MSS - 1 : MSS;
+	memmove(payload, payload + (size_t)index * MSS, size);
+	image->length = payload + size - image->bytes;
+	set_outer_lengths(image, whole->tunnel, index);
+	set_ip_length(ip, image->length - image->inner_l3, index);
+	tcp->sent_seq = rte_cpu_to_be_32(rte_be_to_cpu_32(tcp->sent_seq) + index * MSS);
+	tcp->cksum = 0;
+	tcp->cksum = whole->inner.v6 ? rte_ipv6_udptcp_cksum((void *)ip, tcp)
+				     : rte_ipv4_udptcp_cksum((void *)ip, tcp);
+}
+
+static void start_with_tso(void)
+{
+	uint64_t offloads = CHECKSUMS;
+
+	for (size_t i = 0; i < RTE_DIM(tunnels); i++)
+		offloads |= tunnels[i].tso_offload & info.tx_offload_capa;
+	port_start((struct setup){.tx_offloads = offloads});
+}
+
+/* The segments share a serial number, so they are taken from the queue in their order. */
+static void check_tso(struct tunneled whole, uint32_t segment)
+{
+	struct rte_mbuf *packet = request(&whole, segment);
+	struct image expected;
+
+	packet->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
+	port_send(&packet, 1);
+	for (uint32_t i = 0; i < SEGMENTS; i++) {
+		assert_soon(rte_eth_rx_burst(PORT, 0, &packet, 1) == 1);
+		draw_segment(&expected, &whole, i);
+		assert_image(packet, &expected);
+		rte_pktmbuf_free(packet);
+	}
+}
+
+TEST(offload_tso_in_tunnels)
+{
+	const uint64_t rounds = check_count(40, 1000);
+
+	start_with_tso();
+	for (uint64_t round = 0; round < rounds; round++)
+		check_tso(large(random_tunneled()), round % 3 == 0 ? 110 + rte_rand_max(60) : 0);
+	assert_int_equal(port_stats().opackets, rounds * SEGMENTS);
+	assert_int_equal(port_stats().obytes, port_stats().ibytes);
+}
+
+/* Takes whatever arrives, until that is `count` frames. */
+static void discard(uint32_t count)
+{
+	struct rte_mbuf *packets[BATCH];
+
+	while (count != 0) {
+		uint16_t got;
+
+		assert_soon((got = rte_eth_rx_burst(PORT, 0, packets, BATCH)) != 0);
+		assert_in_range(got, 1, count);
+		rte_pktmbuf_free_bulk(packets, got);
+		count -= got;
+	}
+}
+
+/* test/sim/stock_forms.py runs this on net_mlx5 too, which misplaces a tag for the parser. */
+TEST(offload_any_choice_of_offloads_in_a_tunnel_is_sent)
+{
+	const uint64_t optional[] = {RTE_MBUF_F_TX_OUTER_IP_CKSUM, RTE_MBUF_F_TX_IP_CKSUM,
+				     RTE_MBUF_F_TX_L4_MASK};
+
+	start_with_tso();
+	for (uint64_t round = check_count(100, 20000); round > 0; round--) {
+		const bool tso = round % 4 == 0;
+		const uint16_t count = 1 + rte_rand_max(tso ? 4 : 8),
+			       chained = rte_rand_max(4) == 0;
+		struct tunneled from = tso ? large(random_tunneled()) : random_tunneled();
+		const uint64_t left_out = !tso && rte_rand_max(2) ? optional[rte_rand_max(3)] : 0;
+		struct rte_mbuf *packets[BATCH];
+
+		if (from.tunnel->flag == RTE_MBUF_F_TX_TUNNEL_UDP ||
+		    from.tunnel->flag == RTE_MBUF_F_TX_TUNNEL_IP)
+			from.vlan = 0;
+		for (uint16_t i = 0; i < count; i++) {
+			from.inner.length = tso ? from.inner.length : 80 + rte_rand_max(2) * 1000;
+			packets[i] = request(&from, chained * 200);
+			packets[i]->ol_flags &= ~left_out;
+			packets[i]->ol_flags |= tso ? RTE_MBUF_F_TX_TCP_SEG : 0;
+		}
+		port_send(packets, count);
+		discard(count * (tso ? SEGMENTS : 1));
+	}
+	assert_int_equal(port_stats().oerrors, 0);
+}
+
+/* Changes one of the lengths that say where the headers are. */
+static void misplace_headers(struct rte_mbuf *packet, unsigned int which, int change)
+{
+	packet->outer_l2_len += which == 0 ? change : 0;
+	packet->outer_l3_len += which == 1 ? change : 0;
+	packet->l2_len += which == 2 ? change : 0;
+	packet->l3_len += which == 3 ? change : 0;
+	packet->l4_len += which == 4 ? change : 0;
+}
+
+TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue)
+{
+	static const int changes[] = {-20, -14, -8, -1, 1, 4, 20, 100};
+	uint64_t dropped = 0;
+
+	start_with_tso();
+	for (size_t i = 0; i < 5 * RTE_DIM(changes); i++) {
+		const struct tunneled whole = large(random_tunneled());
+		struct rte_mbuf *packet = request(&whole, 0);
+
+		packet->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
+		misplace_headers(packet, i % 5, changes[i / 5]);
+		port_send(&packet, 1);
+		assert_int_equal(port_stats().oerrors, ++dropped);
+	}
+	check_tso(large(random_tunneled()), 0);
+	assert_int_equal(port_xstat("tx_queue_failures"), 0);
+}
+
+TEST(offload_checksums_with_wrong_lengths_fail_no_queue)
+{
+	uint64_t sent = 0;
+
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	for (; sent < BATCH; sent++) {
+		const struct tunneled from = random_tunneled();
+		struct rte_mbuf *packet = request(&from, 0);
+		const uint64_t dropped = port_stats().oerrors;
+
+		misplace_headers(packet, sent % 4, (int)rte_rand_max(600) - 40);
+		port_send(&packet, 1);
+		port_receive(port_stats().oerrors == dropped);
+	}
+	assert_int_equal(port_stats().ipackets + port_stats().oerrors, sent);
+	assert_int_equal(port_xstat("tx_queue_failures"), 0);
+}
+
+TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums)
+{
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	for (size_t i = 0; i < RTE_DIM(tunnels); i++) {
+		const struct tunneled from = {&tunnels[i]};
+		struct rte_mbuf *packet = request(&from, 0);
+		const uint64_t dropped = port_stats().oerrors;
+		struct image expected;
+
+		port_send(&packet, 1);
+		assert_int_equal(port_stats().oerrors, dropped + !can_send(&tunnels[i]));
+		draw(&expected, &from, 0);
+		if (can_send(&tunnels[i]))
+			assert_image(port_receive(1)->packet, &expected);
+	}
+}
+
+static struct rte_flow *steer_tunnel(enum rte_flow_item_type l4, enum rte_flow_item_type tunnel)
+{
+	const struct rte_flow_item pattern[] = {
+		{RTE_FLOW_ITEM_TYPE_IPV4}, {l4}, {tunnel}, {RTE_FLOW_ITEM_TYPE_END}};
+	const struct rte_flow_action actions[] = {
+		{RTE_FLOW_ACTION_TYPE_QUEUE, &(struct rte_flow_action_queue){0}},
+		{RTE_FLOW_ACTION_TYPE_END}};
+	struct rte_flow *flow = rte_flow_create(PORT, &(struct rte_flow_attr){.ingress = 1},
+						pattern, actions, NULL);
+
+	assert_non_null(flow);
+	return flow;
+}
+
+/* Runs of ten VXLAN packets and of ten plain ones, so that the NIC compresses them. */
+static void send_vxlan_and_plain(void)
+{
+	struct rte_mbuf *packets[BATCH];
+
+	for (uint32_t i = 0; i < BATCH; i++) {
+		const struct tunneled from = {tunnels, .inner = {.v6 = true, .serial = i}};
+
+		packets[i] =
+			i / 10 % 2 == 0 ? request(&from, 0) : frame_packet(&from.inner, pool, 0);
+	}
+	port_send(packets, BATCH);
+}
+
+static void check_types(uint32_t of_vxlan)
+{
+	const uint32_t plain =
+		RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV6_EXT_UNKNOWN | RTE_PTYPE_L4_UDP;
+	const struct arrival *arrivals = port_receive(BATCH);
+
+	for (uint32_t i = 0; i < BATCH; i++) {
+		assert_int_equal(arrivals[i].packet->packet_type,
+				 i / 10 % 2 == 0 ? of_vxlan : plain);
+		assert_true(arrivals[i].packet->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_GOOD);
+	}
+}
+
+TEST(flow_a_tunnels_rule_gives_inner_packet_types_even_after_it_is_destroyed)
+{
+	const uint32_t outer = RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4_EXT_UNKNOWN,
+		       both = outer | RTE_PTYPE_INNER_L3_IPV6_EXT_UNKNOWN | RTE_PTYPE_INNER_L4_UDP;
+	struct rte_flow *vxlan, *gre;
+
+	port_need_flows();
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	vxlan = steer_tunnel(RTE_FLOW_ITEM_TYPE_UDP, RTE_FLOW_ITEM_TYPE_VXLAN);
+	gre = steer_tunnel(RTE_FLOW_ITEM_TYPE_VOID, RTE_FLOW_ITEM_TYPE_GRE);
+	send_vxlan_and_plain();
+	check_types(both);
+	assert_ok(rte_flow_destroy(PORT, gre, NULL));
+	send_vxlan_and_plain();
+	port_await_idle(0);
+	assert_ok(rte_flow_destroy(PORT, vxlan, NULL));
+	check_types(both | RTE_PTYPE_L4_UDP | RTE_PTYPE_TUNNEL_VXLAN);
+	send_vxlan_and_plain();
+	check_types(outer | RTE_PTYPE_L4_UDP);
+}
+
+static const struct CMUnitTest tests[] = {
+	PORT_TEST(offload_checksums_in_any_mixture_of_tunnels),
+	PORT_TEST(offload_tso_in_tunnels),
+	PORT_TEST(offload_any_choice_of_offloads_in_a_tunnel_is_sent),
+	PORT_TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue),
+	PORT_TEST(offload_checksums_with_wrong_lengths_fail_no_queue),
+	PORT_TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums),
+	PORT_TEST(flow_a_tunnels_rule_gives_inner_packet_types_even_after_it_is_destroyed),
+};
+const struct suite tunnel_suite = {tests, RTE_DIM(tests)};
