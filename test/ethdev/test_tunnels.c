@@ -63,7 +63,7 @@ static const struct tunnel {
 	 8,
 	 {0x30, 0xff}},
 	{RTE_MBUF_F_TX_TUNNEL_UDP, RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO, IPPROTO_UDP, 8472, true, 8, {8}},
-	{RTE_MBUF_F_TX_TUNNEL_IP, RTE_ETH_TX_OFFLOAD_IP_TNL_TSO, 253, 0, false, 6},
+	{RTE_MBUF_F_TX_TUNNEL_IP, RTE_ETH_TX_OFFLOAD_IP_TNL_TSO, 99, 0, false, 6},
 };
 
 struct tunneled {
