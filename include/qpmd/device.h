@@ -220,8 +220,8 @@ struct qpmd_caps {
 	__extension__ union {
 		uint64_t reserved[16];
 		struct {
-			uint32_t tunnels;   /**< Bit `1 << t` for each enum qpmd_tunnel that it
-					       parses. */
+			/** Bit `1 << t` for each enum qpmd_tunnel that it parses. */
+			uint32_t tunnels;
 			uint32_t max_group; /**< The highest value of qpmd_match::group. */
 		};
 	};

@@ -75,11 +75,11 @@ struct qpmd_fields {
 		struct {
 			uint32_t flow_label; /**< IPv6's. */
 			/** These four exist only for the outer headers. */
-			uint32_t spi;       /**< ESP's. It needs `protocol` to be ESP. */
-			uint32_t icmp_data; /**< The identifier and sequence number of ICMP for
-					       IPv4. */
-			uint8_t icmp_type,
-				icmp_code; /**< They need `protocol` to be ICMP or ICMPv6. */
+			uint32_t spi; /**< ESP's. It needs `protocol` to be ESP. */
+				      /** The identifier and sequence number of ICMP for IPv4. */
+			uint32_t icmp_data;
+			/** They need `protocol` to be ICMP or ICMPv6. */
+			uint8_t icmp_type, icmp_code;
 		};
 	};
 };
@@ -153,11 +153,10 @@ struct qpmd_target {
 	__extension__ union {
 		uint64_t reserved[8];
 		struct {
-			/** In place of `count`: a counter that flows can share, and that can age.
-			 */
+			/** In place of `count`: a counter that flows can share. */
 			struct qpmd_counter *counter;
-			uint32_t jump; /**< Go on to this group, which is higher than the flow's
-					  own. */
+			/** Go on to this group, which is higher than the flow's own. */
+			uint32_t jump;
 		};
 	};
 };

@@ -108,8 +108,7 @@ struct qpmd_rxq_attr {
 			 * queues need it.
 			 */
 			uint32_t max_lro;
-			/** How long the NIC waits for more segments. 0 means the shortest that it
-			 * can. */
+			/** How long the NIC waits for more segments; 0 for its minimum. */
 			uint16_t lro_timeout_us;
 		};
 	};

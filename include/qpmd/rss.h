@@ -54,16 +54,14 @@ struct qpmd_rss_attr {
 		uint64_t reserved[8];
 		/** All of these but `fixed` need QPMD_CAP_DEVX. */
 		struct {
-			/** Both directions of a connection get the same hash. `ignored` must be 0.
-			 */
+			/** A reply gets the same hash as its request. `ignored` must be 0. */
 			bool symmetric;
 			/**
 			 * The packet types and checksum flags of tunnelled packets describe the
 			 * inner headers too. This and `inner` cannot be changed later.
 			 */
 			bool tunnel_offload;
-			/** `types` apply to the inner headers of a tunnel. It implies
-			 * `tunnel_offload`. */
+			/** `types` apply to the inner headers. Implies `tunnel_offload`. */
 			bool inner;
 			/**
 			 * You will never call qpmd_modify_rss(). The context then makes only those

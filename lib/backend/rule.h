@@ -55,7 +55,8 @@ void nic_remove_rule(struct nic *nic, struct nic_entry *entry);
 /* Removes only its part in the kernel's tables, after which no packet reaches the rest. */
 void nic_remove_kernel_rule(struct nic *nic, struct nic_entry *entry);
 
-/* The destination of rules that steer to one queue. `tunneled` makes CQEs describe inner headers.
+/*
+ * The destination of rules that steer to one queue. `tunneled` makes CQEs describe inner headers.
  */
 int nic_queue_destination(struct nic_queue *queue, bool tunneled, struct destination *to);
 /* The destination of rules that jump to a group of flows other than 0. */
@@ -67,7 +68,8 @@ bool match_loses_priority(const struct nic *nic, const struct qpmd_match *match)
 /* The table that holds the rules that are not the kernel's. */
 int nic_rule_table(struct nic *nic, struct table **table);
 
-/* match.c: writes a match in the firmware's layout, to zeroed buffers. Returns the criteria bits.
+/*
+ * match.c: writes a match in the firmware's layout, to zeroed buffers. Returns the criteria bits.
  */
 unsigned int rule_encode(const struct nic *nic, const struct qpmd_match *match, uint8_t *mask,
 			 uint8_t *value);

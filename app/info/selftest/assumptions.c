@@ -316,7 +316,7 @@ static void check_command_time(struct loop *loop)
 const struct check assumptions[] = {
 	{"outer-headers", "A completion describes a tunnel's outer headers", check_outer_headers,
 	 QPMD_CAP_CHECKSUM, .source = "lib/datapath/rx/offloads.c"},
-	{"table-levels", "Flow tables at levels 63 and 64 steer frames", check_table_levels,
+	{"table-levels", "Flow tables at levels from 63 up steer frames", check_table_levels,
 	 QPMD_CAP_DEVX, .source = "lib/backend/devx/table.h"},
 	{"new-key", "A TIR whose hash is not symmetric takes a new key", check_new_key,
 	 QPMD_CAP_DEVX, .source = "lib/backend/devx/rss.c"},

@@ -56,8 +56,7 @@ static void warn_if_unanswered(const char *interface, const struct claim_list *c
 	if (interface != NULL &&
 	    advice_write(nowhere, interface, claims, &(struct address_list){0}) != 0)
 		warnx("warning: the kernel does not answer ARP or ND for every new address: "
-		      "`qpmd-ipoib "
-		      "check %s --claim CLAIM` prints the commands",
+		      "`qpmd-ipoib check %s --claim CLAIM` prints the commands",
 		      shell_quote(interface, quoted));
 	fclose(nowhere);
 }

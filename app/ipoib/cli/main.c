@@ -101,10 +101,9 @@ static const struct argp syntax = {
 	"Moves chosen IPoIB traffic from the kernel to a DPDK port, and leaves the rest as it "
 	"was.\v"
 	"run forwards until SIGTERM or SIGINT. check says what would stop it, with the fix. The "
-	"other "
-	"commands talk to a running sidecar, and need INTERFACE only if there are several. reload, "
-	"like "
-	"SIGHUP, reads its file again. health exits with 0 only if claimed traffic can reach the "
+	"other commands talk to a running sidecar, and need INTERFACE only if there are several. "
+	"reload, like SIGHUP, reads its file again. health exits with 0 only if claimed traffic "
+	"can reach the "
 	"peer."};
 
 static const char *option_name(int key)

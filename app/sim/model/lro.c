@@ -37,7 +37,8 @@ static const uint8_t *tcp_field(const struct packet *packet, size_t offset)
 
 #define TCP_FIELD(packet, name) tcp_field(packet, offsetof(struct tcphdr, name))
 
-/* A segment with data and good checksums, and with nothing in its headers that merging would lose.
+/*
+ * A segment with data and good checksums, and with nothing in its headers that merging would lose.
  */
 static bool may_merge(const struct nic *nic, const struct packet *packet)
 {
@@ -94,7 +95,8 @@ static void finish(struct nic *nic, struct rq *rq)
 	deliver_frame(nic, &session->delivery, session->frame);
 }
 
-/* Notes what the session's last segment says. A short segment, or one with PSH, ends the session.
+/*
+ * Notes what the session's last segment says. A short segment, or one with PSH, ends the session.
  */
 static void add_segment(struct nic *nic, struct rq *rq, const struct packet *packet)
 {

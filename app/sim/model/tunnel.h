@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The parser's step from a packet's outer headers to its inner ones. It takes only one such step.
+/*
+ * The parser's step from a packet's outer headers to its inner ones. It takes only one such step.
  */
 #pragma once
 

@@ -7,7 +7,8 @@ enum {
 	EXTENDED = 32 /* the first of those in struct link_modes */
 };
 
-/* The speed of each mode. Linux has their names, in enum mlx5e_link_mode and mlx5e_ext_link_mode.
+/*
+ * The speed of each mode. Linux has their names, in enum mlx5e_link_mode and mlx5e_ext_link_mode.
  */
 static const uint16_t speeds[2 * EXTENDED] = {
 	[0 ... 1] = QPMD_SPEED_1G,

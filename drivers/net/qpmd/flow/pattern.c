@@ -170,7 +170,8 @@ static int read_fields(struct reader *reader, const struct kind *kind)
 	return 0;
 }
 
-/* Each of these four adds what an item implies by being there, or names the field that denies it.
+/*
+ * Each of these four adds what an item implies by being there, or names the field that denies it.
  */
 
 static const char *imply_vlan(struct headers *headers)
