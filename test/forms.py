@@ -69,8 +69,8 @@ is_size = any_of(r"""
     rqt_(max|actual)_size destination_list_size ds inline_size pointers inline_segments""")
 # These are not compared in pairs with other fields. Nor is data with other data.
 stands_alone = any_of(r"""
-    match_value\..* match_criteria.(inner|misc).* match_criteria_enable \w*flow_index page_offset \w*umem_(id|valid)
-    self_lb_block log_wqe_num_of_strides wraps \w+_after_\w+""")
+    match_value\..* match_criteria.(inner|misc).* match_criteria_enable \w*flow_index page_offset
+    \w*umem_(id|valid) self_lb_block log_wqe_num_of_strides wraps \w+_after_\w+""")
 # These select the operation, so that only forms which agree in them are compared.
 SELECTORS = "opcode", "register_id"
 # If Linux or libmlx5 makes a memory key, the caller chooses only these. They are MKEY_FLAGS.

@@ -1,4 +1,4 @@
-"""Rules as programs write them: qpmd takes each that net_mlx5 takes, and it matches what it says."""
+"""Rules as programs write them: qpmd takes each that net_mlx5 takes, and matches what it says."""
 
 import ipaddress
 import re

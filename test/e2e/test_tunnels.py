@@ -24,7 +24,8 @@ TUNNELS = {
     "geneve": ("udp dst is 6081 / geneve",
                UDP(dport=6081, chksum=0) / GENEVE(proto=0x6558, vni=7) / INNER_ETHER),
     "gre": ("gre", GRE(key_present=1, key=7)),
-    "gtp": ("udp dst is 2152 / gtp", UDP(dport=2152, chksum=0) / GTP_U_Header(teid=7, gtp_type=255)),
+    "gtp": ("udp dst is 2152 / gtp",
+            UDP(dport=2152, chksum=0) / GTP_U_Header(teid=7, gtp_type=255)),
     "ipip": (None, None),
 }
 QUEUES = "--rxq=4", "--txq=4", "--enable-rx-cksum"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* rte_flow's groups, indirect actions and ageing, and its further kinds of RSS. */
+#include <stdlib.h>
+
 #include <rte_cycles.h>
 
 #include "rules.h"

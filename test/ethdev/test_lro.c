@@ -47,6 +47,11 @@ TEST(offload_lro_gives_back_the_packet_that_tso_cut_up)
 		const struct rte_mbuf *packet;
 
 		frame.vlan = i % 4 == 3 ? 7 : 0;
+		/* A striding RQ merges nothing across the end of a WQE, so begin with a new one. */
+		if (port_mode_has(rte_eth_rx_burst_mode_get, "striding")) {
+			assert_ok(rte_eth_dev_stop(PORT));
+			assert_ok(rte_eth_dev_start(PORT));
+		}
 		send_segments(&frame, payload);
 		packet = port_receive(1)->packet;
 		assert_frame(packet, &frame);

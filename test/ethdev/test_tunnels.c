@@ -280,20 +280,41 @@ static void start_with_tso(void)
 	port_start((struct setup){.tx_offloads = offloads});
 }
 
-/* The segments share a serial number, so they are taken from the queue in their order. */
-static void check_tso(struct tunneled whole, uint32_t segment)
+static struct rte_mbuf *request_tso(const struct tunneled *whole, uint32_t segment)
 {
-	struct rte_mbuf *packet = request(&whole, segment);
-	struct image expected;
+	struct rte_mbuf *packet = request(whole, segment);
 
 	packet->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
-	port_send(&packet, 1);
+	return packet;
+}
+
+/* The segments share a serial number, so they are taken from the queue in their order. */
+static void expect_segments(const struct tunneled *whole)
+{
+	struct rte_mbuf *packet;
+	struct image expected;
+
 	for (uint32_t i = 0; i < SEGMENTS; i++) {
 		assert_soon(rte_eth_rx_burst(PORT, 0, &packet, 1) == 1);
-		draw_segment(&expected, &whole, i);
+		draw_segment(&expected, whole, i);
 		assert_image(packet, &expected);
 		rte_pktmbuf_free(packet);
 	}
+}
+
+/* Sends a burst of two packets that differ only in their inner ports and payloads. */
+static void check_tso(struct tunneled first, uint32_t segment)
+{
+	struct tunneled second = first;
+	struct rte_mbuf *packets[2];
+
+	second.inner.src_port++;
+	second.inner.serial++;
+	packets[0] = request_tso(&first, segment);
+	packets[1] = request_tso(&second, segment);
+	port_send(packets, RTE_DIM(packets));
+	expect_segments(&first);
+	expect_segments(&second);
 }
 
 TEST(offload_tso_in_tunnels)
@@ -303,7 +324,7 @@ TEST(offload_tso_in_tunnels)
 	start_with_tso();
 	for (uint64_t round = 0; round < rounds; round++)
 		check_tso(large(random_tunneled()), round % 3 == 0 ? 110 + rte_rand_max(60) : 0);
-	assert_int_equal(port_stats().opackets, rounds * SEGMENTS);
+	assert_int_equal(port_stats().opackets, 2 * rounds * SEGMENTS);
 	assert_int_equal(port_stats().obytes, port_stats().ibytes);
 }
 
@@ -370,15 +391,46 @@ TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue)
 	start_with_tso();
 	for (size_t i = 0; i < 5 * RTE_DIM(changes); i++) {
 		const struct tunneled whole = large(random_tunneled());
-		struct rte_mbuf *packet = request(&whole, 0);
+		struct rte_mbuf *packet = request_tso(&whole, 0);
 
-		packet->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
 		misplace_headers(packet, i % 5, changes[i / 5]);
 		port_send(&packet, 1);
 		assert_int_equal(port_stats().oerrors, ++dropped);
 	}
 	check_tso(large(random_tunneled()), 0);
 	assert_int_equal(port_xstat("tx_queue_failures"), 0);
+}
+
+/* Changes a byte that says what the headers are, so that the mbuf's lengths no longer fit them. */
+static void spoil_header(struct rte_mbuf *packet, const struct tunneled *from, unsigned int which)
+{
+	uint8_t *outer = rte_pktmbuf_mtod_offset(packet, uint8_t *, packet->outer_l2_len),
+		*inner = outer + packet->outer_l3_len + packet->l2_len;
+	const size_t flags = offsetof(struct rte_ipv4_hdr, fragment_offset),
+		     protocol = from->inner.v6 ? offsetof(struct rte_ipv6_hdr, proto)
+					       : offsetof(struct rte_ipv4_hdr, next_proto_id);
+	uint8_t *const places[] = {outer, inner, inner + protocol,
+				   from->outer_v6 ? outer : outer + flags,
+				   inner + packet->l3_len + offsetof(struct rte_tcp_hdr, data_off)};
+
+	*places[which % RTE_DIM(places)] ^= 0x30;
+}
+
+TEST(offload_tso_drops_wrong_headers_between_right_ones)
+{
+	start_with_tso();
+	for (unsigned int i = 0; i < 40; i++) {
+		const struct tunneled whole = large(random_tunneled());
+		struct rte_mbuf *packets[3];
+
+		for (size_t at = 0; at < RTE_DIM(packets); at++)
+			packets[at] = request_tso(&whole, i % 2 * 200);
+		spoil_header(packets[1], &whole, i);
+		port_send(packets, RTE_DIM(packets));
+		assert_int_equal(port_stats().oerrors, i + 1);
+		expect_segments(&whole);
+		expect_segments(&whole);
+	}
 }
 
 TEST(offload_checksums_with_wrong_lengths_fail_no_queue)
@@ -483,6 +535,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_tso_in_tunnels),
 	PORT_TEST(offload_any_choice_of_offloads_in_a_tunnel_is_sent),
 	PORT_TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue),
+	PORT_TEST(offload_tso_drops_wrong_headers_between_right_ones),
 	PORT_TEST(offload_checksums_with_wrong_lengths_fail_no_queue),
 	PORT_TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums),
 	PORT_TEST(flow_a_tunnels_rule_gives_inner_packet_types_even_after_it_is_destroyed),

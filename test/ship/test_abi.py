@@ -65,7 +65,8 @@ def test_every_public_structure_has_room_to_grow():
 
 
 @pytest.mark.parametrize("header, old, new", [
-    ("qpmd/rss.h", "uint64_t reserved[8];", "union { uint64_t reserved[8]; uint32_t level; };"),
+    ("qpmd/gsi.h", "uint64_t reserved[4];", "union { uint64_t reserved[4]; uint32_t level; };"),
+    ("qpmd/rss.h", "reserved[8];", "reserved[8]; struct { uint32_t reserved1, level; };"),
     ("qpmd/rss.h", "QPMD_RSS_DST_PORT = 1 << 3,", "QPMD_RSS_DST_PORT = 1 << 3, QPMD_NEW = 1 << 4"),
     ("qpmd/rss.h", "int qpmd_destroy_rss(", "int qpmd_new(void);\nint qpmd_destroy_rss("),
 ])

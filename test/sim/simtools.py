@@ -78,8 +78,9 @@ def separate(guest, link):
 
 def transfer_by_tcp(guest, address="192.0.2.2"):
     (guest.folder / "transfer.py").write_text(TCP_TRANSFER)
-    assert "intact" in guest.run(f"ip netns exec peer /usr/bin/python3 transfer.py serve {address} &"
-                                 f" /usr/bin/python3 transfer.py send {address}; wait $!")
+    assert "intact" in guest.run(
+        f"ip netns exec peer /usr/bin/python3 transfer.py serve {address} &"
+        f" /usr/bin/python3 transfer.py send {address}; wait $!")
 
 
 def add_ipv6(guest, inside, interface, address):

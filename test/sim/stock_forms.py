@@ -171,8 +171,9 @@ def net_mlx5_segmenting(machine):
 def net_mlx5_sending_in_tunnels(machine):
     """Without inlining, net_mlx5 has no burst for all of these offloads together."""
     for devargs in "txqs_min_inline=0", "txqs_min_inline=0,txq_mpw_en=0":
-        machine.run(["env", "QPMD_LONG=1", BUILD / "test/test-ethdev", *machine.eal("mlx5", devargs),
-                     "--", "offload_any_choice_of_offloads_in_a_tunnel_is_sent"])
+        machine.run(["env", "QPMD_LONG=1", BUILD / "test/test-ethdev",
+                     *machine.eal("mlx5", devargs), "--",
+                     "offload_any_choice_of_offloads_in_a_tunnel_is_sent"])
 
 
 @scenario()
@@ -211,7 +212,8 @@ def net_mlx5_hashing(machine):
             for l4, only in itertools.product(("tcp", "udp"), ("", "l4-src-only", "l4-dst-only")):
                 try_rule(pmd, f"eth / {ip} / {l4}",
                          rss.format(f"{ip} {ip}-{l4} {l3_only} {only}"))
-        for types in itertools.product(("ipv4", "ipv6"), ("", "ipv4-tcp ipv6-tcp ipv4-udp ipv6-udp")):
+        for types in itertools.product(("ipv4", "ipv6"),
+                                       ("", "ipv4-tcp ipv6-tcp ipv4-udp ipv6-udp")):
             for level in 1, 2:
                 try_rule(pmd, "eth / ipv4 / udp / vxlan",
                          f"rss level {level} types {' '.join(types)} end queues 0 1 2 end")

@@ -8,10 +8,10 @@
  *   send_general()       a WQE of any size for each packet: for chains, TSO and all the rest
  *
  * The fast path, send_fast(), is a whole burst in one eMPW. send_tunnel_batch() uses the same four
- * kinds for packets with offloads in a tunnel.
+ * kinds for packets with offloads in a tunnel. Most TSO takes the loops of tso.h.
  */
 #include "datapath/tx/inline.h"
-#include "datapath/tx/tunnel.h"
+#include "datapath/tx/tso.h"
 
 enum {
 	MACS_SIZE = 2 * RTE_ETHER_ADDR_LEN
@@ -101,19 +101,6 @@ static inline bool needs_inline_header(const struct tx_ring *ring)
 {
 	return ring->min_inline != 0 ||
 	       (!ring->wqe_vlan_insert && ring->offloads & RTE_MBUF_F_TX_VLAN);
-}
-
-/* The `ds` of a WQE up to the end of its inline header. */
-static __rte_always_inline uint32_t header_ds(uint32_t inline_hdr_sz)
-{
-	return wqe_ds(offsetof(struct send_wqe, inline_hdr_start) + inline_hdr_sz);
-}
-
-/* Sets the size of the inline header, and returns where its bytes go. */
-static __rte_always_inline uint8_t *begin_inline_header(struct send_wqe *wqe, uint32_t size)
-{
-	wqe->inline_hdr_sz = rte_cpu_to_be_16(size);
-	return RTE_PTR_ADD(wqe, offsetof(struct send_wqe, inline_hdr_start));
 }
 
 static __rte_always_inline void write_vlan_tag(uint8_t *to, uint16_t vlan_tci)
@@ -229,8 +216,7 @@ static __rte_always_inline uint32_t bytes_to_inline(const struct tx_ring *ring,
 						    const struct rte_mbuf *packet,
 						    uint32_t tag_size, const struct wqe_form form)
 {
-	const uint32_t outer = form.tunnel_tso ? packet->outer_l2_len + packet->outer_l3_len : 0;
-	const uint32_t wanted = form.tso ? outer + packet->l2_len + packet->l3_len + packet->l4_len
+	const uint32_t wanted = form.tso ? tso_header_size(packet, form.tunnel_tso)
 					 : RTE_MAX(ring->min_inline, (uint32_t)L2_SIZE) - tag_size;
 
 	if (likely(wanted <= packet->data_len))
@@ -271,15 +257,12 @@ static __rte_always_inline struct written write_wqe(struct tx_ring *ring, struct
 	uint32_t length = inlined, frames = 1;
 
 	if (unlikely(ds_before_data + from.more >= WQE_MAX_DS) ||
-	    (form.inlined && unlikely(inlined < RTE_ETHER_HDR_LEN)) ||
-	    (form.tso && unlikely((form.tunnel_tso ? packet->outer_l2_len : packet->l2_len) <
-				  RTE_ETHER_HDR_LEN)))
+	    (form.inlined && unlikely(inlined < RTE_ETHER_HDR_LEN)))
 		return (struct written){DROPPED};
 	/* A batch has one WQEBB for each of its packets. */
 	if (!form.two_mbufs && unlikely(first + (ds_before_data + from.more) >= limit))
 		return (struct written){NO_ROOM};
-	tx_init_wqe(wqe,
-		    form.tso ? MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L4_CSUM : wqe_cs_flags(flags));
+	tx_init_wqe(wqe, wqe_cs_flags(flags));
 	if (form.inlined)
 		inline_header(wqe, &from, inlined, tag_size, packet->vlan_tci, form.slow_path);
 	else if (form.tagged)
@@ -288,16 +271,11 @@ static __rte_always_inline struct written write_wqe(struct tx_ring *ring, struct
 				form.slow_path);
 	if (unlikely(end == NULL))
 		return (struct written){DROPPED};
-	if (form.tso) {
-		frames = form.tunnel_tso
-				 ? tunnel_tso_frames(ring, packet, length, inlined, tag_size)
-				 : tso_frames(ring, packet, length, inlined, tag_size);
-		wqe->mss = rte_cpu_to_be_16(packet->tso_segsz);
-	}
-	if (unlikely(form.tso
-			     ? frames == 0
-			     : length < RTE_ETHER_HDR_LEN || length + tag_size > ring->max_frame) ||
-	    (form.tunnel_tso && unlikely(!finish_tunnel_tso(ring, wqe, packet, tag_size))))
+	if (form.tso)
+		frames = tso_frames(ring, packet, length, inlined, tag_size, form.tunnel_tso);
+	if (unlikely(form.tso ? frames == 0 || !finish_tso(ring, wqe, packet, inline_bytes(wqe),
+							   tag_size, form.tunnel_tso)
+			      : length < RTE_ETHER_HDR_LEN || length + tag_size > ring->max_frame))
 		return (struct written){DROPPED};
 	/* An empty mbuf leaves the WQE one WQEBB long. */
 	if (form.two_mbufs && (end - first <= 0 || end - first > DS_PER_WQEBB))
@@ -370,9 +348,7 @@ static __rte_always_inline uint32_t write_wqes(struct tx_ring *ring, struct rte_
 	struct wqe_batch batch =
 		batch_begin(ring, form.inline_short ? RTE_MIN(count, (uint32_t)TX_BATCH) : count,
 			    form.tso ? MLX5_OPCODE_TSO : MLX5_OPCODE_SEND, 1);
-	const void *sq_end = &ring->wq[(size_t)ring->size * MLX5_SEND_WQE_BB],
-		   *limit = RTE_PTR_ADD(batch.first,
-					(intptr_t)tx_free_wqebbs(ring) * MLX5_SEND_WQE_BB);
+	const void *sq_end = tx_sq_end(ring), *limit = tx_free_end(ring);
 	struct rte_mbuf *inlined[TX_BATCH];
 	struct written written = {NO_ROOM};
 	uint64_t bytes = 0;
@@ -425,10 +401,10 @@ static __rte_noinline uint32_t write_slow_path_wqes(struct tx_ring *ring, struct
 					    .tunnel_tso = tso && ring->tunnel != 0});
 }
 
-static __rte_noinline uint32_t write_tso_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
-					      uint32_t count)
+static __rte_noinline uint32_t write_plain_tso_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
+						    uint32_t count)
 {
-	return write_wqes(ring, packets, count, (struct wqe_form){.inlined = true, .tso = true});
+	return write_tso_wqes(ring, packets, count, false);
 }
 
 /* Each form that is common enough gets a loop of its own. */
@@ -479,7 +455,7 @@ static __rte_noinline uint32_t send_general(struct tx_ring *ring, struct rte_mbu
 	uint32_t taken;
 
 	if (flags & RTE_MBUF_F_TX_TCP_SEG)
-		taken = write_tso_wqes(ring, packets, count);
+		taken = write_plain_tso_wqes(ring, packets, count);
 	else if (may_inline)
 		taken = write_inline_wqes(ring, packets, count, flags);
 	else if (packets[0]->nb_segs == 2 && !needs_inline_header(ring))
@@ -511,8 +487,7 @@ static __rte_always_inline uint32_t send_batch(struct tx_ring *ring, struct rte_
 static __rte_noinline uint32_t send_tunnel_tso(struct tx_ring *ring, struct rte_mbuf **packets,
 					       uint32_t count, uint64_t flags)
 {
-	const uint32_t taken =
-		write_wqes(ring, packets, count, (struct wqe_form){true, true, .tunnel_tso = true});
+	const uint32_t taken = write_tso_wqes(ring, packets, count, true);
 
 	return taken != 0 ? taken : write_slow_path_wqes(ring, packets, count, flags, false, true);
 }

@@ -162,9 +162,7 @@ static __rte_always_inline uint32_t write_inline_empws(struct tx_ring *ring,
 						       const uint64_t offloads)
 {
 	uint8_t *const first = (uint8_t *)tx_wqe(ring, ring->head.wqebbs);
-	const uint8_t *const sq_end = &ring->wq[(size_t)ring->size * MLX5_SEND_WQE_BB],
-			     *const limit =
-				     first + (intptr_t)tx_free_wqebbs(ring) * MLX5_SEND_WQE_BB;
+	const uint8_t *const sq_end = tx_sq_end(ring), *const limit = tx_free_end(ring);
 	struct wqe_batch wqes = {
 		first, first,
 		.ctrl = rte_be_to_cpu_64(

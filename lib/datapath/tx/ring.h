@@ -179,6 +179,18 @@ static inline int32_t tx_free_wqebbs(const struct tx_ring *ring)
 	return ring->size - 1 - (ring->head.wqebbs - ring->tail.wqebbs);
 }
 
+/* The end of the free WQEBBs. Where they wrap around, it lies beyond the SQ. */
+static inline void *tx_free_end(const struct tx_ring *ring)
+{
+	return RTE_PTR_ADD(tx_wqe(ring, ring->head.wqebbs),
+			   (intptr_t)tx_free_wqebbs(ring) * MLX5_SEND_WQE_BB);
+}
+
+static inline const void *tx_sq_end(const struct tx_ring *ring)
+{
+	return &ring->wq[(size_t)ring->size * MLX5_SEND_WQE_BB];
+}
+
 static inline uint32_t tx_free_slots(const struct tx_ring *ring)
 {
 	return ring->max_packets - (ring->head.packets - ring->tail.packets);

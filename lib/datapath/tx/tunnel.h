@@ -143,35 +143,39 @@ enum {
 	NOT_IP = -1
 };
 
-static __rte_noinline int protocol_behind_any_ip(const uint8_t *ip, uint32_t size)
-{
-	const struct rte_ipv4_hdr *v4 = (const struct rte_ipv4_hdr *)ip;
-	int protocol = ip[offsetof(struct rte_ipv6_hdr, proto)];
-	size_t at = sizeof(struct rte_ipv6_hdr);
+/* An mbuf's lengths can be odd, so the headers are read byte by byte. */
+#define IPV4_FIELD(ip, name) (&(ip)[offsetof(struct rte_ipv4_hdr, name)])
 
-	if (size < sizeof(*v4))
+static __rte_always_inline uint16_t load_be16(const uint8_t *bytes)
+{
+	return bytes[0] << 8 | bytes[1];
+}
+
+static __rte_always_inline bool is_whole_ipv4(const uint8_t *ip)
+{
+	return !(load_be16(IPV4_FIELD(ip, fragment_offset)) & ~RTE_IPV4_HDR_DF_FLAG);
+}
+
+/* The protocol behind `size` bytes of IP headers, or NOT_IP if they are not just that. */
+static inline int protocol_behind(const uint8_t *ip, uint32_t size)
+{
+	size_t at = sizeof(struct rte_ipv6_hdr);
+	int protocol;
+
+	if (size < sizeof(struct rte_ipv4_hdr))
 		return NOT_IP;
 	if (ip[0] >> 4 == 4)
-		return rte_ipv4_hdr_len(v4) == size &&
-				       !(v4->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG))
-			       ? v4->next_proto_id
+		return (ip[0] & RTE_IPV4_HDR_IHL_MASK) * (uint32_t)RTE_IPV4_IHL_MULTIPLIER ==
+					       size &&
+				       is_whole_ipv4(ip)
+			       ? *IPV4_FIELD(ip, next_proto_id)
 			       : NOT_IP;
+	protocol = ip[offsetof(struct rte_ipv6_hdr, proto)];
 	for (; at < size && (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
 			     protocol == IPPROTO_DSTOPTS);
 	     at += (ip[at + 1] + 1) * sizeof(uint64_t))
 		protocol = ip[at];
 	return ip[0] >> 4 == 6 && at == size ? protocol : NOT_IP;
-}
-
-/* The protocol behind `size` bytes of IP headers, or NOT_IP if they are not just that. */
-static __rte_always_inline int protocol_behind(const uint8_t *ip, uint32_t size)
-{
-	const struct rte_ipv4_hdr *v4 = (const struct rte_ipv4_hdr *)ip;
-
-	if (likely(size == sizeof(*v4)) && likely(v4->version_ihl == RTE_IPV4_VHL_DEF) &&
-	    likely(!(v4->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG))))
-		return v4->next_proto_id;
-	return protocol_behind_any_ip(ip, size);
 }
 
 /* Whether a NIC without a software parser knows the tunnel that starts at `l4`. */
@@ -185,26 +189,26 @@ static inline bool is_parsed_tunnel(const struct tx_ring *ring, int protocol, co
 		return protocol == IPPROTO_IPIP || protocol == IPPROTO_IPV6;
 	return protocol == tunnel->protocol &&
 	       (protocol != IPPROTO_UDP ||
-		((const struct rte_udp_hdr *)l4)->dst_port == rte_cpu_to_be_16(tunnel->port));
+		load_be16(l4 + offsetof(struct rte_udp_hdr, dst_port)) == tunnel->port);
 }
 
 /*
- * Finishes a TSO WQE that has all its headers inline. A NIC that finds no TCP header there may fail
- * the queue, so this returns false unless the mbuf's lengths agree with those headers.
+ * Finishes a TSO WQE for the headers in `frame`. A NIC that finds no TCP header there may fail the
+ * queue, so this returns false unless the mbuf's lengths agree with those headers.
  */
 static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, struct send_wqe *wqe,
-						  const struct rte_mbuf *packet, uint32_t tag_size)
+						  const struct rte_mbuf *packet,
+						  const uint8_t *frame, uint32_t tag_size)
 {
-	const uint8_t *frame = RTE_PTR_ADD(wqe, offsetof(struct send_wqe, inline_hdr_start));
 	const struct header_offsets at = header_offsets(packet, tag_size);
-	const struct rte_tcp_hdr *tcp = RTE_PTR_ADD(frame, at.inner_l4);
+	const uint8_t *data_off = frame + at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off);
 	const int protocol = protocol_behind(frame + at.outer_l3, packet->outer_l3_len);
 	struct swp swp;
 
 	if (unlikely(protocol == NOT_IP) ||
 	    unlikely(protocol_behind(frame + at.inner_l3, packet->l3_len) != IPPROTO_TCP) ||
-	    unlikely(packet->l4_len < sizeof(*tcp)) ||
-	    unlikely((tcp->data_off >> 4) * sizeof(uint32_t) != packet->l4_len))
+	    unlikely(packet->l4_len < sizeof(struct rte_tcp_hdr)) ||
+	    unlikely((*data_off >> 4) * sizeof(uint32_t) != packet->l4_len))
 		return false;
 	wqe->cs_flags =
 		MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L3_INNER_CSUM | MLX5_ETH_WQE_L4_INNER_CSUM;
@@ -220,6 +224,47 @@ static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, st
 	wqe->swp_offsets = swp.offsets;
 	wqe->swp_flags = swp.flags;
 	return true;
+}
+
+static __rte_always_inline bool same_bytes(const uint8_t *a, const uint8_t *b, size_t at,
+					   const size_t size)
+{
+	return likely(memcmp(a + at, b + at, size) == 0);
+}
+
+typedef uint64_t ip_start __attribute__((vector_size(16), aligned(1), may_alias));
+
+static __rte_always_inline ip_start ip_difference(const uint8_t *a, const uint8_t *b, size_t at)
+{
+	return *(const ip_start *)(a + at) ^ *(const ip_start *)(b + at);
+}
+
+static __rte_always_inline bool may_have_extension_headers(const struct rte_mbuf *packet)
+{
+	return packet->outer_l3_len > sizeof(struct rte_ipv6_hdr) ||
+	       packet->l3_len > sizeof(struct rte_ipv6_hdr);
+}
+
+/*
+ * Whether finish_tunnel_tso() is sure to give the same for two frames that have their headers at
+ * the same offsets, and no extension headers.
+ */
+static __rte_always_inline bool same_tunnel_headers(const struct tx_ring *ring,
+						    struct header_offsets at, const uint8_t *a,
+						    const uint8_t *b)
+{
+	/* The version, the header length, the fragment offset, and the protocol of either version.
+	 */
+	const ip_start decisive = {RTE_BE64(0xff0000000000ffff), RTE_BE64(0x00ff000000000000)},
+		       difference = (ip_difference(a, b, at.outer_l3) |
+				     ip_difference(a, b, at.inner_l3)) &
+				    decisive;
+
+	return likely((difference[0] | difference[1]) == 0) &&
+	       same_bytes(a, b, at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off), 1) &&
+	       (likely(ring->software_parser) ||
+		same_bytes(a, b, at.outer_l4 + offsetof(struct rte_udp_hdr, dst_port),
+			   sizeof(rte_be16_t)));
 }
 
 #endif

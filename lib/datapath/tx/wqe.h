@@ -99,6 +99,24 @@ static __rte_always_inline uint32_t batch_end(struct tx_ring *ring, const struct
 	return packets;
 }
 
+/* The `ds` of a WQE up to the end of its inline header. */
+static __rte_always_inline uint32_t header_ds(uint32_t inline_hdr_sz)
+{
+	return wqe_ds(offsetof(struct send_wqe, inline_hdr_start) + inline_hdr_sz);
+}
+
+static __rte_always_inline uint8_t *inline_bytes(struct send_wqe *wqe)
+{
+	return RTE_PTR_ADD(wqe, offsetof(struct send_wqe, inline_hdr_start));
+}
+
+/* Sets the size of the inline header, and returns where its bytes go. */
+static __rte_always_inline uint8_t *begin_inline_header(struct send_wqe *wqe, uint32_t size)
+{
+	wqe->inline_hdr_sz = rte_cpu_to_be_16(size);
+	return inline_bytes(wqe);
+}
+
 /* The bytes in a chain of mbufs, or 0 if the chain is shorter than its `nb_segs`. */
 static inline uint32_t chain_length(const struct rte_mbuf *packet)
 {
@@ -114,32 +132,31 @@ static inline uint32_t chain_length(const struct rte_mbuf *packet)
 }
 
 /*
- * The number of frames into which TSO will cut a packet, or 0 if it cannot. Each frame is `extra`
- * bytes longer than its headers and payload.
+ * The longest payload that TSO can cut into frames behind this packet's headers, or 0 if it cannot.
+ * Each frame is `extra` bytes longer than its headers and payload.
  */
-static __rte_always_inline uint32_t tunnel_tso_frames(const struct tx_ring *ring,
-						      const struct rte_mbuf *packet,
-						      uint32_t length, uint32_t header,
-						      uint32_t extra)
+static __rte_always_inline uint32_t tso_max_payload(const struct tx_ring *ring,
+						    const struct rte_mbuf *packet, uint32_t header,
+						    uint32_t extra)
 {
-	const uint32_t mss = packet->tso_segsz;
+	const int32_t in_frame = ring->max_frame - header - extra, in_wqe = ring->max_tso - header;
 
-	if (unlikely(mss == 0) || unlikely(packet->l4_len == 0) ||
-	    unlikely(header > QPMD_MAX_TSO_HEADER) || unlikely(length <= header) ||
-	    unlikely(length > ring->max_tso) ||
-	    unlikely(header + extra + RTE_MIN(mss, length - header) > ring->max_frame))
+	if (unlikely(packet->tso_segsz == 0) || unlikely(packet->l4_len == 0) ||
+	    unlikely(header > QPMD_MAX_TSO_HEADER))
 		return 0;
-	return (length - header - 1) / mss + 1;
+	return RTE_MAX(likely(packet->tso_segsz <= in_frame) ? in_wqe : RTE_MIN(in_frame, in_wqe),
+		       0);
 }
 
-/* The same where no tunnel can be segmented. */
+/* The number of frames into which TSO will cut a packet, or 0 if it cannot. */
 static __rte_always_inline uint32_t tso_frames(const struct tx_ring *ring,
 					       const struct rte_mbuf *packet, uint32_t length,
-					       uint32_t header, uint32_t extra)
+					       uint32_t header, uint32_t extra, bool tunnel)
 {
-	return likely(!(packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK))
-		       ? tunnel_tso_frames(ring, packet, length, header, extra)
-		       : 0;
+	if (unlikely(length - header - 1 >= tso_max_payload(ring, packet, header, extra)) ||
+	    (!tunnel && unlikely(packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK)))
+		return 0;
+	return (length - header - 1) / packet->tso_segsz + 1;
 }
 
 /* Where in its chain the rest of a packet starts. */

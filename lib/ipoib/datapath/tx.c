@@ -91,7 +91,7 @@ static enum tx_outcome write_wqe(struct tx_ring *ring, struct rte_mbuf *packet,
 		return unroutable(shared);
 	if (flags & RTE_MBUF_F_TX_TCP_SEG) {
 		copied = packet->l3_len + packet->l4_len;
-		frames = tso_frames(ring, packet, length, copied, 0);
+		frames = tso_frames(ring, packet, length, copied, 0, false);
 		flags |= TX_CHECKSUM_FLAGS;
 	}
 	ds = sizeof(*wqe) / MLX5_SEND_WQE_DS - 1 +
