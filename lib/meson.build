@@ -12,6 +12,7 @@ sources = files(
   'backend/queue.c',
   'backend/rule.c',
   'backend/devx/queue.c',
+  'backend/devx/rqt.c',
   'backend/devx/rss.c',
   'backend/devx/table.c',
   'backend/kernel/devx_rules.c',

@@ -86,6 +86,7 @@ struct nic {
 	struct table *rules;             /* made when first needed; see nic_rule_table() */
 	struct table *groups[UINT8_MAX]; /* likewise, for each group of flows but 0 */
 	void *matchers;                  /* a tsearch() tree; see kernel/matcher.h */
+	void *fixed_rqts;                /* likewise; see devx/rqt.h */
 
 	/* A link type other than Ethernet may set these. */
 	struct nic_context *tx_verbs; /* where its send queues are, if not in `verbs` */

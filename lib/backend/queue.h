@@ -67,7 +67,7 @@ struct nic_queue {
 	struct object wq_object, cq_object;
 	/* For rules that steer straight to it; see nic_queue_destination(). */
 	struct object tir, tunnel_tir;
-	struct object rqt;  /* of this queue alone, if a TIR needs one */
+	struct rqt *rqt;    /* of this queue alone, if a TIR needs one */
 	bool strip_pending; /* `attr.vlan_strip` changed while it was not ready */
 
 	/* With verbs. */

@@ -43,6 +43,18 @@ static int check_hash(const struct qpmd_device *device, const struct qpmd_rss_at
 	return 0;
 }
 
+/* After so many entries the table repeats itself, so they name all its queues. */
+static uint32_t period(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
+{
+	const uint32_t size = device->caps.rss_table_size;
+	uint32_t length = 1;
+
+	while (length < size &&
+	       memcmp(attr->table, &attr->table[length], (size - length) * sizeof(void *)) != 0)
+		length++;
+	return length;
+}
+
 static int check_attr(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
 {
 	const uint32_t addresses = QPMD_RSS_SRC_IP | QPMD_RSS_DST_IP;
@@ -56,7 +68,7 @@ static int check_attr(const struct qpmd_device *device, const struct qpmd_rss_at
 	if (attr->default_queue == NULL || attr->default_queue->base.device != device)
 		return FAIL(EINVAL, "the default queue is missing, or is another device's: give "
 				    "the RSS context at least one queue of this device");
-	for (uint32_t i = 0; i < device->caps.rss_table_size; i++)
+	for (uint32_t i = 0, end = period(device, attr); i < end; i++)
 		if (attr->table[i] == NULL || attr->table[i]->base.device != device)
 			return FAIL(
 				EINVAL,
@@ -76,7 +88,7 @@ static struct nic_lro common_lro(const struct qpmd_device *device, const struct 
 {
 	struct nic_lro lro = attr->default_queue->base.nic.attr.lro;
 
-	for (uint32_t i = 0; i < device->caps.rss_table_size; i++)
+	for (uint32_t i = 0, end = period(device, attr); i < end; i++)
 		lro.max_frame = RTE_MIN(lro.max_frame, attr->table[i]->base.nic.attr.lro.max_frame);
 	return lro;
 }
@@ -100,7 +112,7 @@ static int check_change(const struct qpmd_rss *rss, const struct qpmd_rss_attr *
 static void count_tunnel(const struct qpmd_rss *rss, const struct qpmd_rss_attr *attr,
 			 enum qpmd_tunnel tunnel, int change)
 {
-	for (uint32_t i = 0; i <= rss->device->caps.rss_table_size; i++)
+	for (uint32_t i = 0, last = period(rss->device, attr); i <= last; i++)
 		rxq_add_tunnel(queue_at(attr, i), tunnel, change);
 }
 
@@ -111,7 +123,7 @@ static void count_use(const struct qpmd_rss *rss, const struct qpmd_rss_attr *at
 
 	if (attr->default_queue == NULL)
 		return;
-	for (uint32_t i = 0; i <= rss->device->caps.rss_table_size; i++) {
+	for (uint32_t i = 0, last = period(rss->device, attr); i <= last; i++) {
 		queue_at(attr, i)->base.users += change;
 		rxq_add_hashing(queue_at(attr, i), nic_hashes ? change : 0);
 	}

@@ -4,6 +4,7 @@
 #include <rte_malloc.h>
 
 #include "backend/command.h"
+#include "backend/devx/rqt.h"
 #include "backend/queue.h"
 #include "prm/queues.h"
 
@@ -252,7 +253,7 @@ bool devx_destroy_queue(struct nic_queue *queue)
 
 	command_destroy(nic, &queue->tir);
 	command_destroy(nic, &queue->tunnel_tir);
-	command_destroy(nic, &queue->rqt);
+	rqt_release(nic, &queue->rqt);
 	if (!command_destroy(nic, &queue->wq_object) || !command_destroy(nic, &queue->cq_object))
 		return false;
 	if (queue->interrupt != NULL)

@@ -7,6 +7,7 @@
 #include <rte_ip.h>
 
 #include "backend/command.h"
+#include "backend/devx/rqt.h"
 #include "backend/devx/table.h"
 #include "prm/steering.h"
 
@@ -23,8 +24,8 @@ struct nic_rss {
 	struct table *ttc;
 	struct nic_entry default_entry;
 	struct nic_queue *default_queue; /* of `default_tir` */
-	struct object default_tir, rqt;
-	uint32_t rqt_entries[QPMD_MAX_RSS_TABLE];
+	struct object default_tir;
+	struct rqt *rqt;
 	struct hash_tir {
 		struct object tir;
 		struct nic_entry entry;
@@ -77,44 +78,24 @@ static int create_tir(struct nic *nic, const struct nic_rss_conf *conf, uint8_t 
 		tir);
 }
 
-/* Creates the RQT, or changes its entries if it exists. */
-static int set_rqt(struct nic *nic, struct object *rqt, const uint32_t *entries, uint32_t size)
-{
-	uint8_t in[IN_CONTEXT + rqtc_rq_num + QPMD_MAX_RSS_TABLE * RQT_ENTRY_SIZE] = {0};
-	struct command command = {MLX5_CMD_OP_CREATE_RQT, "set an indirection table", .in = in,
-				  .in_size = IN_CONTEXT + rqtc_rq_num + size * RQT_ENTRY_SIZE};
-	uint8_t *context = in + IN_CONTEXT;
-
-	prm_set(context, rqtc_rqt_actual_size, size);
-	for (uint32_t i = 0; i < size; i++)
-		prm_set(context + rqtc_rq_num + i * RQT_ENTRY_SIZE, rq_num_rq_num, entries[i]);
-	if (rqt->handle == NULL) {
-		prm_set(context, rqtc_rqt_max_size, size);
-		return command_create(nic, command, rqt);
-	}
-	command.opcode = MLX5_CMD_OP_MODIFY_RQT;
-	prm_set(in, IN_OBJECT_ID, rqt->number);
-	prm_set(in, IN_MODIFY_BITMASK, MODIFY_RQT_RQN_LIST);
-	return command_modify(nic, command, rqt);
-}
-
 /* Other drivers use LRO and tunnel offloads only through an RQT, so those get one of one entry. */
 static int create_direct_tir(const struct nic_rss_conf *conf, struct object *tir)
 {
 	struct nic_queue *queue = conf->default_queue;
 	uint8_t in[IN_CONTEXT_SIZE] = {0}, *context = in + IN_CONTEXT;
-	int err = 0;
+	int err;
 
 	if (!conf->tunneled && conf->lro.max_frame == 0) {
 		prm_set(context, tirc_inline_rqn, queue->rings.number);
 		return create_tir(queue->nic, conf, in, tir);
 	}
-	if (queue->rqt.handle == NULL)
-		err = set_rqt(queue->nic, &queue->rqt, &queue->rings.number, 1);
+	err = rqt_set(queue->nic, &queue->rqt, &queue->rings.number, 1, true);
+	if (err != 0)
+		return err;
 	prm_set(context, tirc_disp_type, 1);
-	prm_set(context, tirc_indirect_table, queue->rqt.number);
+	prm_set(context, tirc_indirect_table, queue->rqt->object.number);
 	prm_set(context, tirc_rx_hash_fn, MLX5_RX_HASH_FN_TOEPLITZ);
-	return err != 0 ? err : create_tir(queue->nic, conf, in, tir);
+	return create_tir(queue->nic, conf, in, tir);
 }
 
 int nic_queue_destination(struct nic_queue *queue, bool tunneled, struct destination *to)
@@ -129,20 +110,6 @@ int nic_queue_destination(struct nic_queue *queue, bool tunneled, struct destina
 	}
 	*to = (struct destination){.tir = tir};
 	return tir->handle == NULL ? create_direct_tir(&conf, tir) : 0;
-}
-
-static int apply_rqt(struct nic *nic, struct nic_rss *rss, const uint32_t *entries)
-{
-	const uint32_t size = nic->caps.rss_table_size;
-	int err;
-
-	if (rss->rqt.handle != NULL &&
-	    memcmp(rss->rqt_entries, entries, size * sizeof(*entries)) == 0)
-		return 0;
-	err = set_rqt(nic, &rss->rqt, entries, size);
-	if (err == 0)
-		memcpy(rss->rqt_entries, entries, size * sizeof(*entries));
-	return err;
 }
 
 static uint32_t hashed_fields(const struct packet_class *class, const struct nic_rss_conf *conf)
@@ -179,7 +146,7 @@ static int apply_hash_tir(struct nic *nic, struct nic_rss *rss, unsigned int typ
 	memcpy(context + tirc_rx_hash_toeplitz_key, conf->key, sizeof(conf->key));
 	if (hash_tir->tir.handle == NULL) {
 		prm_set(context, tirc_disp_type, 1);
-		prm_set(context, tirc_indirect_table, rss->rqt.number);
+		prm_set(context, tirc_indirect_table, rss->rqt->object.number);
 		err = create_tir(nic, conf, in, &hash_tir->tir);
 	} else {
 		/* ASSUMED: this works with rx_hash_symmetric off. Linux always sets it. */
@@ -273,7 +240,7 @@ int nic_rss_apply(struct nic *nic, struct nic_rss **context, const struct nic_rs
 		return error_from_system(ENOMEM, "create an RSS context");
 	*context = rss;
 	rss->conf = *conf;
-	err = apply_rqt(nic, rss, table);
+	err = rqt_set(nic, &rss->rqt, table, nic->caps.rss_table_size, conf->fixed);
 	if (err == 0 && !conf->fixed)
 		err = apply_ttc(nic, rss, conf->types | DEFAULT_QUEUE);
 	for (unsigned int type = 0; type < RSS_TYPES && err == 0; type++)
@@ -334,6 +301,6 @@ void nic_rss_destroy(struct nic *nic, struct nic_rss *rss)
 	table_remove(nic, &rss->default_entry);
 	table_destroy(rss->ttc);
 	command_destroy(nic, &rss->default_tir);
-	command_destroy(nic, &rss->rqt);
+	rqt_release(nic, &rss->rqt);
 	free(rss);
 }

@@ -28,8 +28,7 @@ static __rte_always_inline bool finish_tso(const struct tx_ring *ring, struct se
 	       finish_tunnel_tso(ring, wqe, packet, frame, tag_size);
 }
 
-/* How many of the leading packets have their headers laid out like the first, which is a good one.
- */
+/* How many of the leading packets have their headers laid out like the first. */
 static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring,
 						      struct rte_mbuf *const *packets,
 						      uint32_t count, uint32_t header,
@@ -40,13 +39,11 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 				RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_TUNNEL_MASK,
 		       flags = RTE_MBUF_F_TX_TCP_SEG | (tunnel ? ring->tunnel : 0);
 	const struct header_offsets at = header_offsets(first, 0);
-	struct rte_mbuf *const *next = packets,
-			       *const *end = packets +
-					     (tunnel && unlikely(may_have_extension_headers(first))
-						      ? 1
-						      : count);
+	struct rte_mbuf *const *next = packets;
 
-	for (; next < end; next++) {
+	if (tunnel && unlikely(may_have_extension_headers(first)))
+		count = 1;
+	for (; next < packets + count; next++) {
 		const struct rte_mbuf *packet = *next;
 
 		if (unlikely((packet->ol_flags & tested) != flags) ||
