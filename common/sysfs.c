@@ -16,6 +16,7 @@ static __rte_format_printf(2, 0) void make_path(char full[PATH_MAX], const char 
 	const char *root = secure_getenv("SYSFS_PATH");
 	int used = snprintf(full, PATH_MAX, "%.2048s/", root != NULL ? root : "/sys");
 
+	/* NOLINTNEXTLINE(clang-analyzer-valist.*): it errs on a file that is built twice */
 	vsnprintf(full + used, PATH_MAX - used, path, args);
 }
 

@@ -106,7 +106,7 @@ struct rss_result tir_select_rq(const struct tir *tir, const struct packet *pack
 	struct rss_result rss = {.rq = tir->rq,
 				 .tunneled = GET(tirc, context, tunneled_offload_en)};
 
-	if (GET(tirc, context, rx_hash_fn) != MLX5_RX_HASH_FN_NONE && hashed)
+	if (GET(tirc, context, rx_hash_fn) != MLX5_RX_HASH_FN_NONE && (!inner || hashed))
 		hash_packet(context,
 			    inner ? AT(tirc, context, rx_hash_field_selector_inner)
 				  : AT(tirc, context, rx_hash_field_selector_outer),

@@ -251,8 +251,9 @@ static enum syndrome send_large(struct send *send)
 
 	if (syndrome)
 		return syndrome;
-	if (send->size >= ETH_HLEN)
-		packet_parse(&whole, send->framing, send->frame, send->size);
+	if (send->size < ETH_HLEN)
+		return reject(send, VIOLATION_WQE, "is an LSO that is shorter than a frame");
+	packet_parse(&whole, send->framing, send->frame, send->size);
 	struct packet tcp = whole;
 
 	if (!mss || (is_tunneled(send) && !find_inner(send, &whole, &tcp)) || !tcp.has_ports ||

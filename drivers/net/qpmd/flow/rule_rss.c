@@ -113,7 +113,7 @@ int rule_rss_get(struct rte_eth_dev *dev, const struct rss_config *rss_config,
 		*shared = *found;
 	else
 		err = add(dev, rss_config, shared, error);
-	if (err == 0)
+	if (*shared != NULL)
 		*rss = (*shared)->rss;
 	return err;
 }

@@ -76,7 +76,7 @@ void indirect_remove_all(struct port *port);
 
 struct rte_flow_action_handle *indirect_create(struct rte_eth_dev *dev,
 					       const struct rte_flow_indir_action_conf *conf,
-					       const struct rte_flow_action *action,
+					       const struct rte_flow_action *given,
 					       struct rte_flow_error *error);
 int indirect_destroy(struct rte_eth_dev *dev, struct rte_flow_action_handle *handle,
 		     struct rte_flow_error *error);
