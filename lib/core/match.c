@@ -96,7 +96,7 @@ static const char *contradiction(const struct qpmd_fields *value, const struct q
 	    (!is_zero(&mask->src_ip, sizeof(mask->src_ip)) ||
 	     !is_zero(&mask->dst_ip, sizeof(mask->dst_ip)) || mask->fragment != 0 ||
 	     mask->protocol != 0 || mask->tos != 0 || mask->ttl != 0))
-		return "an IP field needs the IP version";
+		return "an IP field or a tunnel needs the IP version";
 	if (mask->ip_version != 0 && value->ip_version != 4 && value->ip_version != 6)
 		return "the IP version is 4 or 6";
 	if (mask->ip_version != 0 && value->ether_type != (ip_type & mask->ether_type))
@@ -177,6 +177,9 @@ static int normalise_tunnel(const struct qpmd_device *device, struct qpmd_match 
 	if (!(device->caps.flags & QPMD_CAP_DEVX) || !(device->caps.tunnels & 1u << match->tunnel))
 		return FAIL(ENOTSUP, "this device cannot match %s: match only the outer headers",
 			    type->name);
+	if (type->fields.id != 0 && value->id & mask->id & ~type->fields.id)
+		return FAIL(EINVAL,
+			    "bad match: a VNI has 24 bits: give it in the CPU's byte order");
 	/* A mask of all ones is the usual way to ask for a whole field of any width. */
 	mask->id &= type->fields.id != 0 ? type->fields.id : UINT32_MAX;
 	mask->protocol &= type->fields.protocol != 0 ? type->fields.protocol : UINT16_MAX;

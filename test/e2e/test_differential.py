@@ -98,7 +98,8 @@ def random_scenario(seed, tuning):
                    f"--rxoffs={rng.randrange(64)},{rng.randrange(64)}",
                    f"--rxpkts={rng.randint(128, 300)},{rng.randint(1, 900)},0"]
     if tuning in ("inline", "striding"):
-        devargs += ["txqs_min_inline=0", *maybe("txq_inline_mpw=76", "txq_inline_max=610")]
+        most = 428 if profile == "cx4lx" else 610  # stock refuses more than fits its largest SQ
+        devargs += ["txqs_min_inline=0", *maybe("txq_inline_mpw=76", f"txq_inline_max={most}")]
     if tuning == "striding":
         devargs += ["mprq_en=1", "rxqs_min_mprq=1", *maybe("mprq_max_memcpy_len=600"),
                     *maybe("rxq_pkt_pad_en=1"), "mprq_log_stride_size=11",
@@ -128,7 +129,8 @@ def test_agrees_with_stock(tmp_path, tuning, seed):
     assert ours.wire == stock.wire
     assert ours.hits == stock.hits
     assert ours.stats["TX-bytes"] == sum(map(len, ours.wire))
-    if scenario.mode == "csum":  # where stock counts more bytes than it sends
+    # Here stock counts more or fewer bytes than it sends.
+    if scenario.mode == "csum" or (scenario.mode, tuning) == ("mac", "striding"):
         stock.stats["TX-bytes"] = sum(map(len, stock.wire))
     if tuning == "crc":  # where stock's vector burst counts the CRC of some packets
         stock.stats["RX-bytes"] = sum(mbuf.length for mbuf in stock.mbufs.values())

@@ -344,7 +344,8 @@ TEST(flow_errors_name_what_is_wrong)
 	assert_refused(PATTERN(ITEM(IPV4), ITEM(UDP, &low), ITEM(VXLAN)), ACTIONS(QUEUE(0)),
 		       "only on its standard port");
 	assert_refused(PATTERN(ITEM(ETH), ITEM(UDP)), ACTIONS(QUEUE(0)),
-		       "item UDP is out of place");
+		       "item UDP is out of place: it must follow an item IPV4 or IPV6");
+	assert_refused(PATTERN(ITEM(IPV4), ITEM(UDP), ITEM(ESP)), ACTIONS(QUEUE(0)), "ESP in UDP");
 	assert_refused(PATTERN(ITEM(IPV4), ITEM(UDP, &low, &high)), ACTIONS(QUEUE(0)),
 		       "item UDP has a range of dst_port");
 	assert_refused(PATTERN(BITS(IPV4, ipv4, .hdr.packet_id = 1)), ACTIONS(QUEUE(0)),

@@ -244,6 +244,8 @@ TEST(offload_checksums_in_any_mixture_of_tunnels)
 
 static struct tunneled large(struct tunneled from)
 {
+	if (from.tunnel->flag == RTE_MBUF_F_TX_TUNNEL_GTP) /* it cannot be segmented */
+		from.tunnel = tunnels;
 	from.inner.protocol = IPPROTO_TCP;
 	from.inner.length = RTE_ETHER_HDR_LEN + ip_size(from.inner.v6) +
 			    sizeof(struct rte_tcp_hdr) + SEGMENTS * MSS - 1;
@@ -401,6 +403,32 @@ TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue)
 	assert_int_equal(port_xstat("tx_queue_failures"), 0);
 }
 
+TEST(offload_tso_in_gtp_is_dropped_since_its_length_would_be_wrong)
+{
+	struct tunneled whole = large((struct tunneled){tunnels});
+	struct rte_mbuf *packet;
+
+	start_with_tso();
+	while (whole.tunnel->flag != RTE_MBUF_F_TX_TUNNEL_GTP)
+		whole.tunnel++;
+	packet = request_tso(&whole, 0);
+	port_send(&packet, 1);
+	assert_int_equal(port_stats().oerrors, 1);
+	assert_int_equal(port_stats().opackets, 0);
+}
+
+TEST(offload_only_the_standard_port_can_be_given_to_a_tunnel)
+{
+	struct rte_eth_udp_tunnel vxlan = {4789, RTE_ETH_TUNNEL_TYPE_VXLAN};
+
+	port_start((struct setup){0});
+	assert_ok(rte_eth_dev_udp_tunnel_port_add(PORT, &vxlan));
+	assert_ok(rte_eth_dev_udp_tunnel_port_delete(PORT, &vxlan));
+	vxlan.udp_port = 8472;
+	assert_int_equal(rte_eth_dev_udp_tunnel_port_add(PORT, &vxlan), -ENOTSUP);
+	assert_logged("8472");
+}
+
 /* Changes a byte that says what the headers are, so that the mbuf's lengths no longer fit them. */
 static void spoil_header(struct rte_mbuf *packet, const struct tunneled *from, unsigned int which)
 {
@@ -535,6 +563,8 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_tso_in_tunnels),
 	PORT_TEST(offload_any_choice_of_offloads_in_a_tunnel_is_sent),
 	PORT_TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue),
+	PORT_TEST(offload_tso_in_gtp_is_dropped_since_its_length_would_be_wrong),
+	PORT_TEST(offload_only_the_standard_port_can_be_given_to_a_tunnel),
 	PORT_TEST(offload_tso_drops_wrong_headers_between_right_ones),
 	PORT_TEST(offload_checksums_with_wrong_lengths_fail_no_queue),
 	PORT_TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums),

@@ -14,7 +14,7 @@
 enum {
 	PORT,
 	QUEUES = 4,
-	LOW = 32,
+	LOW = 64,
 	MAX_STEPS = 8,
 	MAX_BLOCKS = 8 * MAX_STEPS
 };
@@ -67,25 +67,56 @@ static void *take_block(struct input *input, size_t size)
 	return block;
 }
 
-/* A low byte picks a type that qpmd knows. Any other is itself the type, with nothing to read. */
+struct kind {
+	int type;
+	size_t size;
+};
+
+/* A low byte picks a type that qpmd knows. Any other is itself the type. */
+static struct kind kind_of(uint8_t byte, const struct kind *known, size_t count)
+{
+	if (byte < LOW)
+		return known[byte % count];
+	for (size_t i = 0; i < count; i++)
+		if (known[i].type == (int8_t)byte)
+			return known[i];
+	return (struct kind){(int8_t)byte};
+}
+
+#define ITEM(NAME, name)                                                       \
+	{                                                                      \
+		RTE_FLOW_ITEM_TYPE_##NAME, sizeof(struct rte_flow_item_##name) \
+	}
+#define ACTION(NAME, name)                                                         \
+	{                                                                          \
+		RTE_FLOW_ACTION_TYPE_##NAME, sizeof(struct rte_flow_action_##name) \
+	}
+
 static bool take_item(struct input *input, struct rte_flow_item *item)
 {
-	static const struct kind {
-		int type;
-		size_t size;
-	} known[] = {
+	static const struct kind known[] = {
 		{RTE_FLOW_ITEM_TYPE_END},
 		{RTE_FLOW_ITEM_TYPE_VOID},
-		{RTE_FLOW_ITEM_TYPE_ETH, sizeof(struct rte_flow_item_eth)},
-		{RTE_FLOW_ITEM_TYPE_VLAN, sizeof(struct rte_flow_item_vlan)},
-		{RTE_FLOW_ITEM_TYPE_IPV4, sizeof(struct rte_flow_item_ipv4)},
-		{RTE_FLOW_ITEM_TYPE_IPV6, sizeof(struct rte_flow_item_ipv6)},
-		{RTE_FLOW_ITEM_TYPE_UDP, sizeof(struct rte_flow_item_udp)},
-		{RTE_FLOW_ITEM_TYPE_TCP, sizeof(struct rte_flow_item_tcp)},
+		ITEM(ETH, eth),
+		ITEM(VLAN, vlan),
+		ITEM(IPV4, ipv4),
+		ITEM(IPV6, ipv6),
+		ITEM(UDP, udp),
+		ITEM(TCP, tcp),
+		ITEM(IPV6_FRAG_EXT, ipv6_frag_ext),
+		ITEM(ICMP, icmp),
+		ITEM(ICMP6, icmp6),
+		ITEM(ESP, esp),
+		ITEM(VXLAN, vxlan),
+		ITEM(VXLAN_GPE, vxlan_gpe),
+		ITEM(GENEVE, geneve),
+		ITEM(GTP, gtp),
+		ITEM(GTPU, gtp),
+		ITEM(GRE, gre),
+		{RTE_FLOW_ITEM_TYPE_GRE_KEY, sizeof(rte_be32_t)},
 	};
 	const uint8_t byte = take_byte(input), parts = byte != 0 ? take_byte(input) : 0;
-	const struct kind kind =
-		byte < LOW ? known[byte % RTE_DIM(known)] : (struct kind){(int8_t)byte};
+	const struct kind kind = kind_of(byte, known, RTE_DIM(known));
 
 	item->type = kind.type;
 	item->spec = parts & HAS_SPEC ? take_block(input, kind.size) : NULL;
@@ -108,22 +139,29 @@ static const void *take_rss(struct input *input)
 
 static bool take_action(struct input *input, struct rte_flow_action *action)
 {
-	static const int known[] = {RTE_FLOW_ACTION_TYPE_END,   RTE_FLOW_ACTION_TYPE_VOID,
-				    RTE_FLOW_ACTION_TYPE_MARK,  RTE_FLOW_ACTION_TYPE_FLAG,
-				    RTE_FLOW_ACTION_TYPE_QUEUE, RTE_FLOW_ACTION_TYPE_DROP,
-				    RTE_FLOW_ACTION_TYPE_COUNT, RTE_FLOW_ACTION_TYPE_RSS};
-	const uint8_t byte = take_byte(input);
-	const int type = byte < LOW ? known[byte % RTE_DIM(known)] : (int8_t)byte;
+	static const struct kind known[] = {
+		{RTE_FLOW_ACTION_TYPE_END},
+		{RTE_FLOW_ACTION_TYPE_VOID},
+		ACTION(MARK, mark),
+		{RTE_FLOW_ACTION_TYPE_FLAG},
+		ACTION(QUEUE, queue),
+		{RTE_FLOW_ACTION_TYPE_DROP},
+		ACTION(COUNT, count),
+		{RTE_FLOW_ACTION_TYPE_RSS},
+		ACTION(JUMP, jump),
+		ACTION(AGE, age),
+		{RTE_FLOW_ACTION_TYPE_INDIRECT},
+	};
+	const struct kind kind = kind_of(take_byte(input), known, RTE_DIM(known));
+	const int type = kind.type;
 
 	action->type = type;
 	if (type == RTE_FLOW_ACTION_TYPE_END || take_byte(input) == 0)
 		action->conf = NULL;
 	else if (type == RTE_FLOW_ACTION_TYPE_RSS)
 		action->conf = take_rss(input);
-	else if (type == RTE_FLOW_ACTION_TYPE_QUEUE)
-		action->conf = take_block(input, sizeof(struct rte_flow_action_queue));
 	else
-		action->conf = take_block(input, sizeof(struct rte_flow_action_mark));
+		action->conf = take_block(input, kind.size);
 	return type != RTE_FLOW_ACTION_TYPE_END;
 }
 

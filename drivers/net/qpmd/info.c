@@ -3,6 +3,7 @@
 
 #include <rte_string_fns.h>
 
+#include "common/tunnel.h"
 #include "queues.h"
 #include "rss.h"
 
@@ -120,6 +121,28 @@ const uint32_t *info_packet_types(DPDK_PTYPES_PARAMETERS)
 	};
 
 	return DPDK_PTYPES(types);
+}
+
+int info_check_tunnel_port(struct rte_eth_dev *dev, struct rte_eth_udp_tunnel *tunnel)
+{
+	static const struct {
+		uint16_t port;
+		uint8_t type; /* enum qpmd_tunnel */
+	} standard[RTE_ETH_TUNNEL_TYPE_MAX] = {
+		[RTE_ETH_TUNNEL_TYPE_VXLAN] = {UDP_PORT_VXLAN, QPMD_TUNNEL_VXLAN},
+		[RTE_ETH_TUNNEL_TYPE_VXLAN_GPE] = {UDP_PORT_VXLAN_GPE, QPMD_TUNNEL_VXLAN_GPE},
+		[RTE_ETH_TUNNEL_TYPE_GENEVE] = {UDP_PORT_GENEVE, QPMD_TUNNEL_GENEVE},
+	};
+	const uint16_t port = standard[tunnel->prot_type].port;
+
+	if (port == 0 || !(port_of(dev)->caps.tunnels & 1u << standard[tunnel->prot_type].type))
+		return REFUSE(
+			dev, ENOTSUP,
+			"the card cannot parse this tunnel: qpmd-info lists those that it can");
+	if (tunnel->udp_port != port)
+		return REFUSE(dev, ENOTSUP, "qpmd cannot move a tunnel to UDP port %u: use port %u",
+			      tunnel->udp_port, port);
+	return 0;
 }
 
 void info_rxq(struct rte_eth_dev *dev, uint16_t index, struct rte_eth_rxq_info *info)

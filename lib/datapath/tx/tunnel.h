@@ -194,7 +194,8 @@ static inline bool is_parsed_tunnel(const struct tx_ring *ring, int protocol, co
 
 /*
  * Finishes a TSO WQE for the headers in `frame`. A NIC that finds no TCP header there may fail the
- * queue, so this returns false unless the mbuf's lengths agree with those headers.
+ * queue, so this returns false unless the mbuf's lengths agree with those headers. It also refuses
+ * GTP-U, whose own length field the NIC would not correct.
  */
 static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, struct send_wqe *wqe,
 						  const struct rte_mbuf *packet,
@@ -206,6 +207,7 @@ static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, st
 	struct swp swp;
 
 	if (unlikely(protocol == NOT_IP) ||
+	    unlikely(tx_tunnel_of(ring->tunnel)->type == QPMD_TUNNEL_GTPU) ||
 	    unlikely(protocol_behind(frame + at.inner_l3, packet->l3_len) != IPPROTO_TCP) ||
 	    unlikely(packet->l4_len < sizeof(struct rte_tcp_hdr)) ||
 	    unlikely((*data_off >> 4) * sizeof(uint32_t) != packet->l4_len))

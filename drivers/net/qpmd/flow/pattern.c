@@ -284,7 +284,13 @@ static int check_place(struct reader *reader, const struct kind *kind)
 	    (headers->place < kind->earliest || kind->protocol != value->protocol))
 		return REFUSE_ITEM(reader, "is out of place: it must follow an item %s",
 				   kind->protocol == IPPROTO_UDP ? "UDP" : "GRE");
-	if (headers->place < kind->earliest || headers->place > kind->latest)
+	if (headers->place < kind->earliest)
+		return REFUSE_ITEM(reader, "is out of place: it must follow an item IPV4 or IPV6");
+	if (kind->type == RTE_FLOW_ITEM_TYPE_ESP && headers->place == AFTER_L4)
+		return REFUSE_ITEM(
+			reader,
+			"must follow IP directly, since the card does not parse ESP in UDP");
+	if (headers->place > kind->latest)
 		return REFUSE_ITEM(
 			reader, "is out of place: the order is ETH, one VLAN, IPV4 or IPV6, "
 				"and one protocol. Only a tunnel can follow UDP, and only IP can "
