@@ -81,6 +81,7 @@ TEST(tunnel_flows_are_spread_by_their_inner_headers)
 {
 	unsigned int reached = 0;
 	struct qpmd_rss_attr attr;
+	struct qpmd_match swapped = in_tunnel;
 	struct qpmd_rss *rss;
 
 	set_up();
@@ -96,6 +97,9 @@ TEST(tunnel_flows_are_spread_by_their_inner_headers)
 	assert_int_equal(reached, (1u << QUEUES) - 1);
 	attr.inner = false;
 	assert_refused(qpmd_modify_rss(rss, &attr), EINVAL, "between outer and inner");
+	swapped.tunnel_value.id = rte_cpu_to_be_32(VNI);
+	swapped.tunnel_mask.id = UINT32_MAX;
+	assert_refused(qpmd_check_match(device, &swapped), EINVAL, "byte order");
 }
 
 TEST(tunnel_flows_have_counters_that_age)

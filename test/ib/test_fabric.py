@@ -198,15 +198,17 @@ def test_mode_ud_starts_and_answers_arp_while_the_administrator_is_silent(kernel
 
 
 def test_mode_ud_waits_until_the_kernel_has_joined_the_broadcast_group(kernel):
-    kernel.run("ip link add link ib0 name late type ipoib pkey 0x8002")
-    refusal = "infiniband.mad.attributeid == 0x38 && infiniband.mad.status != 0"
-    refusals = len(kernel.captured(refusal))
-    with Program(kernel, "dpdk-testpmd", *kernel.pmd_eal("dev=late,ipoib_mode=ud"), "--",
+    kernel.run(f"/usr/bin/python3 -I -S {ROOT}/test/ib/leave_group.py ff12:401b:ffff::ffff:ffff")
+    query = "infiniband.mad.attributeid == 0x38 && infiniband.mad.method == 1"
+    queries = len(kernel.captured(query))
+    with Program(kernel, "dpdk-testpmd", *kernel.pmd_eal("dev=ib0,ipoib_mode=ud"), "--",
                  "--total-num-mbufs=4096", "--stats-period=1") as pmd:
-        until(lambda: len(kernel.captured(refusal)) > refusals, "a refusal")
-        kernel.run("ip link set late up")
+        until(lambda: len(kernel.captured(query)) > queries + 1, "a refused query to be repeated")
+        assert "Port 0" not in pmd.output()
+        kernel.ctl("sm", "restart")
         pmd.says("Port 0: 02:")
-    kernel.run("ip link del late")
+    for host in "near", "far", "virtual":
+        kernel.await_ping(host)
 
 
 def test_a_silent_administrator_holds_up_no_start_and_no_claim(kernel):
