@@ -11,6 +11,7 @@ enum {
 	BATCH = 60,
 	MSS = 1000,
 	SEGMENTS = 4,
+	TSO_BURST = 6,
 	UDP_SIZE = sizeof(struct rte_udp_hdr)
 };
 
@@ -304,29 +305,34 @@ static void expect_segments(const struct tunneled *whole)
 	}
 }
 
-/* Sends a burst of two packets that differ only in their inner ports and payloads. */
-static void check_tso(struct tunneled first, uint32_t segment)
+/* Sends a burst of packets that differ only in their inner ports and payloads. */
+static void check_tso(struct tunneled whole, uint32_t segment, uint16_t count)
 {
-	struct tunneled second = first;
-	struct rte_mbuf *packets[2];
+	struct tunneled sent[TSO_BURST];
+	struct rte_mbuf *packets[TSO_BURST];
 
-	second.inner.src_port++;
-	second.inner.serial++;
-	packets[0] = request_tso(&first, segment);
-	packets[1] = request_tso(&second, segment);
-	port_send(packets, RTE_DIM(packets));
-	expect_segments(&first);
-	expect_segments(&second);
+	for (uint16_t i = 0; i < count; i++, whole.inner.src_port++, whole.inner.serial++) {
+		sent[i] = whole;
+		packets[i] = request_tso(&whole, segment);
+	}
+	port_send(packets, count);
+	for (uint16_t i = 0; i < count; i++)
+		expect_segments(&sent[i]);
 }
 
 TEST(offload_tso_in_tunnels)
 {
-	const uint64_t rounds = check_count(40, 1000);
+	uint64_t sent = 0;
 
 	start_with_tso();
-	for (uint64_t round = 0; round < rounds; round++)
-		check_tso(large(random_tunneled()), round % 3 == 0 ? 110 + rte_rand_max(60) : 0);
-	assert_int_equal(port_stats().opackets, 2 * rounds * SEGMENTS);
+	for (uint64_t round = check_count(40, 1000); round > 0; round--) {
+		const uint16_t count = 1 + rte_rand_max(TSO_BURST);
+
+		check_tso(large(random_tunneled()), round % 3 == 0 ? 110 + rte_rand_max(60) : 0,
+			  count);
+		sent += count;
+	}
+	assert_int_equal(port_stats().opackets, sent * SEGMENTS);
 	assert_int_equal(port_stats().obytes, port_stats().ibytes);
 }
 
@@ -399,7 +405,7 @@ TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue)
 		port_send(&packet, 1);
 		assert_int_equal(port_stats().oerrors, ++dropped);
 	}
-	check_tso(large(random_tunneled()), 0);
+	check_tso(large(random_tunneled()), 0, 1);
 	assert_int_equal(port_xstat("tx_queue_failures"), 0);
 }
 
@@ -449,15 +455,15 @@ TEST(offload_tso_drops_wrong_headers_between_right_ones)
 	start_with_tso();
 	for (unsigned int i = 0; i < 40; i++) {
 		const struct tunneled whole = large(random_tunneled());
-		struct rte_mbuf *packets[3];
+		struct rte_mbuf *packets[TSO_BURST];
 
 		for (size_t at = 0; at < RTE_DIM(packets); at++)
 			packets[at] = request_tso(&whole, i % 2 * 200);
-		spoil_header(packets[1], &whole, i);
+		spoil_header(packets[rte_rand_max(TSO_BURST)], &whole, i);
 		port_send(packets, RTE_DIM(packets));
 		assert_int_equal(port_stats().oerrors, i + 1);
-		expect_segments(&whole);
-		expect_segments(&whole);
+		for (size_t left = TSO_BURST - 1; left > 0; left--)
+			expect_segments(&whole);
 	}
 }
 

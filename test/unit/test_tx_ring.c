@@ -324,7 +324,7 @@ static void ask_for_offloads(struct rte_mbuf *packet, struct frame *frame, unsig
 		frame->checksums = MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L4_CSUM;
 	}
 	if (habits & SEGMENTED) {
-		frame->mss = 100 + rte_rand_max(400);
+		frame->mss = rte_rand_max(16) == 0 ? 100 + rte_rand_max(400) : 300;
 		frame->checksums = MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L4_CSUM;
 		packet->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
 		packet->tx_offload = rte_mbuf_tx_offload(14, 20, 20, frame->mss, 0, 0, 0);

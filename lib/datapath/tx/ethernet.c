@@ -8,7 +8,8 @@
  *   send_general()       a WQE of any size for each packet: for chains, TSO and all the rest
  *
  * The fast path, send_fast(), is a whole burst in one eMPW. send_tunnel_batch() uses the same four
- * kinds for packets with offloads in a tunnel. Most TSO takes the loops of tso.h.
+ * kinds for packets with offloads in a tunnel. tso.h has a quicker loop for runs of like TSO
+ * packets.
  */
 #include "datapath/tx/inline.h"
 #include "datapath/tx/tso.h"
@@ -399,6 +400,17 @@ static __rte_noinline uint32_t write_slow_path_wqes(struct tx_ring *ring, struct
 			  (struct wqe_form){tso || inline_header, tso, flags & RTE_MBUF_F_TX_VLAN,
 					    true, .inline_short = may_inline && !tso,
 					    .tunnel_tso = tso && ring->tunnel != 0});
+}
+
+static __rte_always_inline uint32_t write_tso_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
+						   uint32_t count, const bool tunnel)
+{
+	const uint32_t taken =
+		may_begin_tso_run(packets, count) ? write_tso_run(ring, packets, count, tunnel) : 0;
+
+	return taken != 0 ? taken
+			  : write_wqes(ring, packets, count,
+				       (struct wqe_form){true, true, .tunnel_tso = tunnel});
 }
 
 static __rte_noinline uint32_t write_plain_tso_wqes(struct tx_ring *ring, struct rte_mbuf **packets,

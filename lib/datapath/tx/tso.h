@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * TSO for packets that have all their headers in the first mbuf and need no VLAN tag. Consecutive
- * packets mostly have headers of the same layout, so that is worked out and checked only once.
+ * TSO for a run of packets whose headers have one layout, which is then worked out and checked only
+ * once. They must have all their headers in the first mbuf, and need no VLAN tag.
  */
 #ifndef QPMD_DATAPATH_TX_TSO_H
 #define QPMD_DATAPATH_TX_TSO_H
 
 #include "datapath/tx/tunnel.h"
 #include "datapath/vector.h"
+
+enum {
+	MIN_TSO_RUN = 4 /* fewer packets are sent sooner one by one */
+};
 
 static __rte_always_inline uint32_t tso_header_size(const struct rte_mbuf *packet, bool tunnel)
 {
@@ -26,6 +30,17 @@ static __rte_always_inline bool finish_tso(const struct tx_ring *ring, struct se
 		return likely(packet->l2_len >= RTE_ETHER_HDR_LEN);
 	return likely(packet->outer_l2_len >= RTE_ETHER_HDR_LEN) &&
 	       finish_tunnel_tso(ring, wqe, packet, frame, tag_size);
+}
+
+static __rte_always_inline bool may_begin_tso_run(struct rte_mbuf *const *packets, uint32_t count)
+{
+	if (count < MIN_TSO_RUN)
+		return false;
+	for (size_t i = 1; i < MIN_TSO_RUN; i++)
+		if (packets[i]->tx_offload != packets[0]->tx_offload ||
+		    packets[i]->nb_segs != packets[0]->nb_segs)
+			return false;
+	return true;
 }
 
 /* How many of the leading packets have their headers laid out like the first. */
@@ -66,8 +81,7 @@ struct tso_layout {
 	uint32_t mss, max_payload, nb_segs;
 };
 
-/* Stops at a packet whose payload has a wrong length, or lies in other memory than the last ones.
- */
+/* Stops at a packet with a payload of a wrong length, or in other memory than the last ones. */
 static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct rte_mbuf **packets,
 						    uint32_t count, const struct tso_layout *layout,
 						    const size_t chunk, const bool chains)
@@ -121,10 +135,9 @@ static __rte_noinline uint32_t write_tso_batch_of(struct tx_ring *ring, struct r
 		       : write_tso_batch(ring, packets, count, layout, COPY_CHUNK, true);
 }
 
-/* Returns 0 if the first packet is a bad one or needs the slow path, as where the SQ wraps around.
- */
-static __rte_always_inline uint32_t write_tso_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
-						   uint32_t count, const bool tunnel)
+/* Returns 0 if the first packet does not suit a run, as where its WQE would wrap around. */
+static __rte_always_inline uint32_t write_tso_run(struct tx_ring *ring, struct rte_mbuf **packets,
+						  uint32_t count, const bool tunnel)
 {
 	const struct rte_mbuf *first = packets[0];
 	const uint32_t header = tso_header_size(first, tunnel);
