@@ -52,10 +52,14 @@ static int find_partition(struct underlay *underlay, enum partition *partition)
 		return err;
 	pkey |= PKEY_FULL_MEMBER;
 	*partition = pkey == underlay->pkey ? PARTITION_IN_PLACE : PARTITION_MOVED;
-	if (pkey == PKEY_FULL_MEMBER)
-		err = underlay_find_pkey(underlay, underlay->pkey, &index, &pkey);
+	if (pkey != PKEY_FULL_MEMBER)
+		return 0;
+	/* The entry is empty. It may be filled again before the search reaches it. */
+	err = underlay_find_pkey(underlay, underlay->pkey, &index, &pkey);
 	if (err == -ENOENT)
 		*partition = PARTITION_GONE;
+	else if (err == 0 && index == underlay->pkey_index)
+		*partition = PARTITION_IN_PLACE;
 	return err == -ENOENT ? 0 : err;
 }
 
