@@ -378,6 +378,35 @@ static void await_frame(struct qpmd_qp *qp, const struct frame *frame)
 	rte_pktmbuf_free(packet);
 }
 
+static bool loops_back(struct qpmd_qp *from, struct qpmd_qp *to, const struct frame *frame)
+{
+	struct rte_mbuf *packet;
+
+	transmit(from, frame_packet(frame, pool, 0));
+	sim_ctl("wait");
+	if (qpmd_rx_burst(qpmd_qp_rxq(to), &packet, 1) == 0)
+		return false;
+	rte_pktmbuf_free(packet);
+	return true;
+}
+
+/* The kernel joins a group in the background, and the frames that are sent until then are lost. */
+static void await_membership(struct qpmd_qp *from, struct qpmd_qp *to, struct frame frame)
+{
+	uint32_t length;
+
+	assert_soon(loops_back(from, to, &frame));
+	/* A frame of another length shows when the earlier ones have all arrived. */
+	frame.length = 333;
+	transmit(from, frame_packet(&frame, pool, 0));
+	do {
+		struct rte_mbuf *packet = receive(to);
+
+		length = packet->pkt_len;
+		rte_pktmbuf_free(packet);
+	} while (length != frame.length);
+}
+
 /* An overlay's packets cannot be told from any other that the underlay sends. */
 static void check_loopback(void)
 {
@@ -391,15 +420,17 @@ static void check_loopback(void)
 	struct rte_mbuf *packet;
 
 	steer(plain, group);
-	transmit(blocking, frame_packet(&first, pool, 0));
 	/* Without DevX the kernel lets no overlay receive from its own context. */
 	if (!has(QPMD_CAP_DEVX) && port.mode == QPMD_IPOIB_OVERLAY) {
+		transmit(blocking, frame_packet(&first, pool, 0));
 		transmit(blocking, frame_packet(&later, pool, 0));
 		while (netdev_receive(&peer, bytes) + RTE_ETHER_HDR_LEN != later.length)
 			continue;
 		assert_int_equal(qpmd_rx_burst(qpmd_qp_rxq(blocking), &packet, 1), 0);
 		return;
 	}
+	await_membership(blocking, plain, first);
+	transmit(blocking, frame_packet(&first, pool, 0));
 	await_frame(plain, &first);
 	transmit(plain, frame_packet(&second, pool, 0));
 	await_frame(plain, &second);
