@@ -42,8 +42,9 @@ enum feature {
 	COUNTED = 1 << 20,
 	OWN_MODES = 1 << 21, /* each driver chooses whether to inline */
 	KEEP_CRC = 1 << 22,
-	TUNNEL = 1 << 23, /* VXLAN, with RSS and any other offloads on the inner headers */
-	LRO = 1 << 24,    /* the NIC merges LRO_SEGMENTS frames into each packet */
+	TUNNEL = 1 << 23,    /* VXLAN, with RSS and any other offloads on the inner headers */
+	LRO = 1 << 24,       /* the NIC merges LRO_SEGMENTS frames into each packet */
+	MIXED_TSO = 1 << 25, /* the MSS varies, and some packets are chains */
 };
 
 struct bench_case {

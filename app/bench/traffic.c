@@ -9,6 +9,7 @@
 
 enum {
 	MSS = 1448,
+	MSS_STEP = 20,
 	OUTER_HEADERS = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) + RTE_ETHER_VXLAN_HLEN,
 	FIRST_SEGMENT = 128
 };
@@ -90,16 +91,20 @@ void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t
 {
 	const unsigned int features = bench->workload.features;
 	const uint16_t length = bench->workload.size - RTE_ETHER_CRC_LEN;
-	const uint16_t first = features & CHAINS ? FIRST_SEGMENT : length;
 	uint8_t headers[OUTER_HEADERS + sizeof(struct headers)];
 	const size_t size = write_headers(headers, length, features & TUNNEL);
 
 	for (uint16_t i = 0; i < count; i++) {
+		const bool chain = features & CHAINS && !(features & MIXED_TSO && i % 3 == 0);
+		const uint16_t first = chain ? FIRST_SEGMENT : length;
+
 		packets[i] = take(bench->pools[i % 2], first);
 		rte_memcpy(rte_pktmbuf_mtod(packets[i], void *), headers, size);
 		if (first < length)
 			rte_pktmbuf_chain(packets[i], take(bench->pools[0], length - first));
 		ask_for_offloads(features, packets[i]);
+		if (features & MIXED_TSO)
+			packets[i]->tso_segsz -= i % 5 * MSS_STEP;
 		if (bench->checks)
 			check_sending(bench, packets[i]);
 	}

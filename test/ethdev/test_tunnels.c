@@ -305,15 +305,29 @@ static void expect_segments(const struct tunneled *whole)
 	}
 }
 
-/* Sends a burst of packets that differ only in their inner ports and payloads. */
-static void check_tso(struct tunneled whole, uint32_t segment, uint16_t count)
+enum chains {
+	NO_CHAINS,
+	EQUAL_CHAINS,
+	UNEQUAL_CHAINS,
+	KINDS_OF_CHAINS
+};
+
+/* The size of each mbuf of the packet at this place in a burst, or 0 if it is not a chain. */
+static uint32_t segment_size(enum chains chains, size_t at, uint32_t least)
 {
+	return chains == NO_CHAINS ? 0 : chains == EQUAL_CHAINS ? least : (at + 1) % 3 * least;
+}
+
+/* Sends a burst of packets that differ only in their inner ports and payloads. */
+static void check_tso(struct tunneled whole, enum chains chains, uint16_t count)
+{
+	const uint32_t least = 110 + rte_rand_max(60);
 	struct tunneled sent[TSO_BURST];
 	struct rte_mbuf *packets[TSO_BURST];
 
 	for (uint16_t i = 0; i < count; i++, whole.inner.src_port++, whole.inner.serial++) {
 		sent[i] = whole;
-		packets[i] = request_tso(&whole, segment);
+		packets[i] = request_tso(&whole, segment_size(chains, i, least));
 	}
 	port_send(packets, count);
 	for (uint16_t i = 0; i < count; i++)
@@ -328,8 +342,7 @@ TEST(offload_tso_in_tunnels)
 	for (uint64_t round = check_count(40, 1000); round > 0; round--) {
 		const uint16_t count = 1 + rte_rand_max(TSO_BURST);
 
-		check_tso(large(random_tunneled()), round % 3 == 0 ? 110 + rte_rand_max(60) : 0,
-			  count);
+		check_tso(large(random_tunneled()), round % KINDS_OF_CHAINS, count);
 		sent += count;
 	}
 	assert_int_equal(port_stats().opackets, sent * SEGMENTS);
@@ -405,7 +418,7 @@ TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue)
 		port_send(&packet, 1);
 		assert_int_equal(port_stats().oerrors, ++dropped);
 	}
-	check_tso(large(random_tunneled()), 0, 1);
+	check_tso(large(random_tunneled()), NO_CHAINS, 1);
 	assert_int_equal(port_xstat("tx_queue_failures"), 0);
 }
 
@@ -435,8 +448,8 @@ TEST(offload_only_the_standard_port_can_be_given_to_a_tunnel)
 	assert_logged("8472");
 }
 
-/* Changes a byte that says what the headers are, so that the mbuf's lengths no longer fit them. */
-static void spoil_header(struct rte_mbuf *packet, const struct tunneled *from, unsigned int which)
+/* Changes a header so that the mbuf's lengths no longer fit it, or sets an impossible MSS. */
+static void spoil_tso(struct rte_mbuf *packet, const struct tunneled *from, unsigned int which)
 {
 	uint8_t *outer = rte_pktmbuf_mtod_offset(packet, uint8_t *, packet->outer_l2_len),
 		*inner = outer + packet->outer_l3_len + packet->l2_len;
@@ -446,20 +459,26 @@ static void spoil_header(struct rte_mbuf *packet, const struct tunneled *from, u
 	uint8_t *const places[] = {outer, inner, inner + protocol,
 				   from->outer_v6 ? outer : outer + flags,
 				   inner + packet->l3_len + offsetof(struct rte_tcp_hdr, data_off)};
+	const uint16_t wrong_mss[] = {0, SEGMENTS * MSS};
 
-	*places[which % RTE_DIM(places)] ^= 0x30;
+	which %= RTE_DIM(places) + RTE_DIM(wrong_mss);
+	if (which < RTE_DIM(places))
+		*places[which] ^= 0x30;
+	else
+		packet->tso_segsz = wrong_mss[which - RTE_DIM(places)];
 }
 
-TEST(offload_tso_drops_wrong_headers_between_right_ones)
+TEST(offload_tso_drops_wrong_packets_between_right_ones)
 {
 	start_with_tso();
-	for (unsigned int i = 0; i < 40; i++) {
+	for (unsigned int i = 0; i < 63; i++) {
 		const struct tunneled whole = large(random_tunneled());
 		struct rte_mbuf *packets[TSO_BURST];
 
 		for (size_t at = 0; at < RTE_DIM(packets); at++)
-			packets[at] = request_tso(&whole, i % 2 * 200);
-		spoil_header(packets[rte_rand_max(TSO_BURST)], &whole, i);
+			packets[at] =
+				request_tso(&whole, segment_size(i % KINDS_OF_CHAINS, at, 200));
+		spoil_tso(packets[rte_rand_max(TSO_BURST)], &whole, i);
 		port_send(packets, RTE_DIM(packets));
 		assert_int_equal(port_stats().oerrors, i + 1);
 		for (size_t left = TSO_BURST - 1; left > 0; left--)
@@ -571,7 +590,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue),
 	PORT_TEST(offload_tso_in_gtp_is_dropped_since_its_length_would_be_wrong),
 	PORT_TEST(offload_only_the_standard_port_can_be_given_to_a_tunnel),
-	PORT_TEST(offload_tso_drops_wrong_headers_between_right_ones),
+	PORT_TEST(offload_tso_drops_wrong_packets_between_right_ones),
 	PORT_TEST(offload_checksums_with_wrong_lengths_fail_no_queue),
 	PORT_TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums),
 	PORT_TEST(flow_a_tunnels_rule_gives_inner_packet_types_even_after_it_is_destroyed),

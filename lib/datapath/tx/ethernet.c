@@ -405,8 +405,7 @@ static __rte_noinline uint32_t write_slow_path_wqes(struct tx_ring *ring, struct
 static __rte_always_inline uint32_t write_tso_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
 						   uint32_t count, const bool tunnel)
 {
-	const uint32_t taken =
-		may_begin_tso_run(packets, count) ? write_tso_run(ring, packets, count, tunnel) : 0;
+	const uint32_t taken = write_tso_run(ring, packets, count, tunnel);
 
 	return taken != 0 ? taken
 			  : write_wqes(ring, packets, count,

@@ -32,29 +32,53 @@ static __rte_always_inline bool finish_tso(const struct tx_ring *ring, struct se
 	       finish_tunnel_tso(ring, wqe, packet, frame, tag_size);
 }
 
-static __rte_always_inline bool may_begin_tso_run(struct rte_mbuf *const *packets, uint32_t count)
+/* Packets in a run have equal header lengths. In a `uniform` one, MSS and nb_segs are equal too. */
+static __rte_always_inline bool same_lengths(const struct rte_mbuf *a, const struct rte_mbuf *b,
+					     const bool uniform)
+{
+	const uint64_t mss = rte_mbuf_tx_offload(0, 0, 0, UINT16_MAX, 0, 0, 0);
+
+	return uniform ? a->tx_offload == b->tx_offload && a->nb_segs == b->nb_segs
+		       : ((a->tx_offload ^ b->tx_offload) & ~mss) == 0;
+}
+
+static __rte_always_inline bool may_begin_tso_run(struct rte_mbuf *const *packets, uint32_t count,
+						  const bool uniform)
 {
 	if (count < MIN_TSO_RUN)
 		return false;
 	for (size_t i = 1; i < MIN_TSO_RUN; i++)
-		if (packets[i]->tx_offload != packets[0]->tx_offload ||
-		    packets[i]->nb_segs != packets[0]->nb_segs)
+		if (!same_lengths(packets[i], packets[0], uniform))
 			return false;
 	return true;
 }
 
-/* How many of the leading packets have their headers laid out like the first. */
+/* What the packets of a run have in common. */
+struct tso_layout {
+	struct send_wqe wqe;       /* the start of each packet's WQE */
+	size_t header;             /* its length */
+	size_t dsegs;              /* their offset in the WQE */
+	uint32_t nb_segs;          /* of the longest chain */
+	uint32_t mss, max_payload; /* of the first packet */
+};
+
+/*
+ * How many of the leading packets have their headers laid out like the first, or 0 if one of them
+ * is too long a chain for a WQE. Sets the layout's `nb_segs`.
+ */
 static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring,
 						      struct rte_mbuf *const *packets,
-						      uint32_t count, uint32_t header,
-						      const bool tunnel)
+						      uint32_t count, struct tso_layout *layout,
+						      const bool tunnel, const bool uniform)
 {
 	const struct rte_mbuf *first = packets[0];
 	const uint64_t tested = (ring->offloads & (RTE_MBUF_F_TX_VLAN | TX_TUNNEL_FLAGS)) |
 				RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_TUNNEL_MASK,
 		       flags = RTE_MBUF_F_TX_TCP_SEG | (tunnel ? ring->tunnel : 0);
+	const uint32_t header = layout->header;
 	const struct header_offsets at = header_offsets(first, 0);
 	struct rte_mbuf *const *next = packets;
+	uint32_t most_chained = 0;
 
 	if (tunnel && unlikely(may_have_extension_headers(first)))
 		count = 1;
@@ -62,83 +86,107 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 		const struct rte_mbuf *packet = *next;
 
 		if (unlikely((packet->ol_flags & tested) != flags) ||
-		    unlikely(packet->tx_offload != first->tx_offload) ||
-		    unlikely(packet->nb_segs != first->nb_segs) ||
+		    unlikely(!same_lengths(packet, first, uniform)) ||
 		    unlikely(packet->data_len < header) ||
 		    (tunnel && unlikely(!same_tunnel_headers(
 				       ring, at, rte_pktmbuf_mtod(first, const uint8_t *),
 				       rte_pktmbuf_mtod(packet, const uint8_t *)))))
 			break;
+		most_chained = RTE_MAX(most_chained, cursor_at(packet, 0).more);
 	}
-	return next - packets;
+	layout->nb_segs = 1 + (uniform ? cursor_at(first, 0).more : most_chained);
+	return header_ds(header) + layout->nb_segs <= WQE_MAX_DS ? next - packets : 0;
 }
 
-/* What those packets have in common. */
-struct tso_layout {
-	struct send_wqe wqe; /* the start of each packet's WQE */
-	size_t header;       /* its length */
-	size_t dsegs;        /* their offset in the WQE */
-	uint32_t mss, max_payload, nb_segs;
+enum tso_run {
+	UNIFORM_RUN, /* each packet is one mbuf */
+	UNIFORM_RUN_OF_CHAINS,
+	MIXED_RUN
 };
 
-/* Stops at a packet with a payload of a wrong length, or in other memory than the last ones. */
+/* Stops at a packet with a wrong length or MSS, or in other memory than the last ones. */
 static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct rte_mbuf **packets,
 						    uint32_t count, const struct tso_layout *layout,
-						    const size_t chunk, const bool chains)
+						    const size_t chunk, const enum tso_run run)
 {
-	const uint32_t nb_segs = chains ? layout->nb_segs : 1;
-	const size_t most_ds = header_ds(layout->header) + nb_segs;
+	const bool chains = run != UNIFORM_RUN, uniform = run != MIXED_RUN;
+	const uint32_t most_segs = chains ? layout->nb_segs : 1;
+	const size_t most_ds = header_ds(layout->header) + most_segs;
 	struct wqe_batch batch = batch_begin(ring, count, MLX5_OPCODE_TSO, wqe_wqebbs(most_ds));
+	const uint32_t max_mss = ring->max_frame - layout->header;
 	uint64_t payloads = 0;
-	uint32_t more_frames = 0;
+	uint32_t more_frames = 0, mbufs = 0;
 	size_t taken = 0;
 
 	for (; taken < batch.max_packets; taken++) {
 		const struct rte_mbuf *packet = packets[taken];
 		const uint8_t *frame = rte_pktmbuf_mtod(packet, const uint8_t *);
 		struct mlx5_wqe_data_seg *const dsegs = RTE_PTR_ADD(batch.next, layout->dsegs);
+		const uint32_t nb_segs = uniform ? most_segs : packet->nb_segs;
+		const uint32_t mss = uniform ? layout->mss : packet->tso_segsz;
 		uint32_t payload = 0;
 		const struct mlx5_wqe_data_seg *end = write_chain_dsegs(
 			ring, dsegs, (struct cursor){packet, layout->header, nb_segs - 1},
 			WHOLE_CHAIN, &payload, false);
 
-		if (unlikely(end == NULL) || unlikely(payload - 1 >= layout->max_payload))
+		if (unlikely(end == NULL) || unlikely(payload - 1 >= layout->max_payload) ||
+		    (!uniform && unlikely(mss - 1 >= max_mss)))
 			break;
 		/* The padding must not show what the SQ held before. */
 		memset(dsegs - 1, 0, MLX5_SEND_WQE_DS);
 		ring->last = memcpy(batch.next, &layout->wqe, sizeof(layout->wqe));
+		if (!uniform)
+			((struct send_wqe *)batch.next)->mss = rte_cpu_to_be_16(mss);
 		copy_in_chunks(inline_bytes(batch.next), frame, layout->header, chunk);
-		more_frames += (payload - 1) / layout->mss;
+		more_frames += (payload - 1) / mss;
 		payloads += payload;
+		mbufs += nb_segs;
 		batch_advance(&batch,
 			      chains ? RTE_PTR_DIFF(end, batch.next) / MLX5_SEND_WQE_DS : most_ds);
 	}
 	copy_pointers(batch.mbufs, packets, taken);
-	tx_count_chains(ring, taken, taken * nb_segs);
+	tx_count_chains(ring, taken, uniform ? taken * most_segs : mbufs);
 	ring->packets += more_frames;
 	return batch_end(ring, &batch, ring->last, taken,
 			 payloads + (taken + more_frames) * layout->header);
 }
 
-/* Each of the four kinds has a loop of its own. */
-static __rte_noinline uint32_t write_tso_batch_of(struct tx_ring *ring, struct rte_mbuf **packets,
-						  uint32_t count, const struct tso_layout *layout)
+/* Long and short headers have a loop each. */
+static __rte_always_inline uint32_t write_tso_batch_by_header(struct tx_ring *ring,
+							      struct rte_mbuf **packets,
+							      uint32_t count,
+							      const struct tso_layout *layout,
+							      const enum tso_run run)
 {
 	const size_t twice = 2 * (size_t)COPY_CHUNK;
 
-	if (layout->header > twice)
-		return layout->nb_segs == 1
-			       ? write_tso_batch(ring, packets, count, layout, twice, false)
-			       : write_tso_batch(ring, packets, count, layout, twice, true);
-	return layout->nb_segs == 1
-		       ? write_tso_batch(ring, packets, count, layout, COPY_CHUNK, false)
-		       : write_tso_batch(ring, packets, count, layout, COPY_CHUNK, true);
+	return layout->header > twice
+		       ? write_tso_batch(ring, packets, count, layout, twice, run)
+		       : write_tso_batch(ring, packets, count, layout, COPY_CHUNK, run);
 }
 
-/* Returns 0 if the first packet does not suit a run, as where its WQE would wrap around. */
+static __rte_noinline uint32_t write_uniform_tso_batch(struct tx_ring *ring,
+						       struct rte_mbuf **packets, uint32_t count,
+						       const struct tso_layout *layout)
+{
+	return layout->nb_segs == 1
+		       ? write_tso_batch_by_header(ring, packets, count, layout, UNIFORM_RUN)
+		       : write_tso_batch_by_header(ring, packets, count, layout,
+						   UNIFORM_RUN_OF_CHAINS);
+}
+
+static __rte_noinline uint32_t write_mixed_tso_batch(struct tx_ring *ring,
+						     struct rte_mbuf **packets, uint32_t count,
+						     const struct tso_layout *layout)
+{
+	return write_tso_batch_by_header(ring, packets, count, layout, MIXED_RUN);
+}
+
+/* Returns 0 if the first packets cannot go as a run, as where a WQE would wrap around. */
 static __rte_always_inline uint32_t write_tso_run(struct tx_ring *ring, struct rte_mbuf **packets,
 						  uint32_t count, const bool tunnel)
 {
+	const bool uniform = may_begin_tso_run(packets, count, true);
 	const struct rte_mbuf *first = packets[0];
 	const uint32_t header = tso_header_size(first, tunnel);
 	struct tso_layout layout = {
@@ -146,19 +194,23 @@ static __rte_always_inline uint32_t write_tso_run(struct tx_ring *ring, struct r
 		.dsegs = (size_t)header_ds(header) * MLX5_SEND_WQE_DS,
 		.mss = first->tso_segsz,
 		.max_payload = tso_max_payload(ring, first, header, 0),
-		.nb_segs = first->nb_segs,
 	};
 
+	if (!uniform && !may_begin_tso_run(packets, count, false))
+		return 0;
 	tx_init_wqe(&layout.wqe, 0);
 	begin_inline_header(&layout.wqe, header);
 	if (unlikely(header < COPY_CHUNK) || unlikely(header > first->data_len) ||
-	    unlikely(layout.max_payload == 0) || unlikely(first->nb_segs == 0) ||
-	    unlikely(header_ds(header) + first->nb_segs > WQE_MAX_DS) ||
+	    unlikely(layout.max_payload == 0) ||
 	    unlikely(!finish_tso(ring, &layout.wqe, first, rte_pktmbuf_mtod(first, const uint8_t *),
 				 0, tunnel)))
 		return 0;
-	return write_tso_batch_of(ring, packets,
-				  count_same_layout(ring, packets, count, header, tunnel), &layout);
+	if (uniform) {
+		count = count_same_layout(ring, packets, count, &layout, tunnel, true);
+		return write_uniform_tso_batch(ring, packets, count, &layout);
+	}
+	count = count_same_layout(ring, packets, count, &layout, tunnel, false);
+	return write_mixed_tso_batch(ring, packets, count, &layout);
 }
 
 #endif
