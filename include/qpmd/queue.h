@@ -120,8 +120,9 @@ struct qpmd_txq_attr {
 	/**
 	 * Obey the mbuf's IPv4, TCP and UDP checksum flags, and RTE_MBUF_F_TX_OUTER_IP_CKSUM. With
 	 * that flag or an RTE_MBUF_F_TX_TUNNEL_* value, the others apply to the inner headers. That
-	 * needs the tunnel to be in qpmd_caps::tunnels, or QPMD_CAP_SOFTWARE_PARSER. A packet for
-	 * which the card has neither is dropped and counted.
+	 * needs the tunnel to be in qpmd_caps::tunnels and on its standard port, or else
+	 * QPMD_CAP_SOFTWARE_PARSER and the mbuf's header lengths. Any other such packet is dropped
+	 * and counted.
 	 */
 	bool checksum;
 	bool tso;         /**< Obey RTE_MBUF_F_TX_TCP_SEG, in the same tunnels. */

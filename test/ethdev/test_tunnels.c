@@ -12,6 +12,8 @@ enum {
 	MSS = 1000,
 	SEGMENTS = 4,
 	TSO_BURST = 6,
+	STANDARD_TUNNELS = 4, /* the first so many of `tunnels` */
+	FIRST_MISNAMED = 8,
 	UDP_SIZE = sizeof(struct rte_udp_hdr)
 };
 
@@ -25,7 +27,7 @@ static const struct tunnel {
 	uint8_t protocol;           /* 0 for IP in IP */
 	uint16_t port;
 	bool has_ethernet;
-	uint8_t size, header[16];
+	uint8_t size, header[68];
 } tunnels[] = {
 	{RTE_MBUF_F_TX_TUNNEL_VXLAN,
 	 RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO,
@@ -65,6 +67,28 @@ static const struct tunnel {
 	 {0x30, 0xff}},
 	{RTE_MBUF_F_TX_TUNNEL_UDP, RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO, IPPROTO_UDP, 8472, true, 8, {8}},
 	{RTE_MBUF_F_TX_TUNNEL_IP, RTE_ETH_TX_OFFLOAD_IP_TNL_TSO, 99, 0, false, 6},
+	/* From here on, the flag names a tunnel that the NIC's parser does not find. */
+	{RTE_MBUF_F_TX_TUNNEL_VXLAN,
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO,
+	 IPPROTO_UDP,
+	 8472,
+	 true,
+	 8,
+	 {8}},
+	{RTE_MBUF_F_TX_TUNNEL_GENEVE,
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO,
+	 IPPROTO_UDP,
+	 6082,
+	 true,
+	 16,
+	 {2, 0, 0x65, 0x58}},
+	{RTE_MBUF_F_TX_TUNNEL_GENEVE,
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO,
+	 IPPROTO_UDP,
+	 6081,
+	 true,
+	 68,
+	 {15, 0, 0x65, 0x58}},
 };
 
 struct tunneled {
@@ -191,16 +215,22 @@ static bool can_send(const struct tunnel *tunnel)
 	return info.tx_offload_capa & tunnel->tso_offload;
 }
 
-static struct tunneled random_tunneled(void)
+/* In one of the first `choices` tunnels. */
+static struct tunneled random_among(size_t choices)
 {
 	struct tunneled result = {.outer_v6 = rte_rand_max(2), .inner = frame_random(0)};
 
 	do
-		result.tunnel = &tunnels[rte_rand_max(RTE_DIM(tunnels))];
+		result.tunnel = &tunnels[rte_rand_max(choices)];
 	while (!can_send(result.tunnel));
 	result.vlan = rte_rand_max(4) == 0 ? 1 + rte_rand_max(4000) : 0;
 	result.inner.length = 80 + rte_rand_max(rte_rand_max(2) ? 40 : 1300);
 	return result;
+}
+
+static struct tunneled random_tunneled(void)
+{
+	return random_among(RTE_DIM(tunnels));
 }
 
 /* Runs of like packets, among which some have no tunnel but ask for checksums too. */
@@ -245,7 +275,9 @@ TEST(offload_checksums_in_any_mixture_of_tunnels)
 
 static struct tunneled large(struct tunneled from)
 {
-	if (from.tunnel->flag == RTE_MBUF_F_TX_TUNNEL_GTP) /* it cannot be segmented */
+	/* GTP cannot be segmented, and the longest headers exceed the limit of TSO. */
+	if (from.tunnel->flag == RTE_MBUF_F_TX_TUNNEL_GTP ||
+	    from.tunnel->size == sizeof(from.tunnel->header))
 		from.tunnel = tunnels;
 	from.inner.protocol = IPPROTO_TCP;
 	from.inner.length = RTE_ETHER_HDR_LEN + ip_size(from.inner.v6) +
@@ -375,7 +407,8 @@ TEST(offload_any_choice_of_offloads_in_a_tunnel_is_sent)
 		const bool tso = round % 4 == 0;
 		const uint16_t count = 1 + rte_rand_max(tso ? 4 : 8),
 			       chained = rte_rand_max(4) == 0;
-		struct tunneled from = tso ? large(random_tunneled()) : random_tunneled();
+		struct tunneled from =
+			tso ? large(random_among(FIRST_MISNAMED)) : random_among(FIRST_MISNAMED);
 		const uint64_t left_out = !tso && rte_rand_max(2) ? optional[rte_rand_max(3)] : 0;
 		struct rte_mbuf *packets[BATCH];
 
@@ -521,6 +554,71 @@ TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums)
 	}
 }
 
+/* As Open vSwitch sends them when its VXLAN ports differ in `dst_port`. */
+TEST(offload_checksums_are_right_for_one_packet_on_another_port_anywhere_in_a_burst)
+{
+	struct tunnel other = tunnels[0];
+
+	other.port++;
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	for (uint32_t odd = 0; odd < BATCH; odd++) {
+		const uint32_t lost = !(info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO);
+		struct tunneled sent[BATCH];
+		struct rte_mbuf *packets[BATCH];
+		const struct arrival *arrivals;
+		struct image expected;
+
+		for (uint32_t i = 0; i < BATCH; i++) {
+			sent[i] = (struct tunneled){i == odd ? &other : tunnels, .inner.serial = i};
+			packets[i] = request(&sent[i], 0);
+		}
+		port_send(packets, BATCH);
+		assert_int_equal(port_stats().oerrors, (odd + 1) * lost);
+		arrivals = port_receive(BATCH - lost);
+		for (uint32_t i = 0; i < BATCH - lost; i++) {
+			draw(&expected, &sent[i < odd ? i : i + lost], 0);
+			assert_image(arrivals[i].packet, &expected);
+		}
+	}
+}
+
+/* net_mlx5 reads neither, so programs that were written for it may not set them. */
+TEST(offload_checksums_in_a_standard_tunnel_need_neither_its_name_nor_the_lengths)
+{
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	for (uint32_t i = 0; i < 6 * STANDARD_TUNNELS; i++) {
+		const struct tunneled from = {&tunnels[i / 6], .vlan = i % 2};
+		const bool named = i % 3 == 0, has_lengths = i % 3 == 1;
+		struct rte_mbuf *packet;
+		struct image expected;
+
+		/* Only DevX tells that the card parses IP in IP. */
+		if (!can_send(from.tunnel) ||
+		    (from.tunnel->protocol == 0 && port_spreads_in_software()))
+			continue;
+		packet = request(&from, i % 4 == 0 ? 36 : 0);
+		packet->ol_flags &= named ? UINT64_MAX : ~RTE_MBUF_F_TX_TUNNEL_MASK;
+		packet->tx_offload *= has_lengths;
+		port_send(&packet, 1);
+		draw(&expected, &from, from.vlan);
+		assert_image(port_receive(1)->packet, &expected);
+	}
+}
+
+TEST(offload_checksums_in_an_unknown_tunnel_without_lengths_are_dropped)
+{
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	for (uint32_t i = 0; i < 2; i++) {
+		struct rte_mbuf *packet = request(&(struct tunneled){&tunnels[FIRST_MISNAMED]}, 0);
+
+		packet->ol_flags &= i == 0 ? UINT64_MAX : ~RTE_MBUF_F_TX_TUNNEL_MASK;
+		packet->tx_offload = 0;
+		port_send(&packet, 1);
+	}
+	assert_int_equal(port_stats().oerrors, 2);
+	assert_int_equal(port_stats().opackets, 0);
+}
+
 static struct rte_flow *steer_tunnel(enum rte_flow_item_type l4, enum rte_flow_item_type tunnel)
 {
 	const struct rte_flow_item pattern[] = {
@@ -593,6 +691,9 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_tso_drops_wrong_packets_between_right_ones),
 	PORT_TEST(offload_checksums_with_wrong_lengths_fail_no_queue),
 	PORT_TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums),
+	PORT_TEST(offload_checksums_are_right_for_one_packet_on_another_port_anywhere_in_a_burst),
+	PORT_TEST(offload_checksums_in_a_standard_tunnel_need_neither_its_name_nor_the_lengths),
+	PORT_TEST(offload_checksums_in_an_unknown_tunnel_without_lengths_are_dropped),
 	PORT_TEST(flow_a_tunnels_rule_gives_inner_packet_types_even_after_it_is_destroyed),
 };
 const struct suite tunnel_suite = {tests, RTE_DIM(tests)};

@@ -7,9 +7,9 @@
  *   send_one_wqebb()     a WQE of one WQEBB for each packet: for VLAN insertion, or without eMPW
  *   send_general()       a WQE of any size for each packet: for chains, TSO and all the rest
  *
- * The fast path, send_fast(), is a whole burst in one eMPW. send_tunnel_batch() uses the same four
- * kinds for packets with offloads in a tunnel. tso.h has a quicker loop for runs of like TSO
- * packets.
+ * The fast paths, send_fast() and send_checksums_fast(), are a whole burst in one eMPW.
+ * send_tunnel_batch() uses the same four kinds for packets with offloads in a tunnel. tso.h has a
+ * quicker loop for runs of like TSO packets.
  */
 #include "datapath/tx/inline.h"
 #include "datapath/tx/tso.h"
@@ -33,11 +33,11 @@ struct empw {
 
 /* Takes as many of the leading packets as can share a WQE, which may be none. */
 static __rte_always_inline struct empw write_empw(struct tx_ring *ring, struct rte_mbuf **packets,
-						  size_t count, const bool fast_path)
+						  size_t count, uint64_t offloads,
+						  const bool search)
 {
-	const uint64_t offloads = fast_path ? 0 : ring->offloads;
 	const struct batch_key key = {offloads, packets[0]->ol_flags & offloads, .stride = 1,
-				      .empw = true, .search = !fast_path};
+				      .empw = true, .search = search};
 	struct empw empw = {tx_wqe(ring, ring->head.wqebbs)};
 
 	tx_init_wqe(empw.wqe, wqe_cs_flags(key.flags));
@@ -60,7 +60,7 @@ static __rte_noinline uint32_t send_empw(struct tx_ring *ring, struct rte_mbuf *
 {
 	const int32_t most = RTE_MIN(empw_room(ring, tx_free_slots(ring)), (int32_t)count);
 	const struct empw empw =
-		most > 0 ? write_empw(ring, packets, most, false) : (struct empw){0};
+		most > 0 ? write_empw(ring, packets, most, ring->offloads, true) : (struct empw){0};
 
 	if (empw.packets != 0) {
 		commit_empw(ring, empw);
@@ -79,22 +79,57 @@ static __rte_always_inline uint32_t send_empw_by_length(struct tx_ring *ring,
 	return send_empw_inline(ring, packets, count);
 }
 
+static __rte_always_inline bool must_leave_fast_path(const struct tx_ring *ring, uint32_t count)
+{
+	const uint32_t held = ring->head.packets - ring->tail.packets;
+
+	return unlikely((int32_t)count > empw_room(ring, ring->size - held)) ||
+	       unlikely(rte_seqcount_read_retry(&ring->mr_table->generation, ring->generation));
+}
+
 /* It calls no function, unless the burst turns out not to fit one eMPW. */
 static __rte_noinline uint16_t send_fast(struct tx_ring *ring, struct rte_mbuf **packets,
 					 uint32_t count)
 {
-	const uint32_t held = ring->head.packets - ring->tail.packets;
 	struct empw empw;
 
-	if (unlikely((int32_t)count > empw_room(ring, ring->size - held)) ||
-	    unlikely(rte_seqcount_read_retry(&ring->mr_table->generation, ring->generation)))
+	if (must_leave_fast_path(ring, count))
 		return send_in_batches(ring, packets, count);
-	empw = write_empw(ring, packets, count, true);
+	empw = write_empw(ring, packets, count, 0, false);
 	if (unlikely(empw.packets != count))
 		return send_in_batches(ring, packets, count);
 	commit_empw(ring, empw);
 	finish_burst(ring, empw.wqe, false);
 	return count;
+}
+
+/* Like send_fast(), for packets that ask only for checksums. The NIC must parse their tunnels. */
+static __rte_noinline uint16_t send_checksums_fast(struct tx_ring *ring, struct rte_mbuf **packets,
+						   uint32_t count)
+{
+	const uint64_t flags = packets[0]->ol_flags & ring->offloads;
+	struct empw empw;
+
+	if (must_leave_fast_path(ring, count))
+		return send_in_batches(ring, packets, count);
+	empw = write_empw(ring, packets, count, ring->offloads, false);
+	if (unlikely(empw.packets != count))
+		return send_in_batches(ring, packets, count);
+	if (flags & TX_TUNNEL_FLAGS)
+		empw.wqe->cs_flags = inner_cs_flags(wqe_cs_flags(flags), flags);
+	commit_empw(ring, empw);
+	finish_burst(ring, empw.wqe, false);
+	return count;
+}
+
+static __rte_noinline uint16_t send_tunnel_fast(struct tx_ring *ring, struct rte_mbuf **packets,
+						uint32_t count)
+{
+	const struct tx_tunnel *named = tx_tunnel_of(packets[0]->ol_flags);
+
+	return likely(count_parsed_as_named(ring, named, packets, count) == count)
+		       ? send_checksums_fast(ring, packets, count)
+		       : send_in_batches(ring, packets, count);
 }
 
 /* Some cards need the L2 header inline, and so does inserting a VLAN tag in software. */
@@ -510,22 +545,26 @@ static __rte_always_inline uint32_t send_tunnel_checksums(struct tx_ring *ring,
 {
 	const uint32_t first = ring->head.wqebbs,
 		       tag_size = flags & RTE_MBUF_F_TX_VLAN ? RTE_VLAN_HLEN : 0;
+	uint32_t alike = count_parsed(ring, packets, count), sent = 0, taken;
 	struct swp swp = {0};
-	uint32_t taken;
 
-	if (unlikely(!nic_parses(ring, flags))) {
+	if (unlikely(alike == 0)) {
 		if (wqe_cs_flags(flags) != 0 &&
 		    !(ring->software_parser && swp_from_mbuf(&swp, packets[0], tag_size)))
 			return tx_finish_packet(ring, packets[0], DROPPED);
-		count = count_same_swp(ring, packets, count);
+		alike = count_same_swp(ring, packets, count);
 	}
-	/* Linux and net_mlx5 disagree on whether the offsets count a tag that the NIC inserts. */
-	if (unlikely(swp.offsets.inner_l3 != 0) && tag_size != 0)
-		taken = write_slow_path_wqes(ring, packets, count, flags, false, true);
-	else
-		taken = send_batch(ring, packets, count, flags, may_inline);
+	do {
+		flags = packets[sent]->ol_flags & ring->offloads;
+		/* Linux and net_mlx5 disagree on whether offsets count a tag that the NIC adds. */
+		taken = unlikely(swp.offsets.inner_l3 != 0) && tag_size != 0
+				? write_slow_path_wqes(ring, packets + sent, alike - sent, flags,
+						       false, true)
+				: send_batch(ring, packets + sent, alike - sent, flags, may_inline);
+		sent += taken;
+	} while (sent < alike && taken != 0 && is_in_tunnel_batch(ring, packets[sent]));
 	move_checksums_inwards(ring, first, swp);
-	return taken;
+	return sent;
 }
 
 static __rte_noinline uint32_t send_tunnel_batch(struct tx_ring *ring, struct rte_mbuf **packets,
@@ -570,8 +609,13 @@ static __rte_noinline uint16_t send_inline_fast(struct tx_ring *ring, struct rte
 static __rte_always_inline uint16_t link_send_burst(struct tx_ring *ring, struct rte_mbuf **packets,
 						    uint32_t count)
 {
-	if (ring->fast_path)
+	if (ring->fast_path == TX_FAST_PLAIN)
 		return send_fast(ring, packets, count);
+	if (ring->fast_path == TX_FAST_CHECKSUMS && packets[0]->nb_segs == 1 &&
+	    !(packets[0]->ol_flags & RTE_MBUF_F_TX_TCP_SEG))
+		return packets[0]->ol_flags & ring->offloads & TX_TUNNEL_FLAGS
+			       ? send_tunnel_fast(ring, packets, count)
+			       : send_checksums_fast(ring, packets, count);
 	return ring->max_inline != 0 ? send_inline_fast(ring, packets, count)
 				     : send_in_batches(ring, packets, count);
 }

@@ -67,8 +67,11 @@ bool tx_find_range(struct tx_ring *ring, uintptr_t address, uint32_t length)
 void tx_expect_two_ranges(struct tx_ring *ring, uint8_t batches)
 {
 	ring->mixed_batches = batches;
-	ring->fast_path = batches == 0 && ring->multi_packet && ring->offloads == 0 &&
-			  ring->max_inline == 0 && ring->max_packets == ring->size;
+	if (batches != 0 || !ring->multi_packet || ring->max_inline != 0 ||
+	    ring->max_packets != ring->size || ring->offloads & RTE_MBUF_F_TX_VLAN)
+		ring->fast_path = TX_NOT_FAST;
+	else
+		ring->fast_path = ring->offloads == 0 ? TX_FAST_PLAIN : TX_FAST_CHECKSUMS;
 }
 
 void tx_refresh(struct tx_ring *ring)

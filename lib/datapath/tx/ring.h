@@ -71,6 +71,13 @@ struct batch_key {
 	bool two_ranges; /* the vector code accepts the previous range too */
 };
 
+/* A fast path needs eMPW, no inlining or VLAN insertion, and packets in one range. */
+enum tx_fast_path {
+	TX_NOT_FAST,
+	TX_FAST_PLAIN, /* the ring has no offloads */
+	TX_FAST_CHECKSUMS
+};
+
 /* The fast path reads only the first four cache lines. */
 struct tx_ring {
 	uint32_t state; /* enum ring_state */
@@ -79,7 +86,7 @@ struct tx_ring {
 	struct tx_position next_tail;        /* where the next CQE moves the tail */
 	const volatile uint8_t *next_op_own; /* in that CQE */
 	uint8_t next_owner;                  /* the owner bit that the NIC will give it */
-	bool fast_path; /* eMPW, with no offloads or inlining, and packets in one range */
+	uint8_t fast_path;                   /* enum tx_fast_path */
 	bool fast_free;
 	bool write_combining;
 	uint32_t generation;     /* of `mr_table`, when `range` and `bounds` were made */

@@ -8,41 +8,8 @@
 
 #include <rte_ip.h>
 #include <rte_tcp.h>
-#include <rte_udp.h>
 
-#include "common/tunnel.h"
-#include "datapath/tx/wqe.h"
-
-#define TX_TUNNEL_INDEX(flags) \
-	(((flags)&RTE_MBUF_F_TX_TUNNEL_MASK) >> __builtin_ctzll(RTE_MBUF_F_TX_TUNNEL_MASK))
-#define TX_TUNNEL(name) [TX_TUNNEL_INDEX(RTE_MBUF_F_TX_TUNNEL_##name)]
-
-static const struct tx_tunnel {
-	uint8_t type;     /* enum qpmd_tunnel */
-	uint8_t protocol; /* behind the outer IP header, if there is only one choice */
-	uint16_t port;
-} tx_tunnels[TX_TUNNEL_INDEX(RTE_MBUF_F_TX_TUNNEL_MASK) + 1] = {
-	TX_TUNNEL(VXLAN) = {QPMD_TUNNEL_VXLAN, IPPROTO_UDP, UDP_PORT_VXLAN},
-	TX_TUNNEL(VXLAN_GPE) = {QPMD_TUNNEL_VXLAN_GPE, IPPROTO_UDP, UDP_PORT_VXLAN_GPE},
-	TX_TUNNEL(GENEVE) = {QPMD_TUNNEL_GENEVE, IPPROTO_UDP, UDP_PORT_GENEVE},
-	TX_TUNNEL(GTP) = {QPMD_TUNNEL_GTPU, IPPROTO_UDP, UDP_PORT_GTPU},
-	TX_TUNNEL(GRE) = {QPMD_TUNNEL_GRE, IPPROTO_GRE},
-	TX_TUNNEL(IPIP) = {QPMD_TUNNEL_IP},
-	TX_TUNNEL(MPLSINUDP) = {.protocol = IPPROTO_UDP},
-	TX_TUNNEL(UDP) = {.protocol = IPPROTO_UDP},
-};
-
-static inline const struct tx_tunnel *tx_tunnel_of(uint64_t flags)
-{
-	return &tx_tunnels[TX_TUNNEL_INDEX(flags)];
-}
-
-/* Whether the NIC knows the tunnel. A packet that does not name its tunnel is taken on trust. */
-static inline bool nic_parses(const struct tx_ring *ring, uint64_t flags)
-{
-	return TX_TUNNEL_INDEX(flags) == 0 ||
-	       ring->parsed_tunnels & 1u << tx_tunnel_of(flags)->type;
-}
+#include "datapath/tx/parsed_tunnels.h"
 
 /* Where an mbuf says that its headers start, in a frame that has gained `tag_size` bytes. */
 struct header_offsets {
@@ -120,19 +87,22 @@ static __rte_always_inline uint8_t swp_cs_mask(uint8_t swp_flags)
 		 (swp_flags & MLX5_ETH_WQE_SWP_INNER_L3_IPV6 ? MLX5_ETH_WQE_L3_INNER_CSUM : 0));
 }
 
+/* Turns `cs_flags` for a plain packet into those for the inner headers of a tunnel. */
+static __rte_always_inline uint8_t inner_cs_flags(uint8_t plain, uint64_t ol_flags)
+{
+	return plain / (MLX5_ETH_WQE_L3_CSUM / MLX5_ETH_WQE_L3_INNER_CSUM) |
+	       (ol_flags & RTE_MBUF_F_TX_OUTER_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0);
+}
+
 /* Makes the checksums of the WQEs from WQEBB `first` on apply to the inner headers. */
 static inline void move_checksums_inwards(struct tx_ring *ring, uint32_t first, struct swp swp)
 {
-	const uint8_t outer =
-		ring->tunnel & RTE_MBUF_F_TX_OUTER_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0;
+	const uint64_t tunnel = ring->tunnel;
 
 	while (first != ring->head.wqebbs) {
 		struct send_wqe *wqe = tx_wqe(ring, first);
 
-		wqe->cs_flags =
-			(wqe->cs_flags / (MLX5_ETH_WQE_L3_CSUM / MLX5_ETH_WQE_L3_INNER_CSUM) |
-			 outer) &
-			swp_cs_mask(swp.flags);
+		wqe->cs_flags = inner_cs_flags(wqe->cs_flags, tunnel) & swp_cs_mask(swp.flags);
 		wqe->swp_offsets = swp.offsets;
 		wqe->swp_flags = swp.flags;
 		first += wqe_wqebbs(wqe->ds);
@@ -145,11 +115,6 @@ enum {
 
 /* An mbuf's lengths can be odd, so the headers are read byte by byte. */
 #define IPV4_FIELD(ip, name) (&(ip)[offsetof(struct rte_ipv4_hdr, name)])
-
-static __rte_always_inline uint16_t load_be16(const uint8_t *bytes)
-{
-	return bytes[0] << 8 | bytes[1];
-}
 
 static __rte_always_inline bool is_whole_ipv4(const uint8_t *ip)
 {
@@ -178,20 +143,6 @@ static inline int protocol_behind(const uint8_t *ip, uint32_t size)
 	return ip[0] >> 4 == 6 && at == size ? protocol : NOT_IP;
 }
 
-/* Whether a NIC without a software parser knows the tunnel that starts at `l4`. */
-static inline bool is_parsed_tunnel(const struct tx_ring *ring, int protocol, const uint8_t *l4)
-{
-	const struct tx_tunnel *tunnel = tx_tunnel_of(ring->tunnel);
-
-	if (!(ring->parsed_tunnels & 1u << tunnel->type))
-		return false;
-	if (tunnel->type == QPMD_TUNNEL_IP)
-		return protocol == IPPROTO_IPIP || protocol == IPPROTO_IPV6;
-	return protocol == tunnel->protocol &&
-	       (protocol != IPPROTO_UDP ||
-		load_be16(l4 + offsetof(struct rte_udp_hdr, dst_port)) == tunnel->port);
-}
-
 /*
  * Finishes a TSO WQE for the headers in `frame`. A NIC that finds no TCP header there may fail the
  * queue, so this returns false unless the mbuf's lengths agree with those headers. It also refuses
@@ -215,7 +166,7 @@ static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, st
 	wqe->cs_flags =
 		MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L3_INNER_CSUM | MLX5_ETH_WQE_L4_INNER_CSUM;
 	if (unlikely(!ring->software_parser))
-		return is_parsed_tunnel(ring, protocol, frame + at.outer_l4);
+		return nic_parses(ring, protocol, load_be16(frame + at.outer_l4 + PORT_OFFSET));
 	if (unlikely(!swp_set(
 		    &swp, at,
 		    (frame[at.outer_l3] >> 4 == 6 ? MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 : 0) |
@@ -255,8 +206,7 @@ static __rte_always_inline bool same_tunnel_headers(const struct tx_ring *ring,
 						    struct header_offsets at, const uint8_t *a,
 						    const uint8_t *b)
 {
-	/* The version, the header length, the fragment offset, and the protocol of either version.
-	 */
+	/* The version, header length and fragment offset, and the protocol of either version. */
 	const ip_start decisive = {RTE_BE64(0xff0000000000ffff), RTE_BE64(0x00ff000000000000)},
 		       difference = (ip_difference(a, b, at.outer_l3) |
 				     ip_difference(a, b, at.inner_l3)) &
@@ -265,8 +215,7 @@ static __rte_always_inline bool same_tunnel_headers(const struct tx_ring *ring,
 	return likely((difference[0] | difference[1]) == 0) &&
 	       same_bytes(a, b, at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off), 1) &&
 	       (likely(ring->software_parser) ||
-		same_bytes(a, b, at.outer_l4 + offsetof(struct rte_udp_hdr, dst_port),
-			   sizeof(rte_be16_t)));
+		same_bytes(a, b, at.outer_l4 + PORT_OFFSET, sizeof(rte_be16_t)));
 }
 
 #endif
