@@ -90,19 +90,23 @@ static size_t write_headers(uint8_t *to, uint16_t length, bool tunnel)
 void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t count)
 {
 	const unsigned int features = bench->workload.features;
-	const uint16_t length = bench->workload.size - RTE_ETHER_CRC_LEN;
-	uint8_t headers[OUTER_HEADERS + sizeof(struct headers)];
-	const size_t size = write_headers(headers, length, features & TUNNEL);
+	const uint16_t lengths[] = {bench->workload.size - RTE_ETHER_CRC_LEN, FIRST_SEGMENT};
+	uint8_t headers[RTE_DIM(lengths)][OUTER_HEADERS + sizeof(struct headers)];
+	const size_t size = write_headers(headers[0], lengths[0], features & TUNNEL);
 
+	write_headers(headers[1], lengths[1], features & TUNNEL);
 	for (uint16_t i = 0; i < count; i++) {
-		const bool chain = features & CHAINS && !(features & MIXED_TSO && i % 3 == 0);
-		const uint16_t first = chain ? FIRST_SEGMENT : length;
+		const bool is_short = features & SHORT_BETWEEN && i % 2 != 0,
+			   chain = features & CHAINS && !(features & MIXED_TSO && i % 3 == 0);
+		const uint16_t length = lengths[is_short], first = chain ? FIRST_SEGMENT : length;
 
 		packets[i] = take(bench->pools[i % 2], first);
-		rte_memcpy(rte_pktmbuf_mtod(packets[i], void *), headers, size);
+		memcpy(rte_pktmbuf_mtod(packets[i], void *), headers[is_short], size);
 		if (first < length)
 			rte_pktmbuf_chain(packets[i], take(bench->pools[0], length - first));
 		ask_for_offloads(features, packets[i]);
+		if (is_short)
+			packets[i]->ol_flags &= ~RTE_MBUF_F_TX_TCP_SEG;
 		if (features & MIXED_TSO)
 			packets[i]->tso_segsz -= i % 5 * MSS_STEP;
 		if (bench->checks)

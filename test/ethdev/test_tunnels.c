@@ -519,6 +519,77 @@ TEST(offload_tso_drops_wrong_packets_between_right_ones)
 	}
 }
 
+enum kind {
+	SEGMENTED,
+	SPOILED,
+	SHORT,
+	UNTUNNELED,
+	KINDS
+};
+
+static struct rte_mbuf *request_kind(struct tunneled *from, enum kind kind)
+{
+	const uint32_t segment = rte_rand_max(3) == 0 ? 200 : 0;
+	struct rte_mbuf *packet;
+
+	if (kind == SHORT || kind == UNTUNNELED) {
+		from->inner.length = 80 + rte_rand_max(300);
+		return kind == SHORT ? request(from, segment)
+				     : frame_packet(&from->inner, pool, segment);
+	}
+	*from = large(*from);
+	packet = request_tso(from, segment);
+	if (kind == SPOILED)
+		spoil_tso(packet, from, rte_rand());
+	return packet;
+}
+
+static void expect_kind(const struct tunneled *from, enum kind kind)
+{
+	struct rte_mbuf *packet;
+	struct image expected;
+
+	if (kind == SEGMENTED)
+		expect_segments(from);
+	if (kind == SEGMENTED || kind == SPOILED)
+		return;
+	assert_soon(rte_eth_rx_burst(PORT, 0, &packet, 1) == 1);
+	draw(&expected, from, from->vlan);
+	if (kind == SHORT)
+		assert_image(packet, &expected);
+	else
+		assert_frame(packet, &from->inner);
+	rte_pktmbuf_free(packet);
+}
+
+/* As a TCP stack sends them, with ACKs between its TSO packets. */
+TEST(offload_tso_and_other_packets_take_turns_in_a_burst)
+{
+	uint64_t spoiled = 0;
+
+	start_with_tso();
+	for (uint64_t round = check_count(60, 3000); round > 0; round--) {
+		const struct tunneled usual = random_tunneled();
+		struct tunneled sent[2 * TSO_BURST];
+		struct rte_mbuf *packets[RTE_DIM(sent)];
+		enum kind kinds[RTE_DIM(sent)];
+
+		for (uint32_t i = 0; i < RTE_DIM(sent); i++) {
+			sent[i] = rte_rand_max(6) == 0 ? random_tunneled() : usual;
+			sent[i].inner.serial = i;
+			kinds[i] = rte_rand_max(2) == 0 ? rte_rand_max(KINDS) : i % 2 * SHORT;
+			packets[i] = request_kind(&sent[i], kinds[i]);
+			spoiled += kinds[i] == SPOILED;
+		}
+		port_send(packets, RTE_DIM(packets));
+		for (uint32_t i = 0; i < RTE_DIM(sent); i++)
+			expect_kind(&sent[i], kinds[i]);
+	}
+	assert_int_equal(port_stats().oerrors, spoiled);
+	assert_int_equal(port_stats().opackets, port_stats().ipackets);
+	assert_int_equal(port_stats().obytes, port_stats().ibytes);
+}
+
 TEST(offload_checksums_with_wrong_lengths_fail_no_queue)
 {
 	uint64_t sent = 0;
@@ -689,6 +760,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_tso_in_gtp_is_dropped_since_its_length_would_be_wrong),
 	PORT_TEST(offload_only_the_standard_port_can_be_given_to_a_tunnel),
 	PORT_TEST(offload_tso_drops_wrong_packets_between_right_ones),
+	PORT_TEST(offload_tso_and_other_packets_take_turns_in_a_burst),
 	PORT_TEST(offload_checksums_with_wrong_lengths_fail_no_queue),
 	PORT_TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums),
 	PORT_TEST(offload_checksums_are_right_for_one_packet_on_another_port_anywhere_in_a_burst),

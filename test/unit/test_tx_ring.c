@@ -271,7 +271,8 @@ enum habit {
 	ANY_POOL = 32,
 	SHARED = 64,
 	TWO_POOLS = 128,
-	HABITS = 256
+	INTERLEAVED = 256, /* each packet has only some of the habits that decide its kind of WQE */
+	HABITS = 512
 };
 
 static struct rte_mbuf *allocate(unsigned int habits)
@@ -379,7 +380,11 @@ static void send_some(burst_fn *burst, unsigned int allowed)
 			habits = rte_rand_max(HABITS);
 			habits &= rte_rand_max(HABITS);
 		}
-		packets[i] = random_packet(frame, habits & allowed);
+		packets[i] = random_packet(
+			frame, habits & allowed &
+				       ~(habits & INTERLEAVED ? rte_rand() & (CHAINED | TAGGED |
+									      SUMMED | SEGMENTED)
+							      : 0));
 		bench.given += frame->length != 0;
 		bench.errors += frame->length == 0;
 	}

@@ -39,6 +39,11 @@ static __rte_noinline void hold_or_free(struct tx_ring *ring, struct rte_mbuf *c
 	struct rte_mbuf *inlined[TX_BATCH],
 		**slots = &ring->mbufs[ring->head.packets & (ring->size - 1)];
 
+	if (held == count) {
+		copy_pointers(slots, packets, count);
+		tx_hold(ring, count);
+		return;
+	}
 	copy_pointers(inlined, packets, count);
 	for (size_t i = held; i-- > 0;) {
 		slots[i] = *places[i];
@@ -156,23 +161,55 @@ static __rte_always_inline uint8_t *fill_empw(struct tx_ring *ring, struct inlin
 	return dseg;
 }
 
+static __rte_always_inline struct wqe_batch wqes_at_head(const struct tx_ring *ring,
+							 uint32_t opcode)
+{
+	void *const first = tx_wqe(ring, ring->head.wqebbs);
+
+	return (struct wqe_batch){
+		first, first,
+		.ctrl = rte_be_to_cpu_64(wqe_ctrl(ring->head.wqebbs, opcode, ring->sqn, 0))};
+}
+
+static __rte_always_inline struct inline_batch
+inline_batch_begin(const struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
+		   struct rte_mbuf **places[TX_BATCH])
+{
+	return (struct inline_batch){
+		.places = places,
+		.next = packets,
+		.end = packets + RTE_MIN(RTE_MIN(count, (uint32_t)TX_BATCH), tx_free_slots(ring)),
+	};
+}
+
+/* Adds the finished WQEs to the ring, and returns the number of their packets. */
+static __rte_always_inline uint32_t inline_batch_end(struct tx_ring *ring,
+						     const struct wqe_batch *wqes,
+						     const struct inline_batch *batch,
+						     struct rte_mbuf **packets,
+						     struct rte_mbuf **const *places)
+{
+	const uint32_t count = batch->next - packets;
+
+	tx_wrap(ring, wqes->next);
+	batch_end(ring, wqes, NULL, 0, batch->bytes);
+	ring->packets += count;
+	if (batch->places != places)
+		hold_or_free(ring, packets, count, places, batch->places - places);
+	else
+		free_inlined(ring, packets, count);
+	return count;
+}
+
 /* Takes the leading packets that are one mbuf each, in as many eMPWs as they need. */
 static __rte_always_inline uint32_t write_inline_empws(struct tx_ring *ring,
 						       struct rte_mbuf **packets, uint32_t count,
 						       const uint64_t offloads)
 {
-	uint8_t *const first = (uint8_t *)tx_wqe(ring, ring->head.wqebbs);
 	const uint8_t *const sq_end = tx_sq_end(ring), *const limit = tx_free_end(ring);
-	struct wqe_batch wqes = {
-		first, first,
-		.ctrl = rte_be_to_cpu_64(
-			wqe_ctrl(ring->head.wqebbs, MLX5_OPCODE_ENHANCED_MPSW, ring->sqn, 0))};
+	struct wqe_batch wqes = wqes_at_head(ring, MLX5_OPCODE_ENHANCED_MPSW);
 	struct rte_mbuf **places[TX_BATCH];
-	struct inline_batch batch = {
-		.places = places,
-		.next = packets,
-		.end = packets + RTE_MIN(RTE_MIN(count, (uint32_t)TX_BATCH), tx_free_slots(ring)),
-	};
+	struct inline_batch batch = inline_batch_begin(ring, packets, count, places);
 
 	while (batch.next < batch.end && likely((uint8_t *)wqes.next < sq_end)) {
 		const uint64_t flags = (*batch.next)->ol_flags & offloads;
@@ -189,15 +226,7 @@ static __rte_always_inline uint32_t write_inline_empws(struct tx_ring *ring,
 		ring->last = wqes.next;
 		batch_advance(&wqes, RTE_PTR_DIFF(end, wqe) / MLX5_SEND_WQE_DS);
 	}
-	count = batch.next - packets;
-	tx_wrap(ring, wqes.next);
-	batch_end(ring, &wqes, NULL, 0, batch.bytes);
-	ring->packets += count;
-	if (batch.places != places)
-		hold_or_free(ring, packets, count, places, batch.places - places);
-	else
-		free_inlined(ring, packets, count);
-	return count;
+	return inline_batch_end(ring, &wqes, &batch, packets, places);
 }
 
 static __rte_noinline uint32_t write_plain_inline_empws(struct tx_ring *ring,

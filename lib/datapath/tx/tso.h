@@ -60,7 +60,41 @@ struct tso_layout {
 	size_t dsegs;              /* their offset in the WQE */
 	uint32_t nb_segs;          /* of the longest chain */
 	uint32_t mss, max_payload; /* of the first packet */
+	uint32_t max_mss;
 };
+
+/* Works out the layout of a packet, all but its `nb_segs`. False if it cannot begin a run. */
+static __rte_always_inline bool find_layout(const struct tx_ring *ring,
+					    const struct rte_mbuf *first, struct tso_layout *layout,
+					    const bool tunnel)
+{
+	const uint32_t header = tso_header_size(first, tunnel);
+
+	*layout = (struct tso_layout){
+		.header = header,
+		.dsegs = (size_t)header_ds(header) * MLX5_SEND_WQE_DS,
+		.mss = first->tso_segsz,
+		.max_payload = tso_max_payload(ring, first, header, 0),
+		.max_mss = ring->max_frame - header,
+	};
+	tx_init_wqe(&layout->wqe, 0);
+	begin_inline_header(&layout->wqe, header);
+	return likely(header >= COPY_CHUNK) && likely(header <= first->data_len) &&
+	       likely(layout->max_payload != 0) &&
+	       likely(finish_tso(ring, &layout->wqe, first,
+				 rte_pktmbuf_mtod(first, const uint8_t *), 0, tunnel));
+}
+
+/* Whether a packet has its headers laid out like `first`, whose offsets are `at`. */
+static __rte_always_inline bool
+same_layout(const struct tx_ring *ring, const struct rte_mbuf *packet, const struct rte_mbuf *first,
+	    uint32_t header, struct header_offsets at, const bool tunnel, const bool uniform)
+{
+	return likely(same_lengths(packet, first, uniform)) && likely(packet->data_len >= header) &&
+	       (!tunnel ||
+		likely(same_tunnel_headers(ring, at, rte_pktmbuf_mtod(first, const uint8_t *),
+					   rte_pktmbuf_mtod(packet, const uint8_t *))));
+}
 
 /*
  * How many of the leading packets have their headers laid out like the first, or 0 if one of them
@@ -86,16 +120,40 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 		const struct rte_mbuf *packet = *next;
 
 		if (unlikely((packet->ol_flags & tested) != flags) ||
-		    unlikely(!same_lengths(packet, first, uniform)) ||
-		    unlikely(packet->data_len < header) ||
-		    (tunnel && unlikely(!same_tunnel_headers(
-				       ring, at, rte_pktmbuf_mtod(first, const uint8_t *),
-				       rte_pktmbuf_mtod(packet, const uint8_t *)))))
+		    unlikely(!same_layout(ring, packet, first, header, at, tunnel, uniform)))
 			break;
 		most_chained = RTE_MAX(most_chained, cursor_at(packet, 0).more);
 	}
 	layout->nb_segs = 1 + (uniform ? cursor_at(first, 0).more : most_chained);
 	return header_ds(header) + layout->nb_segs <= WQE_MAX_DS ? next - packets : 0;
+}
+
+/*
+ * Writes all of a packet's WQE but its `ctrl`, and adds to `payload`. Returns the WQE's end, or
+ * NULL if the packet has a wrong length or MSS, or is in other memory than the last ones.
+ */
+static __rte_always_inline const void *
+write_by_layout(struct tx_ring *ring, struct send_wqe *wqe, const struct rte_mbuf *packet,
+		uint32_t nb_segs, const struct tso_layout *layout, uint32_t *payload,
+		const size_t chunk, const bool uniform)
+{
+	const uint8_t *frame = rte_pktmbuf_mtod(packet, const uint8_t *);
+	struct mlx5_wqe_data_seg *const dsegs = RTE_PTR_ADD(wqe, layout->dsegs);
+	const uint32_t mss = packet->tso_segsz;
+	const void *end =
+		write_chain_dsegs(ring, dsegs, (struct cursor){packet, layout->header, nb_segs - 1},
+				  WHOLE_CHAIN, payload, false);
+
+	if (unlikely(end == NULL) || unlikely(*payload - 1 >= layout->max_payload) ||
+	    (!uniform && unlikely(mss - 1 >= layout->max_mss)))
+		return NULL;
+	/* The padding must not show what the SQ held before. */
+	memset(dsegs - 1, 0, MLX5_SEND_WQE_DS);
+	*wqe = layout->wqe;
+	if (!uniform)
+		wqe->mss = rte_cpu_to_be_16(mss);
+	copy_in_chunks(inline_bytes(wqe), frame, layout->header, chunk);
+	return end;
 }
 
 enum tso_run {
@@ -104,7 +162,6 @@ enum tso_run {
 	MIXED_RUN
 };
 
-/* Stops at a packet with a wrong length or MSS, or in other memory than the last ones. */
 static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct rte_mbuf **packets,
 						    uint32_t count, const struct tso_layout *layout,
 						    const size_t chunk, const enum tso_run run)
@@ -113,31 +170,21 @@ static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct
 	const uint32_t most_segs = chains ? layout->nb_segs : 1;
 	const size_t most_ds = header_ds(layout->header) + most_segs;
 	struct wqe_batch batch = batch_begin(ring, count, MLX5_OPCODE_TSO, wqe_wqebbs(most_ds));
-	const uint32_t max_mss = ring->max_frame - layout->header;
 	uint64_t payloads = 0;
 	uint32_t more_frames = 0, mbufs = 0;
 	size_t taken = 0;
 
 	for (; taken < batch.max_packets; taken++) {
 		const struct rte_mbuf *packet = packets[taken];
-		const uint8_t *frame = rte_pktmbuf_mtod(packet, const uint8_t *);
-		struct mlx5_wqe_data_seg *const dsegs = RTE_PTR_ADD(batch.next, layout->dsegs);
 		const uint32_t nb_segs = uniform ? most_segs : packet->nb_segs;
 		const uint32_t mss = uniform ? layout->mss : packet->tso_segsz;
 		uint32_t payload = 0;
-		const struct mlx5_wqe_data_seg *end = write_chain_dsegs(
-			ring, dsegs, (struct cursor){packet, layout->header, nb_segs - 1},
-			WHOLE_CHAIN, &payload, false);
+		const void *end = write_by_layout(ring, batch.next, packet, nb_segs, layout,
+						  &payload, chunk, uniform);
 
-		if (unlikely(end == NULL) || unlikely(payload - 1 >= layout->max_payload) ||
-		    (!uniform && unlikely(mss - 1 >= max_mss)))
+		if (unlikely(end == NULL))
 			break;
-		/* The padding must not show what the SQ held before. */
-		memset(dsegs - 1, 0, MLX5_SEND_WQE_DS);
-		ring->last = memcpy(batch.next, &layout->wqe, sizeof(layout->wqe));
-		if (!uniform)
-			((struct send_wqe *)batch.next)->mss = rte_cpu_to_be_16(mss);
-		copy_in_chunks(inline_bytes(batch.next), frame, layout->header, chunk);
+		ring->last = batch.next;
 		more_frames += (payload - 1) / mss;
 		payloads += payload;
 		mbufs += nb_segs;
@@ -187,23 +234,10 @@ static __rte_always_inline uint32_t write_tso_run(struct tx_ring *ring, struct r
 						  uint32_t count, const bool tunnel)
 {
 	const bool uniform = may_begin_tso_run(packets, count, true);
-	const struct rte_mbuf *first = packets[0];
-	const uint32_t header = tso_header_size(first, tunnel);
-	struct tso_layout layout = {
-		.header = header,
-		.dsegs = (size_t)header_ds(header) * MLX5_SEND_WQE_DS,
-		.mss = first->tso_segsz,
-		.max_payload = tso_max_payload(ring, first, header, 0),
-	};
+	struct tso_layout layout;
 
-	if (!uniform && !may_begin_tso_run(packets, count, false))
-		return 0;
-	tx_init_wqe(&layout.wqe, 0);
-	begin_inline_header(&layout.wqe, header);
-	if (unlikely(header < COPY_CHUNK) || unlikely(header > first->data_len) ||
-	    unlikely(layout.max_payload == 0) ||
-	    unlikely(!finish_tso(ring, &layout.wqe, first, rte_pktmbuf_mtod(first, const uint8_t *),
-				 0, tunnel)))
+	if ((!uniform && !may_begin_tso_run(packets, count, false)) ||
+	    !find_layout(ring, packets[0], &layout, tunnel))
 		return 0;
 	if (uniform) {
 		count = count_same_layout(ring, packets, count, &layout, tunnel, true);

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * One loop for a burst in which kinds of packet alternate, as a TCP stack's TSO packets and ACKs
+ * do. It writes the same WQEs as the loops for each kind, but those take too long to start and to
+ * finish for a batch of one or two packets. It needs a card with eMPW.
+ */
+#ifndef QPMD_DATAPATH_TX_INTERLEAVED_H
+#define QPMD_DATAPATH_TX_INTERLEAVED_H
+
+#include "datapath/tx/general.h"
+#include "datapath/tx/inline.h"
+
+enum {
+	SHORT_BATCH = 4 /* after a batch of fewer packets, this loop takes over */
+};
+
+/* The burst's first TSO packet in a tunnel. Comparing others with it is quicker than parsing them.
+ */
+struct known_tso {
+	const struct rte_mbuf *packet;
+	uint64_t flags; /* those that the ring obeys, or 0 until there is such a packet */
+	struct header_offsets at;
+	struct tso_layout layout;
+};
+
+static __rte_noinline void learn_tso(const struct tx_ring *ring, const struct rte_mbuf *packet,
+				     uint64_t flags, struct known_tso *known)
+{
+	if (may_have_extension_headers(packet) || !find_layout(ring, packet, &known->layout, true))
+		return;
+	known->packet = packet;
+	known->flags = flags;
+	known->at = header_offsets(packet, 0);
+}
+
+/* Its outcome is NO_ROOM unless the packet has the known one's layout. */
+static __rte_always_inline struct written write_known_tso(struct tx_ring *ring,
+							  struct send_wqe *wqe, const void *limit,
+							  const struct rte_mbuf *packet,
+							  const struct known_tso *known)
+{
+	const struct tso_layout *layout = &known->layout;
+	const size_t nb_segs = 1 + cursor_at(packet, 0).more,
+		     size = layout->dsegs + nb_segs * MLX5_SEND_WQE_DS;
+	uint32_t payload = 0, frames;
+	const void *end;
+
+	if (unlikely(!same_layout(ring, packet, known->packet, layout->header, known->at, true,
+				  false)) ||
+	    unlikely(size > WQE_MAX_SIZE) || unlikely(RTE_PTR_ADD(wqe, size) > limit))
+		return (struct written){NO_ROOM};
+	end = write_by_layout(ring, wqe, packet, nb_segs, layout, &payload, COPY_CHUNK, false);
+	if (unlikely(end == NULL))
+		return (struct written){NO_ROOM};
+	frames = (payload - 1) / packet->tso_segsz + 1;
+	return (struct written){QUEUED, frames, payload + frames * layout->header,
+				RTE_PTR_DIFF(end, wqe) / MLX5_SEND_WQE_DS};
+}
+
+static __rte_always_inline struct written write_tso_wqe(struct tx_ring *ring, struct send_wqe *wqe,
+							const void *limit,
+							const struct rte_mbuf *packet,
+							uint64_t flags, struct known_tso *known)
+{
+	struct written written = {NO_ROOM};
+
+	if (unlikely(flags & RTE_MBUF_F_TX_VLAN))
+		return written;
+	if (!(flags & TX_TUNNEL_FLAGS))
+		return write_wqe(ring, wqe, limit, packet, flags, (struct wqe_form){true, true});
+	ring->tunnel = flags & TX_TUNNEL_FLAGS;
+	if (unlikely(known->flags == 0))
+		learn_tso(ring, packet, flags, known);
+	if (likely(flags == known->flags))
+		written = write_known_tso(ring, wqe, limit, packet, known);
+	return likely(written.outcome == QUEUED)
+		       ? written
+		       : write_wqe(ring, wqe, limit, packet, flags,
+				   (struct wqe_form){true, true, .tunnel_tso = true});
+}
+
+/* For a chain, or a packet that needs a tag. It does not take those that must go inline. */
+static __rte_always_inline struct written write_send_wqe(struct tx_ring *ring, struct send_wqe *wqe,
+							 const void *limit,
+							 const struct rte_mbuf *packet,
+							 uint64_t flags)
+{
+	const bool tagged = flags & RTE_MBUF_F_TX_VLAN;
+
+	if (packet->pkt_len <= ring->max_inline_send)
+		return (struct written){NO_ROOM};
+	return tagged && !ring->wqe_vlan_insert ? write_wqe(ring, wqe, limit, packet, flags,
+							    (struct wqe_form){true, .tagged = true})
+						: write_wqe(ring, wqe, limit, packet, flags,
+							    (struct wqe_form){.tagged = tagged});
+}
+
+/* Corrects the WQE of packets without TSO, if they are in a tunnel. False if the NIC might not
+ * parse them. */
+static __rte_always_inline bool finish_checksums(const struct tx_ring *ring, struct send_wqe *wqe,
+						 struct rte_mbuf *const *packets, size_t count,
+						 uint64_t flags)
+{
+	if (!(flags & TX_TUNNEL_FLAGS))
+		return true;
+	wqe->cs_flags = inner_cs_flags(wqe_cs_flags(flags), flags);
+	return likely(count_parsed_as_named(ring, tx_tunnel_of(flags), packets, count) == count);
+}
+
+/* Writes an eMPW for the next packets, and moves `batch` past them. Returns its `ds`, or 0. */
+static __rte_always_inline size_t write_short_empw(struct tx_ring *ring, struct send_wqe *wqe,
+						   const uint8_t *limit, struct inline_batch *batch,
+						   uint64_t flags)
+{
+	struct inline_batch after = *batch;
+	const uint8_t *end = fill_empw(ring, &after, (uint8_t *)(wqe + 1),
+				       RTE_MIN((const uint8_t *)wqe + WQE_MAX_SIZE, limit),
+				       ring->offloads, flags);
+
+	if (unlikely(after.next == batch->next))
+		return 0;
+	tx_init_wqe(wqe, wqe_cs_flags(flags));
+	if (!finish_checksums(ring, wqe, batch->next, after.next - batch->next, flags))
+		return 0;
+	*batch = after;
+	return RTE_PTR_DIFF(end, wqe) / MLX5_SEND_WQE_DS;
+}
+
+/* Stops at a packet that is bad or of a rare form, and leaves that to the other loops. */
+static __rte_noinline uint32_t send_interleaved(struct tx_ring *ring, struct rte_mbuf **packets,
+						uint32_t count)
+{
+	const uint8_t *const sq_end = tx_sq_end(ring), *const limit = tx_free_end(ring);
+	struct wqe_batch wqes = wqes_at_head(ring, 0);
+	struct rte_mbuf **places[TX_BATCH];
+	struct inline_batch batch = inline_batch_begin(ring, packets, count, places);
+	uint32_t more_mbufs = 0;
+	struct known_tso known;
+
+	known.flags = 0;
+	while (batch.next < batch.end && likely((uint8_t *)wqes.next < sq_end)) {
+		const struct rte_mbuf *packet = *batch.next;
+		const uint64_t flags = packet->ol_flags & ring->offloads;
+		const bool tso = flags & RTE_MBUF_F_TX_TCP_SEG;
+		struct send_wqe *const wqe = wqes.next;
+		struct written written;
+
+		if (!tso && packet->nb_segs == 1 && !(flags & RTE_MBUF_F_TX_VLAN)) {
+			written.ds = write_short_empw(ring, wqe, limit, &batch, flags);
+			if (unlikely(written.ds == 0))
+				break;
+			batch_advance(&wqes, written.ds);
+			wqe->opcode = MLX5_OPCODE_ENHANCED_MPSW;
+		} else {
+			written = tso ? write_tso_wqe(ring, wqe, limit, packet, flags, &known)
+				      : write_send_wqe(ring, wqe, limit, packet, flags);
+			if (unlikely(written.outcome != QUEUED) ||
+			    (!tso && !finish_checksums(ring, wqe, batch.next, 1, flags)))
+				break;
+			*batch.places++ = batch.next++;
+			batch.bytes += written.bytes;
+			ring->packets += written.frames - 1;
+			more_mbufs += packet->nb_segs - 1;
+			batch_advance(&wqes, written.ds);
+			wqe->opcode = tso ? MLX5_OPCODE_TSO : MLX5_OPCODE_SEND;
+		}
+		ring->last = wqe;
+	}
+	ring->tunnel = 0;
+	count = batch.next - packets;
+	tx_count_chains(ring, count, count + more_mbufs);
+	return inline_batch_end(ring, &wqes, &batch, packets, places);
+}
+
+#endif
