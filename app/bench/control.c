@@ -74,7 +74,13 @@ static void add_800_tunnel_rules(struct bench *bench)
 static void add_800_rss_rules(struct bench *bench __rte_unused)
 {
 	for (uint16_t port = 0; port < 800; port++)
-		add_rss_rule(port);
+		add_rss_rule(port, true);
+}
+
+static void add_800_ip_rss_rules(struct bench *bench __rte_unused)
+{
+	for (uint16_t source = 0; source < 800; source++)
+		add_rss_rule(source, false);
 }
 
 static const struct {
@@ -84,7 +90,7 @@ static const struct {
 	{"probe-to-packet", probe},           {"stop-and-start", restart},
 	{"table-update", update_table},       {"800-rules", add_800_rules},
 	{"8000-rules", add_8000_rules},       {"800-tunnel-rules", add_800_tunnel_rules},
-	{"800-rss-rules", add_800_rss_rules},
+	{"800-rss-rules", add_800_rss_rules}, {"800-ip-rss-rules", add_800_ip_rss_rules},
 };
 
 void control_measure(struct bench *bench, uint32_t job, struct cost *cost)

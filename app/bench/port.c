@@ -175,14 +175,15 @@ void add_tunnel_rule(uint32_t vni, uint16_t queue_count)
 	create_rule(pattern, actions);
 }
 
-void add_rss_rule(uint16_t udp_port)
+void add_rss_rule(uint16_t number, bool only_udp)
 {
-	const struct rte_flow_item_udp udp = {.hdr.dst_port = rte_cpu_to_be_16(udp_port)};
-	const uint8_t key[40] = {1, udp_port >> 8, udp_port};
+	const struct rte_flow_item_ipv4 ip = {.hdr.src_addr = rte_cpu_to_be_32(number)};
+	const struct rte_flow_item_udp udp = {.hdr.dst_port = rte_cpu_to_be_16(number)};
+	const uint8_t key[40] = {1, number >> 8, number};
 	const struct rte_flow_item pattern[] = {
 		{RTE_FLOW_ITEM_TYPE_ETH},
-		{RTE_FLOW_ITEM_TYPE_IPV4},
-		{RTE_FLOW_ITEM_TYPE_UDP, &udp},
+		{RTE_FLOW_ITEM_TYPE_IPV4, only_udp ? NULL : &ip},
+		{only_udp ? RTE_FLOW_ITEM_TYPE_UDP : RTE_FLOW_ITEM_TYPE_VOID, &udp},
 		{RTE_FLOW_ITEM_TYPE_END},
 	};
 	const struct rte_flow_action actions[] = {

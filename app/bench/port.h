@@ -39,8 +39,8 @@ size_t heap_in_use(void);
 void add_rule(uint32_t source);
 /* Spreads one VXLAN network over the first queues, by its inner headers. */
 void add_tunnel_rule(uint32_t vni, uint16_t queue_count);
-/* Spreads one UDP port over two queues, with a key of its own. */
-void add_rss_rule(uint16_t udp_port);
+/* Spreads one UDP port, or else one IPv4 source, over two queues, with a key of its own. */
+void add_rss_rule(uint16_t number, bool only_udp);
 
 /* traffic.c: what the application does between the bursts. */
 void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t count);

@@ -43,16 +43,42 @@ static int check_hash(const struct qpmd_device *device, const struct qpmd_rss_at
 	return 0;
 }
 
-/* After so many entries the table repeats itself, so they name all its queues. */
-static uint32_t period(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
+/* The first `size` entries of the table repeat themselves after so many. */
+static uint32_t period_within(const struct qpmd_rss_attr *attr, uint32_t size)
 {
-	const uint32_t size = device->caps.rss_table_size;
 	uint32_t length = 1;
 
 	while (length < size &&
 	       memcmp(attr->table, &attr->table[length], (size - length) * sizeof(void *)) != 0)
 		length++;
 	return length;
+}
+
+/* So many entries name all the queues that the NIC uses. */
+static uint32_t period(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
+{
+	return period_within(attr, device->caps.rss_table_size);
+}
+
+/* Where in the attributes the part starts that a context keeps. */
+static size_t kept_offset(uint32_t kept_entries)
+{
+	static_assert(offsetof(struct qpmd_rss_attr, table) == 0, "the rest follows the table");
+	return (QPMD_MAX_RSS_TABLE - kept_entries) * sizeof(void *);
+}
+
+static void repeat_entries(struct qpmd_rss_attr *attr, uint32_t kept_entries)
+{
+	for (size_t i = QPMD_MAX_RSS_TABLE - kept_entries; i-- > 0;)
+		attr->table[i] = attr->table[i + kept_entries];
+}
+
+static void read_attr(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr)
+{
+	const size_t offset = kept_offset(rss->kept_entries);
+
+	memcpy(RTE_PTR_ADD(attr, offset), rss->kept_attr, sizeof(*attr) - offset);
+	repeat_entries(attr, rss->kept_entries);
 }
 
 static int check_attr(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
@@ -93,12 +119,12 @@ static struct nic_lro common_lro(const struct qpmd_device *device, const struct 
 	return lro;
 }
 
-static int check_change(const struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
+static int check_change(const struct qpmd_rss *rss, const struct qpmd_rss_attr *old,
+			const struct qpmd_rss_attr *attr)
 {
-	if (rss->attr.fixed || attr->fixed)
+	if (old->fixed || attr->fixed)
 		return FAIL(EINVAL, "a fixed RSS context cannot change: create another");
-	if (attr->inner != rss->attr.inner ||
-	    offloads_tunnels(attr) != offloads_tunnels(&rss->attr))
+	if (attr->inner != old->inner || offloads_tunnels(attr) != rss->offloads_tunnels)
 		return FAIL(EINVAL, "an RSS context cannot change between outer and inner headers: "
 				    "create another");
 	if (common_lro(rss->device, attr).max_frame < rss->lro.max_frame)
@@ -135,13 +161,16 @@ static void count_use(const struct qpmd_rss *rss, const struct qpmd_rss_attr *at
 void rss_add_flow(struct qpmd_rss *rss, enum qpmd_tunnel tunnel, int change)
 {
 	const bool had_some = rss->tunnel_flows[tunnel] != 0;
+	struct qpmd_rss_attr attr;
 
 	rss->users += change;
-	if (!offloads_tunnels(&rss->attr))
+	if (!rss->offloads_tunnels)
 		return;
 	rss->tunnel_flows[tunnel] += change;
-	if (had_some != (rss->tunnel_flows[tunnel] != 0))
-		count_tunnel(rss, &rss->attr, tunnel, change);
+	if (had_some == (rss->tunnel_flows[tunnel] != 0))
+		return;
+	read_attr(rss, &attr);
+	count_tunnel(rss, &attr, tunnel, change);
 }
 
 static int apply_in_nic(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
@@ -165,18 +194,23 @@ static int apply_in_nic(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 	return nic_rss_apply(rss->device->nic, &rss->in_nic, &conf, table);
 }
 
-static int apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
+/* `old` is NULL for a new context. */
+static int apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *old,
+		 const struct qpmd_rss_attr *attr)
 {
+	const size_t offset = kept_offset(rss->kept_entries);
 	const bool in_nic = rss->device->caps.flags & QPMD_CAP_DEVX;
 	int err;
 
 	count_use(rss, attr, 1);
 	err = in_nic ? apply_in_nic(rss, attr) : soft_rss_apply(rss, attr);
-	if (err != 0 && in_nic && rss->attr.default_queue != NULL)
-		apply_in_nic(rss, &rss->attr);
-	count_use(rss, err == 0 ? &rss->attr : attr, -1);
+	if (err != 0 && in_nic && old != NULL)
+		apply_in_nic(rss, old);
+	if (err != 0 || old != NULL)
+		count_use(rss, err == 0 ? old : attr, -1);
 	if (err == 0)
-		device_write_attr(rss->device, &rss->attr, attr, sizeof(*attr));
+		device_write_attr(rss->device, rss->kept_attr, RTE_PTR_ADD(attr, offset),
+				  sizeof(*attr) - offset);
 	return err;
 }
 
@@ -184,17 +218,22 @@ int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 {
 	CONTROL_CALL(rss->device);
 	int err = check_attr(rss->device, attr);
+	struct qpmd_rss_attr old;
 
+	read_attr(rss, &old);
 	if (err == 0)
-		err = check_change(rss, attr);
-	return err != 0 ? err : apply(rss, attr);
+		err = check_change(rss, &old, attr);
+	return err != 0 ? err : apply(rss, &old, attr);
 }
 
 static void release(struct qpmd_rss *rss)
 {
+	struct qpmd_rss_attr attr;
+
+	read_attr(rss, &attr);
 	nic_rss_destroy(rss->device->nic, rss->in_nic);
 	soft_rss_release(rss);
-	count_use(rss, &rss->attr, -1);
+	count_use(rss, &attr, -1);
 	LIST_REMOVE(rss, link);
 	rte_free(rss);
 }
@@ -202,19 +241,24 @@ static void release(struct qpmd_rss *rss)
 int rss_create(struct qpmd_device *device, const struct transport_domain *domain,
 	       const struct qpmd_rss_attr *attr, struct qpmd_rss **result)
 {
+	const uint32_t kept_entries =
+		attr->fixed ? period_within(attr, QPMD_MAX_RSS_TABLE) : QPMD_MAX_RSS_TABLE;
 	int err = check_attr(device, attr);
 	struct qpmd_rss *rss;
 
 	if (err != 0)
 		return err;
-	rss = nic_allocate(device->nic, sizeof(*rss), 0);
+	rss = nic_allocate(device->nic, sizeof(*rss) + sizeof(*attr) - kept_offset(kept_entries),
+			   0);
 	if (rss == NULL)
 		return error_no_memory("an RSS context");
 	rss->device = device;
 	rss->domain = domain;
+	rss->kept_entries = kept_entries;
+	rss->offloads_tunnels = offloads_tunnels(attr);
 	rss->lro = common_lro(device, attr);
 	LIST_INSERT_HEAD(&device->rss_contexts, rss, link);
-	err = apply(rss, attr);
+	err = apply(rss, NULL, attr);
 	if (err != 0) {
 		release(rss);
 		return err;
@@ -232,7 +276,11 @@ int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr
 
 void qpmd_query_rss(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr)
 {
-	device_read_attr(rss->device, attr, &rss->attr, sizeof(*attr));
+	const size_t offset = kept_offset(rss->kept_entries);
+
+	device_read_attr(rss->device, RTE_PTR_ADD(attr, offset), rss->kept_attr,
+			 sizeof(*attr) - offset);
+	repeat_entries(attr, rss->kept_entries);
 }
 
 int qpmd_destroy_rss(struct qpmd_rss *rss)

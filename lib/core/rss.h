@@ -7,11 +7,11 @@
 #include "core/queue.h"
 
 struct qpmd_rss {
-	struct qpmd_rss_attr attr;
 	struct qpmd_device *device;
 	const struct transport_domain *domain;
 	LIST_ENTRY(qpmd_rss) link;
 	unsigned int users; /* flows, the filter and QPs */
+	bool offloads_tunnels;
 	unsigned int
 		tunnel_flows[TUNNEL_TYPES]; /* its flows by their tunnel, if it offloads those */
 	struct nic_lro lro;                 /* that all its first queues had */
@@ -20,6 +20,13 @@ struct qpmd_rss {
 	struct soft_rss *soft;
 	struct qpmd_rxq *source;
 	struct rte_mempool *own_pool; /* of `source`, unless it can share that of the queues */
+	/*
+	 * Its struct qpmd_rss_attr, from the last `kept_entries` of the table on. The others repeat
+	 * those. The whole table would be most of the hugepage memory of a rule with its own
+	 * context.
+	 */
+	uint32_t kept_entries;
+	uint8_t kept_attr[];
 };
 
 int rss_create(struct qpmd_device *device, const struct transport_domain *domain,

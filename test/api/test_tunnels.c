@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Tunnels, groups and counters, through libqpmd's own structures. */
+/* Tunnels, groups, counters and fixed RSS contexts, through libqpmd's own structures. */
 #include <netinet/in.h>
+
+#include <rte_malloc.h>
 
 #include "device.h"
 
@@ -102,6 +104,38 @@ TEST(tunnel_flows_are_spread_by_their_inner_headers)
 	assert_refused(qpmd_check_match(device, &swapped), EINVAL, "byte order");
 }
 
+static size_t heap_in_use(void)
+{
+	struct rte_malloc_socket_stats stats;
+
+	assert_ok(rte_malloc_get_socket_stats(pool->mz->socket_id, &stats));
+	return stats.heap_allocsz_bytes;
+}
+
+TEST(rss_a_fixed_context_is_small_and_still_reports_its_whole_table)
+{
+	static const unsigned int periods[] = {1, 2, 3, 7, QPMD_MAX_RSS_TABLE};
+	struct qpmd_rss_attr attr, reported;
+	struct qpmd_rss *rss;
+
+	set_up();
+	for (size_t i = 0; i < RTE_DIM(periods); i++) {
+		const size_t before = heap_in_use();
+
+		qpmd_init_rss_attr(&attr, queues, 1);
+		attr.fixed = true;
+		for (size_t entry = periods[i] - 1; entry < QPMD_MAX_RSS_TABLE; entry += periods[i])
+			attr.table[entry] = queues[1];
+		assert_ok(qpmd_create_rss(device, &attr, &rss));
+		assert_in_range(heap_in_use() - before, 1, 1024 + periods[i] * sizeof(void *));
+		qpmd_query_rss(rss, &reported);
+		assert_memory_equal(&reported, &attr, sizeof(attr));
+		assert_refused(qpmd_destroy_rxq(queues[1]), EBUSY, "RSS");
+		assert_ok(qpmd_destroy_rss(rss));
+	}
+	assert_ok(qpmd_destroy_rxq(queues[1]));
+}
+
 TEST(tunnel_flows_have_counters_that_age)
 {
 	const struct qpmd_counter_attr attr = {.timeout = 1, .context = queues};
@@ -131,6 +165,7 @@ TEST(tunnel_flows_have_counters_that_age)
 
 static const struct CMUnitTest tests[] = {
 	DEVICE_TEST(tunnel_flows_are_spread_by_their_inner_headers),
+	DEVICE_TEST(rss_a_fixed_context_is_small_and_still_reports_its_whole_table),
 	DEVICE_TEST(tunnel_flows_have_counters_that_age),
 };
 const struct suite tunnel_suite = {tests, RTE_DIM(tests)};

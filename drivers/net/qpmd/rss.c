@@ -8,8 +8,10 @@ void rss_config_init(struct rss_config *rss_config, const uint16_t *queues, uint
 	qpmd_init_rss_attr(&defaults, NULL, 0);
 	memset(rss_config, 0, sizeof(*rss_config));
 	memcpy(rss_config->key, defaults.key, sizeof(rss_config->key));
-	for (unsigned int i = 0; i < QPMD_MAX_RSS_TABLE && count != 0; i++)
-		rss_config->table[i] = queues != NULL ? queues[i % count] : i % count;
+	for (unsigned int i = 0, at = 0; i < QPMD_MAX_RSS_TABLE && count != 0; i++) {
+		rss_config->table[i] = queues != NULL ? queues[at] : at;
+		at = at + 1 < count ? at + 1 : 0;
+	}
 	rss_config->default_queue = rss_config->table[0];
 }
 
