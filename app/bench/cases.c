@@ -64,6 +64,8 @@ static const struct bench_case cases[] = {
 	{"tx-tso-chains", WORK_SEND, TSO | CHAINS, .size = 2048},
 	{"tx-tso-mixed", WORK_SEND, TSO | CHAINS | MIXED_TSO, .size = 2048},
 	{"tx-tso-interleaved", WORK_SEND, TSO | CHAINS | SHORT_BETWEEN, .size = 2048},
+	{"tx-vlan-interleaved", WORK_SEND, VLAN | SHORT_BETWEEN, .size = 512},
+	{"tx-chains-interleaved", WORK_SEND, CHAINS | SHORT_BETWEEN, .size = 512},
 	{"tx-vlan-chains", WORK_SEND, VLAN | CHAINS, .size = 512},
 	{"rx-tunnel", WORK_RECEIVE, TUNNEL, .size = 128},
 	{"io-tunnel-queues4", .features = TUNNEL, .size = 128, .queues = 4},

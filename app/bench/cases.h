@@ -42,10 +42,11 @@ enum feature {
 	COUNTED = 1 << 20,
 	OWN_MODES = 1 << 21, /* each driver chooses whether to inline */
 	KEEP_CRC = 1 << 22,
-	TUNNEL = 1 << 23,        /* VXLAN, with RSS and any other offloads on the inner headers */
-	LRO = 1 << 24,           /* the NIC merges LRO_SEGMENTS frames into each packet */
-	MIXED_TSO = 1 << 25,     /* the MSS varies, and some packets are chains */
-	SHORT_BETWEEN = 1 << 26, /* every second packet is short, and has neither TSO nor a chain */
+	TUNNEL = 1 << 23,    /* VXLAN, with RSS and any other offloads on the inner headers */
+	LRO = 1 << 24,       /* the NIC merges LRO_SEGMENTS frames into each packet */
+	MIXED_TSO = 1 << 25, /* the MSS varies, and some packets are chains */
+	/* Every second packet is one short mbuf, with neither TSO nor a tag. */
+	SHORT_BETWEEN = 1 << 26,
 };
 
 struct bench_case {

@@ -106,7 +106,7 @@ void traffic_make(const struct bench *bench, struct rte_mbuf **packets, uint16_t
 			rte_pktmbuf_chain(packets[i], take(bench->pools[0], length - first));
 		ask_for_offloads(features, packets[i]);
 		if (is_short)
-			packets[i]->ol_flags &= ~RTE_MBUF_F_TX_TCP_SEG;
+			packets[i]->ol_flags &= ~(RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_VLAN);
 		if (features & MIXED_TSO)
 			packets[i]->tso_segsz -= i % 5 * MSS_STEP;
 		if (bench->checks)

@@ -9,7 +9,7 @@
  *
  * The fast paths, send_fast() and send_checksums_fast(), are a whole burst in one eMPW.
  * send_tunnel_batch() uses the same four kinds for packets with offloads in a tunnel. tso.h has a
- * quicker loop for runs of like TSO packets, and interleaved.h one for bursts in which kinds
+ * quicker loop for runs of like TSO packets, and interleaved.h has two for bursts in which kinds
  * alternate.
  */
 #include "datapath/tx/interleaved.h"
@@ -442,12 +442,15 @@ static __rte_always_inline uint32_t link_send_batch(struct tx_ring *ring, struct
 						    uint32_t count, bool may_inline)
 {
 	const uint64_t flags = packets[0]->ol_flags & ring->offloads;
-	const uint32_t taken = unlikely(flags & TX_TUNNEL_FLAGS)
-				       ? send_tunnel_batch(ring, packets, count, may_inline)
-				       : send_batch(ring, packets, count, flags, may_inline);
+	uint32_t taken;
 
-	if (likely(taken == count) || taken == 0 || taken >= SHORT_BATCH || !may_inline ||
-	    !ring->multi_packet)
+	if (may_inline && stands_alone(ring, packets, count) &&
+	    (taken = send_interleaved(ring, packets, count)) != 0)
+		return taken;
+	taken = unlikely(flags & TX_TUNNEL_FLAGS)
+			? send_tunnel_batch(ring, packets, count, may_inline)
+			: send_batch(ring, packets, count, flags, may_inline);
+	if (likely(taken == count) || taken == 0 || taken >= SHORT_BATCH || !may_inline)
 		return taken;
 	return taken + send_interleaved(ring, packets + taken, count - taken);
 }

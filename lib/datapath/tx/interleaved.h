@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * One loop for a burst in which kinds of packet alternate, as a TCP stack's TSO packets and ACKs
- * do. It writes the same WQEs as the loops for each kind, but those take too long to start and to
- * finish for a batch of one or two packets. It needs a card with eMPW.
+ * Loops for a burst in which kinds of packet alternate, as a TCP stack's TSO packets and ACKs
+ * do. They write the same WQEs as the loops for each kind, but those take too long to start and to
+ * finish for a batch of one or two packets.
  */
 #ifndef QPMD_DATAPATH_TX_INTERLEAVED_H
 #define QPMD_DATAPATH_TX_INTERLEAVED_H
@@ -11,7 +11,7 @@
 #include "datapath/tx/inline.h"
 
 enum {
-	SHORT_BATCH = 4 /* after a batch of fewer packets, this loop takes over */
+	SHORT_BATCH = 4 /* after a batch of fewer packets, these loops take over */
 };
 
 /* The burst's first TSO packet in a tunnel. Comparing others with it is quicker than parsing them.
@@ -79,7 +79,7 @@ static __rte_always_inline struct written write_tso_wqe(struct tx_ring *ring, st
 				   (struct wqe_form){true, true, .tunnel_tso = true});
 }
 
-/* For a chain, or a packet that needs a tag. It does not take those that must go inline. */
+/* For a packet that cannot share an eMPW. It does not take one that must go inline. */
 static __rte_always_inline struct written write_send_wqe(struct tx_ring *ring, struct send_wqe *wqe,
 							 const void *limit,
 							 const struct rte_mbuf *packet,
@@ -89,10 +89,15 @@ static __rte_always_inline struct written write_send_wqe(struct tx_ring *ring, s
 
 	if (packet->pkt_len <= ring->max_inline_send)
 		return (struct written){NO_ROOM};
-	return tagged && !ring->wqe_vlan_insert ? write_wqe(ring, wqe, limit, packet, flags,
-							    (struct wqe_form){true, .tagged = true})
-						: write_wqe(ring, wqe, limit, packet, flags,
-							    (struct wqe_form){.tagged = tagged});
+	if (!tagged)
+		return ring->min_inline != 0
+			       ? write_wqe(ring, wqe, limit, packet, flags, (struct wqe_form){true})
+			       : write_wqe(ring, wqe, limit, packet, flags, (struct wqe_form){0});
+	return ring->min_inline != 0 || !ring->wqe_vlan_insert
+		       ? write_wqe(ring, wqe, limit, packet, flags,
+				   (struct wqe_form){true, .tagged = true})
+		       : write_wqe(ring, wqe, limit, packet, flags,
+				   (struct wqe_form){.tagged = true});
 }
 
 /* Corrects the WQE of packets without TSO, if they are in a tunnel. False if the NIC might not
@@ -127,8 +132,8 @@ static __rte_always_inline size_t write_short_empw(struct tx_ring *ring, struct 
 }
 
 /* Stops at a packet that is bad or of a rare form, and leaves that to the other loops. */
-static __rte_noinline uint32_t send_interleaved(struct tx_ring *ring, struct rte_mbuf **packets,
-						uint32_t count)
+static __rte_noinline uint32_t send_any_interleaved(struct tx_ring *ring, struct rte_mbuf **packets,
+						    uint32_t count)
 {
 	const uint8_t *const sq_end = tx_sq_end(ring), *const limit = tx_free_end(ring);
 	struct wqe_batch wqes = wqes_at_head(ring, 0);
@@ -145,7 +150,8 @@ static __rte_noinline uint32_t send_interleaved(struct tx_ring *ring, struct rte
 		struct send_wqe *const wqe = wqes.next;
 		struct written written;
 
-		if (!tso && packet->nb_segs == 1 && !(flags & RTE_MBUF_F_TX_VLAN)) {
+		if (!tso && packet->nb_segs == 1 && !(flags & RTE_MBUF_F_TX_VLAN) &&
+		    ring->multi_packet) {
 			written.ds = write_short_empw(ring, wqe, limit, &batch, flags);
 			if (unlikely(written.ds == 0))
 				break;
@@ -170,6 +176,88 @@ static __rte_noinline uint32_t send_interleaved(struct tx_ring *ring, struct rte
 	count = batch.next - packets;
 	tx_count_chains(ring, count, count + more_mbufs);
 	return inline_batch_end(ring, &wqes, &batch, packets, places);
+}
+
+/* Writes the data segment of a packet, if that is one mbuf of a usual length. */
+static __rte_always_inline bool point_to(struct tx_ring *ring, struct mlx5_wqe_data_seg *dseg,
+					 const struct rte_mbuf *packet)
+{
+	return fits_batch(ring, packet, &(struct batch_key){0}) &&
+	       likely(write_dseg(ring, dseg, rte_pktmbuf_mtod(packet, uintptr_t), packet->data_len,
+				 IN_LAST_RANGE));
+}
+
+/* A quicker loop, for packets of one mbuf without TSO on a ring that inlines nothing. */
+static __rte_noinline uint32_t send_interleaved_singles(struct tx_ring *ring,
+							struct rte_mbuf **packets, uint32_t count)
+{
+	const uint64_t offloads = ring->offloads,
+		       refused = RTE_MBUF_F_TX_TCP_SEG |
+				 (ring->wqe_vlan_insert ? 0 : RTE_MBUF_F_TX_VLAN);
+	struct wqe_batch batch =
+		batch_begin(ring, RTE_MIN(count, (uint32_t)TX_BATCH), MLX5_OPCODE_ENHANCED_MPSW, 1);
+	struct rte_mbuf **next = packets, **const end = packets + batch.max_packets;
+	uint32_t bytes = 0;
+
+	while (next < end) {
+		const uint64_t flags = (*next)->ol_flags & offloads;
+		struct send_wqe *const wqe = batch.next;
+		struct mlx5_wqe_data_seg *const dsegs = (struct mlx5_wqe_data_seg *)(wqe + 1);
+		uint32_t sum = (*next)->data_len;
+		size_t taken = 1;
+
+		if (unlikely(flags & refused) || !point_to(ring, dsegs, *next))
+			break;
+		tx_init_wqe(wqe, wqe_cs_flags(flags));
+		while (!(flags & RTE_MBUF_F_TX_VLAN) && next + taken < end &&
+		       may_share_empw(next[taken]->ol_flags & offloads, flags) &&
+		       point_to(ring, dsegs + taken, next[taken]))
+			sum += next[taken++]->data_len;
+		if (!finish_checksums(ring, wqe, next, taken, flags))
+			break;
+		ring->last = wqe;
+		batch_advance(&batch, SEND_WQE_HEADER_DS + taken);
+		if (flags & RTE_MBUF_F_TX_VLAN) {
+			wqe->opcode = MLX5_OPCODE_SEND;
+			let_nic_insert_vlan(wqe, (*next)->vlan_tci);
+			sum += RTE_VLAN_HLEN;
+		}
+		bytes += sum;
+		next += taken;
+	}
+	copy_pointers(batch.mbufs, packets, next - packets);
+	return batch_end(ring, &batch, ring->last, next - packets, bytes);
+}
+
+/* Whether the first packet would be a batch by itself. */
+static __rte_always_inline bool stands_alone(const struct tx_ring *ring,
+					     struct rte_mbuf *const *packets, uint32_t count)
+{
+	const struct rte_mbuf *first = packets[0], *second = packets[count > 1];
+	const uint64_t differing =
+		(first->ol_flags ^ second->ol_flags) & ring->offloads & ~TX_CHECKSUM_FLAGS;
+
+	/* Without eMPW, one batch takes packets both with and without a tag. */
+	if (unlikely(differing != 0))
+		return ring->multi_packet || differing != RTE_MBUF_F_TX_VLAN;
+	return unlikely((first->nb_segs == 1) != (second->nb_segs == 1)) &&
+	       !(first->ol_flags & RTE_MBUF_F_TX_TCP_SEG);
+}
+
+/* Chooses the loop by the first two packets. */
+static __rte_always_inline uint32_t send_interleaved(struct tx_ring *ring,
+						     struct rte_mbuf **packets, uint32_t count)
+{
+	const struct rte_mbuf *first = packets[0], *second = packets[count > 1];
+	const bool singles = first->nb_segs == 1 && second->nb_segs == 1 &&
+			     !((first->ol_flags | second->ol_flags) & RTE_MBUF_F_TX_TCP_SEG),
+		   by_pointer = ring->multi_packet && ring->max_inline == 0 &&
+				ring->max_inline_send == 0;
+	const uint32_t taken =
+		singles && by_pointer ? send_interleaved_singles(ring, packets, count) : 0;
+
+	return taken == count ? taken
+			      : taken + send_any_interleaved(ring, packets + taken, count - taken);
 }
 
 #endif
