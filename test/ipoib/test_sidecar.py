@@ -144,6 +144,7 @@ class TestBehindATap:
     @pytest.mark.parametrize("words, complaint", [
         (["claim", "add", "tcp:9", "192.0.2.0/24"], "overlaps claim 192.0.2.7"),
         (["claim", "remove", POD[0], "tcp:9"], "tcp:9 is not claimed"),
+        (["claim", "remove", "192.0.2.0/24"], "but overlaps claim 192.0.2.7: remove that"),
         (["run", "ib0", "--peer", "net_null0"], "another sidecar runs on ib0"),
     ])
     def test_a_refused_request_changes_nothing(self, guest, sidecar, words, complaint):

@@ -231,6 +231,18 @@ const struct sidecar_claim *claim_list_find(const struct claim_list *list,
 	return found != NULL && strcmp(found->name, claim->name) == 0 ? found : NULL;
 }
 
+bool claim_list_require(const struct claim_list *list, const struct sidecar_claim *claim)
+{
+	const struct sidecar_claim *found = find_overlap(list, claim);
+
+	if (found == NULL)
+		return set_error("%s is not claimed: see `qpmd-ipoib claim list`", claim->name);
+	return strcmp(found->name, claim->name) == 0 ||
+	       set_error("%s is not a claim of its own, but overlaps claim %s: remove that, and "
+			 "add what should stay",
+			 claim->name, found->name);
+}
+
 static bool has_ports(const struct claim_list *list, uint8_t protocol,
 		      const struct in6_addr *address, uint16_t first, uint16_t last)
 {

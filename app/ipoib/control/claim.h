@@ -80,6 +80,8 @@ bool claim_list_add(struct claim_list *list, const char *text);
 /* The list's copy of that claim, or NULL. */
 const struct sidecar_claim *claim_list_find(const struct claim_list *list,
 					    const struct sidecar_claim *claim);
+/* Fails unless the list has exactly that claim. The error names any claim that overlaps it. */
+bool claim_list_require(const struct claim_list *list, const struct sidecar_claim *claim);
 /* Whether the list claims that port at that address by name, or with NULL, at any address. */
 bool claim_list_has_port(const struct claim_list *list, uint8_t protocol,
 			 const struct in6_addr *address, uint16_t port);

@@ -57,9 +57,8 @@ static bool remove_claims(const struct sidecar *sidecar, const json_t *words)
 	if (!parse_claims(&named, words))
 		return false;
 	for (unsigned int i = 0; i < named.count; i++)
-		if (claim_list_find(claims, &named.at[i]) == NULL)
-			return set_error("%s is not claimed: see `qpmd-ipoib claim list`",
-					 named.at[i].name);
+		if (!claim_list_require(claims, &named.at[i]))
+			return false;
 	for (unsigned int i = 0; i < claims->count; i++)
 		if (claim_list_find(&named, &claims->at[i]) == NULL)
 			claim_list_insert(&wanted, &claims->at[i]);
