@@ -114,6 +114,7 @@ static void read_tunnels(struct nic *nic, const uint8_t *page)
 	set_tunnel(nic, QPMD_TUNNEL_VXLAN, prm_get(page, eth_cap_tunnel_stateless_vxlan));
 	set_tunnel(nic, QPMD_TUNNEL_VXLAN_GPE, prm_get(page, eth_cap_tunnel_stateless_vxlan_gpe));
 	set_tunnel(nic, QPMD_TUNNEL_GENEVE, prm_get(page, eth_cap_tunnel_stateless_geneve_rx));
+	nic->limits.long_geneve_options = prm_get(page, eth_cap_max_geneve_opt_len);
 	set_tunnel(nic, QPMD_TUNNEL_GRE, prm_get(page, eth_cap_tunnel_stateless_gre));
 	set_tunnel(nic, QPMD_TUNNEL_GTPU, prm_get(page, eth_cap_tunnel_stateless_gtp));
 	set_tunnel(nic, QPMD_TUNNEL_IP,

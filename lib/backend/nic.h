@@ -30,6 +30,7 @@ struct nic_limits {
 	bool inline_by_vport; /* only then is an SQ told the mode */
 	uint32_t max_tso;
 	bool wqe_vlan_insert;
+	bool long_geneve_options; /* it parses more than 56 bytes of them */
 	uint8_t rq_ts_format, sq_ts_format;
 	uint8_t min_log_strides; /* in a WQE of a striding RQ */
 	uint32_t lro_timeout_us; /* the shortest */

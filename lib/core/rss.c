@@ -77,7 +77,7 @@ static void read_attr(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr)
 {
 	const size_t offset = kept_offset(rss->kept_entries);
 
-	memcpy(RTE_PTR_ADD(attr, offset), rss->kept_attr, sizeof(*attr) - offset);
+	memcpy((uint8_t *)attr + offset, rss->kept_attr, sizeof(*attr) - offset);
 	repeat_entries(attr, rss->kept_entries);
 }
 

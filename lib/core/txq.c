@@ -112,6 +112,7 @@ static int prepare_ring(struct qpmd_txq *txq)
 	ring->offloads = offload_flags(device, attr);
 	ring->parsed_tunnels = device->caps.tunnels;
 	ring->software_parser = device->caps.flags & QPMD_CAP_SOFTWARE_PARSER;
+	ring->long_geneve_options = nic_limits(device->nic)->long_geneve_options;
 	ring->fast_free = attr->fast_free;
 	err = link_of(device)->init_txq != NULL ? link_of(device)->init_txq(txq) : 0;
 	tx_init(ring);

@@ -136,6 +136,7 @@ enum {
 	eth_cap_tunnel_stateless_gtp = PRM_FIELD(0x2b, 1),
 	eth_cap_tunnel_stateless_ip_over_ip_rx = PRM_FIELD(0x2c, 1),
 	eth_cap_tunnel_stateless_ip_over_ip_tx = PRM_FIELD(0x2d, 1),
+	eth_cap_max_geneve_opt_len = PRM_FIELD(0x3e, 1),
 	eth_cap_tunnel_stateless_geneve_rx = PRM_FIELD(0x3f, 1),
 	ETH_CAP_SHORTEST_LRO_TIMEOUT = PRM_FIELD(0x180, 32), /* lro_timer_supported_periods[0] */
 

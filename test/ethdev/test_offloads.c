@@ -231,6 +231,53 @@ TEST(offload_tso)
 	assert_int_equal(port_stats().obytes, port_stats().ibytes);
 }
 
+/* Makes either the mbuf's lengths or the frame's headers wrong for TSO. */
+static void spoil_tso(struct rte_mbuf *packet, bool v6, unsigned int which)
+{
+	uint8_t *ip = rte_pktmbuf_mtod_offset(packet, uint8_t *, packet->l2_len);
+	uint8_t *const places[] = {ip - 1, ip,
+				   ip + (v6 ? offsetof(struct rte_ipv6_hdr, proto)
+					    : offsetof(struct rte_ipv4_hdr, next_proto_id)),
+				   ip + packet->l3_len + offsetof(struct rte_tcp_hdr, data_off)};
+
+	if (which < RTE_DIM(places))
+		*places[which] ^= 0x30;
+	which -= RTE_DIM(places);
+	packet->l2_len += which == 0 ? 4 : which == 1 ? -4 : 0;
+	packet->l3_len += which == 2 ? 8 : which == 3 ? -8 : 0;
+	packet->l4_len += which == 4 ? 4 : which == 5 ? -4 : 0;
+}
+
+TEST(offload_tso_drops_just_the_packet_whose_lengths_do_not_fit_its_headers)
+{
+	enum {
+		FAULTS = 10,
+		BURST = 6,
+		FRAMES = 2
+	};
+
+	port_start((struct setup){.tx_offloads = TX_CHECKSUMS | RTE_ETH_TX_OFFLOAD_TCP_TSO});
+	for (unsigned int i = 0; i < FAULTS * BURST; i++) {
+		const struct frame frame = {.protocol = IPPROTO_TCP,
+					    .v6 = rte_rand_max(2),
+					    .vlan = rte_rand_max(2),
+					    .length = 1000};
+		struct rte_mbuf *packets[BURST];
+
+		for (size_t at = 0; at < BURST; at++) {
+			packets[at] = frame_packet(&frame, pool, 0);
+			leave_checksums_to_nic(packets[at], &frame);
+			packets[at]->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
+			packets[at]->tso_segsz = frame.length / FRAMES;
+		}
+		spoil_tso(packets[i / FAULTS], frame.v6, i % FAULTS);
+		port_send(packets, BURST);
+		port_receive((BURST - 1) * FRAMES);
+		assert_int_equal(port_stats().oerrors, i + 1);
+	}
+	assert_int_equal(port_xstat("tx_queue_failures"), 0);
+}
+
 TEST(offload_scatter_chains_frames_of_every_length)
 {
 	static const uint16_t lengths[] = {60, 2047, 2048, 2049, 4224, 4225, 7226, 9014};
@@ -283,6 +330,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_packet_types),
 	PORT_TEST(offload_vlan_stripping_changes_running_or_stopped),
 	PORT_TEST(offload_tso),
+	PORT_TEST(offload_tso_drops_just_the_packet_whose_lengths_do_not_fit_its_headers),
 	PORT_TEST(offload_scatter_chains_frames_of_every_length),
 	PORT_TEST(offload_timestamps_lie_between_two_readings_of_the_clock),
 };

@@ -455,6 +455,22 @@ TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue)
 	assert_int_equal(port_xstat("tx_queue_failures"), 0);
 }
 
+/* Programs for cards that know no tunnels count the outer headers in `l2_len`. */
+TEST(offload_tso_in_a_tunnel_without_its_flags_is_dropped)
+{
+	start_with_tso();
+	for (uint64_t i = 0; i < 20; i++) {
+		const struct tunneled whole = large(random_among(STANDARD_TUNNELS));
+		struct rte_mbuf *packet = request_tso(&whole, 0);
+
+		packet->ol_flags &= ~(RTE_MBUF_F_TX_TUNNEL_MASK | RTE_MBUF_F_TX_OUTER_IP_CKSUM);
+		packet->l2_len += i % 2 * (packet->outer_l2_len + packet->outer_l3_len);
+		port_send(&packet, 1);
+		assert_int_equal(port_stats().oerrors, i + 1);
+	}
+	assert_int_equal(port_stats().opackets, 0);
+}
+
 TEST(offload_tso_in_gtp_is_dropped_since_its_length_would_be_wrong)
 {
 	struct tunneled whole = large((struct tunneled){tunnels});
@@ -690,6 +706,38 @@ TEST(offload_checksums_in_an_unknown_tunnel_without_lengths_are_dropped)
 	assert_int_equal(port_stats().opackets, 0);
 }
 
+/* The second packet of each burst has lengths of 0, a wrong length, or other headers than the
+ * first. */
+TEST(offload_checksums_by_the_software_parser_are_right_or_the_packet_is_dropped)
+{
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	for (uint32_t i = 0;
+	     i < 4 * (RTE_DIM(tunnels) - FIRST_MISNAMED) && can_send(&tunnels[FIRST_MISNAMED]);
+	     i++) {
+		const struct tunneled right = {&tunnels[FIRST_MISNAMED + i / 4]},
+				      other = {right.tunnel, .outer_v6 = i % 4 == 3,
+					       .inner.serial = 1};
+		struct rte_mbuf *packets[] = {request(&right, 0), request(&other, 0)};
+		const uint64_t dropped = port_stats().oerrors;
+		const struct arrival *arrivals;
+		struct image expected;
+		uint32_t count;
+
+		packets[1]->tx_offload = i % 4 == 0 ? 0 : packets[0]->tx_offload;
+		packets[1]->ol_flags = packets[0]->ol_flags;
+		packets[1]->l2_len -= i % 4 == 1 ? RTE_ETHER_HDR_LEN : 0;
+		packets[1]->l3_len += i % 4 == 2 ? 4 : 0;
+		port_send(packets, 2);
+		count = 2 - (port_stats().oerrors - dropped);
+		assert_in_range(count, 1, 2);
+		arrivals = port_receive(count);
+		for (uint32_t at = 0; at < count; at++) {
+			draw(&expected, at == 0 ? &right : &other, 0);
+			assert_image(arrivals[at].packet, &expected);
+		}
+	}
+}
+
 static struct rte_flow *steer_tunnel(enum rte_flow_item_type l4, enum rte_flow_item_type tunnel)
 {
 	const struct rte_flow_item pattern[] = {
@@ -757,6 +805,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_tso_in_tunnels),
 	PORT_TEST(offload_any_choice_of_offloads_in_a_tunnel_is_sent),
 	PORT_TEST(offload_tso_with_wrong_lengths_is_dropped_and_fails_no_queue),
+	PORT_TEST(offload_tso_in_a_tunnel_without_its_flags_is_dropped),
 	PORT_TEST(offload_tso_in_gtp_is_dropped_since_its_length_would_be_wrong),
 	PORT_TEST(offload_only_the_standard_port_can_be_given_to_a_tunnel),
 	PORT_TEST(offload_tso_drops_wrong_packets_between_right_ones),
@@ -766,6 +815,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_checksums_are_right_for_one_packet_on_another_port_anywhere_in_a_burst),
 	PORT_TEST(offload_checksums_in_a_standard_tunnel_need_neither_its_name_nor_the_lengths),
 	PORT_TEST(offload_checksums_in_an_unknown_tunnel_without_lengths_are_dropped),
+	PORT_TEST(offload_checksums_by_the_software_parser_are_right_or_the_packet_is_dropped),
 	PORT_TEST(flow_a_tunnels_rule_gives_inner_packet_types_even_after_it_is_destroyed),
 };
 const struct suite tunnel_suite = {tests, RTE_DIM(tests)};

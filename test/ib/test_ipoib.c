@@ -169,14 +169,20 @@ static void check_segments(struct qpmd_qp *qp)
 		HEADERS = sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_tcp_hdr)
 	};
 	const struct frame frame = {peer.mac, .protocol = IPPROTO_TCP, .length = 9000};
-	struct rte_mbuf *packet = frame_packet(&frame, pool, 0);
 	uint8_t whole[FRAME_MAX], part[FRAME_MAX] __rte_aligned(4);
 	const struct rte_ipv4_hdr *ip = (const void *)part;
 
 	frame_write(&frame, whole);
-	packet->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_TCP_SEG;
-	packet->tso_segsz = MSS;
-	transmit(qp, packet);
+	/* The first packet has a wrong length, and is dropped without harm to the second. */
+	for (int missing = 4; missing >= 0; missing -= 4) {
+		struct rte_mbuf *packet = frame_packet(&frame, pool, 0);
+
+		packet->ol_flags =
+			RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_TCP_SEG;
+		packet->tso_segsz = MSS;
+		packet->l4_len -= missing;
+		transmit(qp, packet);
+	}
 	for (size_t at = RTE_ETHER_HDR_LEN + HEADERS; at < frame.length; at += MSS) {
 		const size_t size = RTE_MIN((size_t)MSS, frame.length - at);
 

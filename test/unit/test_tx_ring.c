@@ -5,7 +5,9 @@
  */
 #include <stdlib.h>
 
+#include <rte_ip.h>
 #include <rte_random.h>
+#include <rte_tcp.h>
 
 #include "core/link.h"
 #include "datapath/tx/ring.h"
@@ -338,6 +340,17 @@ static void ask_for_offloads(struct rte_mbuf *packet, struct frame *frame, unsig
 	}
 }
 
+/* Sets only the fields that TSO checks. */
+static void make_tcp(uint8_t *frame)
+{
+	uint8_t *ip = frame + RTE_ETHER_HDR_LEN;
+
+	memcpy(ip - RTE_ETHER_TYPE_LEN, (uint8_t[]){0x08, 0x00, RTE_IPV4_VHL_DEF}, 3);
+	memset(ip + offsetof(struct rte_ipv4_hdr, fragment_offset), 0, sizeof(rte_be16_t));
+	ip[offsetof(struct rte_ipv4_hdr, next_proto_id)] = IPPROTO_TCP;
+	ip[sizeof(struct rte_ipv4_hdr) + offsetof(struct rte_tcp_hdr, data_off)] = 0x50;
+}
+
 /* Some are too short or too long. Those get a frame of length 0, and the others are accounted. */
 static struct rte_mbuf *random_packet(struct frame *frame, unsigned int habits)
 {
@@ -351,6 +364,8 @@ static struct rte_mbuf *random_packet(struct frame *frame, unsigned int habits)
 	*frame = (struct frame){.length = length};
 	for (uint32_t i = 0; i < length; i++)
 		frame->bytes[i] = (serial >> i % 8 * 8) + i;
+	if (habits & SEGMENTED)
+		make_tcp(frame->bytes);
 	packet = split(frame, habits);
 	if (habits & SHARED)
 		packet = shared(packet);

@@ -11,6 +11,7 @@
 #include <rte_udp.h>
 
 #include "common/tunnel.h"
+#include "datapath/tx/headers.h"
 #include "datapath/tx/wqe.h"
 
 #define TX_TUNNEL_INDEX(flags) \
@@ -39,14 +40,11 @@ static inline const struct tx_tunnel *tx_tunnel_of(uint64_t flags)
 
 enum {
 	PORT_OFFSET = offsetof(struct rte_udp_hdr, dst_port),
-	/* Not every card parses a Geneve header of more than 64 bytes. */
-	MAX_PARSED_L2_LEN = sizeof(struct rte_udp_hdr) + 64
+	/* From a UDP header's port to the first byte of Geneve, which gives the length of its
+	 * options. */
+	PORT_TO_GENEVE = sizeof(struct rte_udp_hdr) - PORT_OFFSET,
+	SHORT_GENEVE_OPTIONS = 14 /* in words of four bytes */
 };
-
-static __rte_always_inline uint16_t load_be16(const uint8_t *bytes)
-{
-	return bytes[0] << 8 | bytes[1];
-}
 
 static inline bool nic_knows(const struct tx_ring *ring, const struct tx_tunnel *tunnel)
 {
@@ -98,13 +96,37 @@ static __rte_always_inline size_t count_with_port(struct rte_mbuf *const *packet
 	return i;
 }
 
-static __rte_always_inline size_t count_short_tunnels(struct rte_mbuf *const *packets, size_t count)
+static __rte_always_inline bool parses_geneve_options(const struct tx_ring *ring,
+						      uint8_t first_byte)
 {
+	return ring->long_geneve_options ||
+	       (first_byte & GENEVE_OPTION_LENGTH >> CHAR_BIT) <= SHORT_GENEVE_OPTIONS;
+}
+
+/* How many of the leading packets have Geneve's port at `offset`, and options that the NIC parses.
+ */
+static __rte_noinline size_t count_parsed_geneve(const struct tx_ring *ring,
+						 struct rte_mbuf *const *packets, size_t count,
+						 size_t offset)
+{
+	const size_t at = offset + PORT_TO_GENEVE;
 	size_t i = 0;
 
-	while (i < count && likely(packets[i]->l2_len <= MAX_PARSED_L2_LEN))
+	count = count_with_port(packets, count, offset, RTE_BE16(UDP_PORT_GENEVE));
+	while (i < count && packets[i]->data_len > at &&
+	       parses_geneve_options(ring,
+				     *rte_pktmbuf_mtod_offset(packets[i], const uint8_t *, at)))
 		i++;
 	return i;
+}
+
+static __rte_always_inline size_t count_parsed_at(const struct tx_ring *ring,
+						  struct rte_mbuf *const *packets, size_t count,
+						  size_t offset, uint16_t port)
+{
+	return unlikely(port == UDP_PORT_GENEVE)
+		       ? count_parsed_geneve(ring, packets, count, offset)
+		       : count_with_port(packets, count, offset, rte_cpu_to_be_16(port));
 }
 
 /* How many of the leading packets the NIC parses, if their flags and outer lengths are right. */
@@ -117,11 +139,9 @@ static __rte_always_inline size_t count_parsed_as_named(const struct tx_ring *ri
 		return 0;
 	if (unlikely(named->port == 0))
 		return count;
-	if (unlikely(named->type == QPMD_TUNNEL_GENEVE))
-		count = count_short_tunnels(packets, count);
-	return count_with_port(packets, count,
+	return count_parsed_at(ring, packets, count,
 			       packets[0]->outer_l2_len + packets[0]->outer_l3_len + PORT_OFFSET,
-			       rte_cpu_to_be_16(named->port));
+			       named->port);
 }
 
 /* DPDK's parser trusts `pkt_len`, so it is not given a broken chain. */
@@ -146,17 +166,22 @@ static __rte_noinline size_t count_parsed_by_frame(const struct tx_ring *ring,
 	struct rte_net_hdr_lens lengths = {0};
 	const int protocol = outer_protocol(packets[0], &lengths);
 	const uint32_t offset = lengths.l2_len + lengths.l3_len + PORT_OFFSET;
-	odd_uint16 copy;
-	const odd_uint16 *port;
+	uint8_t copy[PORT_TO_GENEVE + 1];
+	const uint8_t *from_port;
+	uint16_t port;
 
 	if (protocol != IPPROTO_UDP)
 		return nic_parses(ring, protocol, 0);
-	port = rte_pktmbuf_read(packets[0], offset, sizeof(copy), &copy);
-	if (port == NULL || !nic_parses(ring, IPPROTO_UDP, rte_be_to_cpu_16(*port)))
+	from_port = rte_pktmbuf_read(packets[0], offset, sizeof(copy), copy);
+	if (from_port == NULL)
+		return 0;
+	port = load_be16(from_port);
+	if (!nic_parses(ring, IPPROTO_UDP, port) ||
+	    (port == UDP_PORT_GENEVE && !parses_geneve_options(ring, from_port[PORT_TO_GENEVE])))
 		return 0;
 	/* The first packet's port may lie in a later mbuf. */
-	count = count_with_port(packets, count, offset, *port);
-	return count_short_tunnels(packets, RTE_MAX(count, (size_t)1));
+	count = count_parsed_at(ring, packets, count, offset, port);
+	return RTE_MAX(count, (size_t)1);
 }
 
 /* Whether a packet has the tunnel flags of the batch, and no TSO. */

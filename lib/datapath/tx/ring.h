@@ -138,7 +138,7 @@ struct tx_ring {
 	const uint32_t *max_frame_source; /* it changes only together with the generation */
 	uint64_t tunnel;        /* the TX_TUNNEL_FLAGS of the batch that is being written; else 0 */
 	uint8_t parsed_tunnels; /* as in qpmd_caps::tunnels */
-	bool software_parser;
+	bool software_parser, long_geneve_options;
 	uint64_t errors, failures, copies;
 
 	/* The range that was used before `range`. Its bounds expect the lkey of `range`. */

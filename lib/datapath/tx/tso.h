@@ -27,7 +27,8 @@ static __rte_always_inline bool finish_tso(const struct tx_ring *ring, struct se
 	wqe->mss = rte_cpu_to_be_16(packet->tso_segsz);
 	wqe->cs_flags = MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L4_CSUM;
 	if (!tunnel)
-		return likely(packet->l2_len >= RTE_ETHER_HDR_LEN);
+		return has_ip_at(frame, packet->l2_len + tag_size) &&
+		       has_tcp_headers(packet, frame + packet->l2_len + tag_size);
 	return likely(packet->outer_l2_len >= RTE_ETHER_HDR_LEN) &&
 	       finish_tunnel_tso(ring, wqe, packet, frame, tag_size);
 }
@@ -90,10 +91,12 @@ static __rte_always_inline bool
 same_layout(const struct tx_ring *ring, const struct rte_mbuf *packet, const struct rte_mbuf *first,
 	    uint32_t header, struct header_offsets at, const bool tunnel, const bool uniform)
 {
+	const uint8_t *a = rte_pktmbuf_mtod(first, const uint8_t *),
+		      *b = rte_pktmbuf_mtod(packet, const uint8_t *);
+
 	return likely(same_lengths(packet, first, uniform)) && likely(packet->data_len >= header) &&
-	       (!tunnel ||
-		likely(same_tunnel_headers(ring, at, rte_pktmbuf_mtod(first, const uint8_t *),
-					   rte_pktmbuf_mtod(packet, const uint8_t *))));
+	       likely(tunnel ? same_tunnel_headers(ring, at, a, b)
+			     : same_plain_headers(a, b, at.inner_l3, at.inner_l4));
 }
 
 /*
@@ -110,11 +113,14 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 				RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_TUNNEL_MASK,
 		       flags = RTE_MBUF_F_TX_TCP_SEG | (tunnel ? ring->tunnel : 0);
 	const uint32_t header = layout->header;
-	const struct header_offsets at = header_offsets(first, 0);
+	const struct header_offsets at =
+		tunnel ? header_offsets(first, 0)
+		       : (struct header_offsets){.inner_l3 = first->l2_len,
+						 .inner_l4 = first->l2_len + first->l3_len};
 	struct rte_mbuf *const *next = packets;
 	uint32_t most_chained = 0;
 
-	if (tunnel && unlikely(may_have_extension_headers(first)))
+	if (unlikely(may_have_extension_headers(first, tunnel)))
 		count = 1;
 	for (; next < packets + count; next++) {
 		const struct rte_mbuf *packet = *next;

@@ -6,9 +6,6 @@
 #ifndef QPMD_DATAPATH_TX_TUNNEL_H
 #define QPMD_DATAPATH_TX_TUNNEL_H
 
-#include <rte_ip.h>
-#include <rte_tcp.h>
-
 #include "datapath/tx/parsed_tunnels.h"
 
 /* Where an mbuf says that its headers start, in a frame that has gained `tag_size` bytes. */
@@ -41,14 +38,35 @@ static __rte_always_inline bool swp_set(struct swp *swp, struct header_offsets a
 	return ((at.outer_l3 | at.outer_l4 | at.inner_l3 | at.inner_l4) & ~(2u * UINT8_MAX)) == 0;
 }
 
-/* For checksums, by the mbuf's flags and lengths alone. Returns whether those can be right. */
+/* Whether an IP header of the mbuf's version, and for L4 checksums of its `l3_len`, starts at `at`.
+ */
+static __rte_always_inline bool has_inner_ip(const struct rte_mbuf *packet, uint32_t at)
+{
+	const uint64_t flags = packet->ol_flags;
+	uint8_t copy;
+	const uint8_t *first =
+		likely(at < packet->data_len) ? rte_pktmbuf_mtod_offset(packet, const uint8_t *, at)
+		: chain_length(packet) == packet->pkt_len ? rte_pktmbuf_read(packet, at, 1, &copy)
+							  : NULL;
+
+	if (first == NULL || *first >> 4 != (flags & RTE_MBUF_F_TX_IPV6 ? 6 : 4))
+		return false;
+	if (!(flags & RTE_MBUF_F_TX_L4_MASK))
+		return true;
+	return flags & RTE_MBUF_F_TX_IPV6 ? packet->l3_len >= sizeof(struct rte_ipv6_hdr)
+					  : packet->l3_len == (*first & RTE_IPV4_HDR_IHL_MASK) *
+								      RTE_IPV4_IHL_MULTIPLIER;
+}
+
+/* For checksums, by the mbuf's flags and lengths. Returns whether those can be right. */
 static inline bool swp_from_mbuf(struct swp *swp, const struct rte_mbuf *packet, uint32_t tag_size)
 {
 	const uint64_t flags = packet->ol_flags, l4 = flags & RTE_MBUF_F_TX_L4_MASK;
 	struct header_offsets at = header_offsets(packet, tag_size);
 
 	if (packet->outer_l2_len < RTE_ETHER_HDR_LEN ||
-	    packet->outer_l3_len < sizeof(struct rte_ipv4_hdr))
+	    packet->outer_l3_len < sizeof(struct rte_ipv4_hdr) ||
+	    !has_inner_ip(packet, at.inner_l3 - tag_size))
 		return false;
 	if (l4 == 0)
 		at.inner_l4 = 0;
@@ -71,11 +89,14 @@ static inline uint32_t count_same_swp(const struct tx_ring *ring, struct rte_mbu
 			       RTE_LEN2MASK(RTE_MBUF_L3_LEN_BITS, uint64_t), 0, 0,
 			       RTE_LEN2MASK(RTE_MBUF_OUTL3_LEN_BITS, uint64_t),
 			       RTE_LEN2MASK(RTE_MBUF_OUTL2_LEN_BITS, uint64_t), 0);
+	const bool needs_swp = wqe_cs_flags(packets[0]->ol_flags & ring->offloads) != 0;
+	const uint32_t inner_l3 = header_offsets(packets[0], 0).inner_l3;
 	uint32_t same = 1;
 
 	count = RTE_MIN(count, (uint32_t)TX_BATCH);
 	while (same < count && !((packets[same]->ol_flags ^ packets[0]->ol_flags) & flags) &&
-	       !((packets[same]->tx_offload ^ packets[0]->tx_offload) & lengths))
+	       !((packets[same]->tx_offload ^ packets[0]->tx_offload) & lengths) &&
+	       (!needs_swp || has_inner_ip(packets[same], inner_l3)))
 		same++;
 	return same;
 }
@@ -109,59 +130,21 @@ static inline void move_checksums_inwards(struct tx_ring *ring, uint32_t first, 
 	}
 }
 
-enum {
-	NOT_IP = -1
-};
-
-/* An mbuf's lengths can be odd, so the headers are read byte by byte. */
-#define IPV4_FIELD(ip, name) (&(ip)[offsetof(struct rte_ipv4_hdr, name)])
-
-static __rte_always_inline bool is_whole_ipv4(const uint8_t *ip)
-{
-	return !(load_be16(IPV4_FIELD(ip, fragment_offset)) & ~RTE_IPV4_HDR_DF_FLAG);
-}
-
-/* The protocol behind `size` bytes of IP headers, or NOT_IP if they are not just that. */
-static inline int protocol_behind(const uint8_t *ip, uint32_t size)
-{
-	size_t at = sizeof(struct rte_ipv6_hdr);
-	int protocol;
-
-	if (size < sizeof(struct rte_ipv4_hdr))
-		return NOT_IP;
-	if (ip[0] >> 4 == 4)
-		return (ip[0] & RTE_IPV4_HDR_IHL_MASK) * (uint32_t)RTE_IPV4_IHL_MULTIPLIER ==
-					       size &&
-				       is_whole_ipv4(ip)
-			       ? *IPV4_FIELD(ip, next_proto_id)
-			       : NOT_IP;
-	protocol = ip[offsetof(struct rte_ipv6_hdr, proto)];
-	for (; at < size && (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
-			     protocol == IPPROTO_DSTOPTS);
-	     at += (ip[at + 1] + 1) * sizeof(uint64_t))
-		protocol = ip[at];
-	return ip[0] >> 4 == 6 && at == size ? protocol : NOT_IP;
-}
-
 /*
- * Finishes a TSO WQE for the headers in `frame`. A NIC that finds no TCP header there may fail the
- * queue, so this returns false unless the mbuf's lengths agree with those headers. It also refuses
- * GTP-U, whose own length field the NIC would not correct.
+ * Finishes a TSO WQE for the headers in `frame`. Returns false unless the mbuf's lengths agree with
+ * those. It also refuses GTP-U, whose own length field the NIC would not correct.
  */
 static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, struct send_wqe *wqe,
 						  const struct rte_mbuf *packet,
 						  const uint8_t *frame, uint32_t tag_size)
 {
 	const struct header_offsets at = header_offsets(packet, tag_size);
-	const uint8_t *data_off = frame + at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off);
 	const int protocol = protocol_behind(frame + at.outer_l3, packet->outer_l3_len);
 	struct swp swp;
 
 	if (unlikely(protocol == NOT_IP) ||
 	    unlikely(tx_tunnel_of(ring->tunnel)->type == QPMD_TUNNEL_GTPU) ||
-	    unlikely(protocol_behind(frame + at.inner_l3, packet->l3_len) != IPPROTO_TCP) ||
-	    unlikely(packet->l4_len < sizeof(struct rte_tcp_hdr)) ||
-	    unlikely((*data_off >> 4) * sizeof(uint32_t) != packet->l4_len))
+	    !has_tcp_headers(packet, frame + at.inner_l3))
 		return false;
 	wqe->cs_flags =
 		MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L3_INNER_CSUM | MLX5_ETH_WQE_L4_INNER_CSUM;
@@ -179,22 +162,10 @@ static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, st
 	return true;
 }
 
-static __rte_always_inline bool same_bytes(const uint8_t *a, const uint8_t *b, size_t at,
-					   const size_t size)
+static __rte_always_inline bool may_have_extension_headers(const struct rte_mbuf *packet,
+							   bool tunnel)
 {
-	return likely(memcmp(a + at, b + at, size) == 0);
-}
-
-typedef uint64_t ip_start __attribute__((vector_size(16), aligned(1), may_alias));
-
-static __rte_always_inline ip_start ip_difference(const uint8_t *a, const uint8_t *b, size_t at)
-{
-	return *(const ip_start *)(a + at) ^ *(const ip_start *)(b + at);
-}
-
-static __rte_always_inline bool may_have_extension_headers(const struct rte_mbuf *packet)
-{
-	return packet->outer_l3_len > sizeof(struct rte_ipv6_hdr) ||
+	return (tunnel && packet->outer_l3_len > sizeof(struct rte_ipv6_hdr)) ||
 	       packet->l3_len > sizeof(struct rte_ipv6_hdr);
 }
 

@@ -5,6 +5,8 @@
 #include <rte_tcp.h>
 #include <rte_udp.h>
 
+#include "datapath/tx/headers.h"
+
 static bool address_neighbour(struct ipoib_shared *shared, uint64_t mac, bool v6, const uint8_t *ip,
 			      struct address_vector *to)
 {
@@ -61,6 +63,16 @@ static enum tx_outcome unroutable(struct ipoib_shared *shared)
 	return DROPPED;
 }
 
+/* Its chain must be longer than its headers, and those within QPMD_MAX_TSO_HEADER. */
+static bool can_be_segmented(const struct rte_mbuf *packet, uint32_t skip, bool v6)
+{
+	struct cursor from = cursor_at(packet, skip);
+	uint8_t headers[QPMD_MAX_TSO_HEADER];
+
+	copy_from_chain(&from, headers, packet->l3_len + packet->l4_len, true);
+	return has_tcp_headers(packet, headers) && (headers[0] >> 4 == 6) == v6;
+}
+
 /* Its IP header must be in its first mbuf. */
 static enum tx_outcome write_wqe(struct tx_ring *ring, struct rte_mbuf *packet,
 				 struct datagram_wqe *wqe)
@@ -92,6 +104,8 @@ static enum tx_outcome write_wqe(struct tx_ring *ring, struct rte_mbuf *packet,
 	if (flags & RTE_MBUF_F_TX_TCP_SEG) {
 		copied = packet->l3_len + packet->l4_len;
 		frames = tso_frames(ring, packet, length, copied, 0, false);
+		if (frames != 0 && !can_be_segmented(packet, link_header.skip, v6))
+			return DROPPED;
 		flags |= TX_CHECKSUM_FLAGS;
 	}
 	ds = sizeof(*wqe) / MLX5_SEND_WQE_DS - 1 +
