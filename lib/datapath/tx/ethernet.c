@@ -9,8 +9,8 @@
  *
  * The fast paths, send_fast() and send_checksums_fast(), are a whole burst in one eMPW.
  * send_tunnel_batch() uses the same four kinds for packets with offloads in a tunnel. tso.h has a
- * quicker loop for runs of like TSO packets, and interleaved.h has two for bursts in which kinds
- * alternate.
+ * quicker loop for runs of like TSO packets, and interleaved.h has loops for bursts in which
+ * kinds alternate.
  */
 #include "datapath/tx/interleaved.h"
 

@@ -188,9 +188,13 @@ static __rte_always_inline bool point_to(struct tx_ring *ring, struct mlx5_wqe_d
 				 IN_LAST_RANGE));
 }
 
-/* A quicker loop, for packets of one mbuf without TSO on a ring that inlines nothing. */
-static __rte_noinline uint32_t send_interleaved_singles(struct tx_ring *ring,
-							struct rte_mbuf **packets, uint32_t count)
+/*
+ * A quicker loop, for packets of one mbuf without TSO on a ring that inlines nothing. With `pairs`
+ * it also takes chains of two, whose WQE is still one WQEBB.
+ */
+static __rte_always_inline uint32_t write_small_interleaved(struct tx_ring *ring,
+							    struct rte_mbuf **packets,
+							    uint32_t count, const bool pairs)
 {
 	const uint64_t offloads = ring->offloads,
 		       refused = RTE_MBUF_F_TX_TCP_SEG |
@@ -198,19 +202,42 @@ static __rte_noinline uint32_t send_interleaved_singles(struct tx_ring *ring,
 	struct wqe_batch batch =
 		batch_begin(ring, RTE_MIN(count, (uint32_t)TX_BATCH), MLX5_OPCODE_ENHANCED_MPSW, 1);
 	struct rte_mbuf **next = packets, **const end = packets + batch.max_packets;
-	uint32_t bytes = 0;
+	uint32_t bytes = 0, chains = 0;
 
 	while (next < end) {
 		const uint64_t flags = (*next)->ol_flags & offloads;
+		const bool tagged = flags & RTE_MBUF_F_TX_VLAN,
+			   pair = pairs && (*next)->nb_segs == 2;
 		struct send_wqe *const wqe = batch.next;
 		struct mlx5_wqe_data_seg *const dsegs = (struct mlx5_wqe_data_seg *)(wqe + 1);
 		uint32_t sum = (*next)->data_len;
 		size_t taken = 1;
 
-		if (unlikely(flags & refused) || !point_to(ring, dsegs, *next))
+		if (unlikely(flags & refused))
+			break;
+		if (pair) {
+			const struct written written =
+				tagged ? write_wqe(ring, wqe, NULL, *next, flags,
+						   (struct wqe_form){.tagged = true,
+								     .two_mbufs = true})
+				       : write_wqe(ring, wqe, NULL, *next, flags,
+						   (struct wqe_form){.two_mbufs = true});
+
+			if (unlikely(written.outcome != QUEUED) ||
+			    !finish_checksums(ring, wqe, next, 1, flags))
+				break;
+			batch_advance(&batch, written.ds);
+			wqe->opcode = MLX5_OPCODE_SEND;
+			ring->last = wqe;
+			bytes += written.bytes;
+			chains++;
+			next++;
+			continue;
+		}
+		if (!point_to(ring, dsegs, *next))
 			break;
 		tx_init_wqe(wqe, wqe_cs_flags(flags));
-		while (!(flags & RTE_MBUF_F_TX_VLAN) && next + taken < end &&
+		while (!tagged && next + taken < end &&
 		       may_share_empw(next[taken]->ol_flags & offloads, flags) &&
 		       point_to(ring, dsegs + taken, next[taken]))
 			sum += next[taken++]->data_len;
@@ -218,7 +245,7 @@ static __rte_noinline uint32_t send_interleaved_singles(struct tx_ring *ring,
 			break;
 		ring->last = wqe;
 		batch_advance(&batch, SEND_WQE_HEADER_DS + taken);
-		if (flags & RTE_MBUF_F_TX_VLAN) {
+		if (tagged) {
 			wqe->opcode = MLX5_OPCODE_SEND;
 			let_nic_insert_vlan(wqe, (*next)->vlan_tci);
 			sum += RTE_VLAN_HLEN;
@@ -226,8 +253,22 @@ static __rte_noinline uint32_t send_interleaved_singles(struct tx_ring *ring,
 		bytes += sum;
 		next += taken;
 	}
-	copy_pointers(batch.mbufs, packets, next - packets);
-	return batch_end(ring, &batch, ring->last, next - packets, bytes);
+	count = next - packets;
+	copy_pointers(batch.mbufs, packets, count);
+	tx_count_chains(ring, count, count + chains);
+	return batch_end(ring, &batch, ring->last, count, bytes);
+}
+
+static __rte_noinline uint32_t send_interleaved_singles(struct tx_ring *ring,
+							struct rte_mbuf **packets, uint32_t count)
+{
+	return write_small_interleaved(ring, packets, count, false);
+}
+
+static __rte_noinline uint32_t send_interleaved_pairs(struct tx_ring *ring,
+						      struct rte_mbuf **packets, uint32_t count)
+{
+	return write_small_interleaved(ring, packets, count, true);
 }
 
 /* Whether the first packet would be a batch by itself. */
@@ -250,13 +291,13 @@ static __rte_always_inline uint32_t send_interleaved(struct tx_ring *ring,
 						     struct rte_mbuf **packets, uint32_t count)
 {
 	const struct rte_mbuf *first = packets[0], *second = packets[count > 1];
-	const bool singles = first->nb_segs == 1 && second->nb_segs == 1 &&
-			     !((first->ol_flags | second->ol_flags) & RTE_MBUF_F_TX_TCP_SEG),
-		   by_pointer = ring->multi_packet && ring->max_inline == 0 &&
-				ring->max_inline_send == 0;
-	const uint32_t taken =
-		singles && by_pointer ? send_interleaved_singles(ring, packets, count) : 0;
+	const uint32_t most_mbufs = RTE_MAX(first->nb_segs, second->nb_segs);
+	uint32_t taken = 0;
 
+	if (most_mbufs <= 2 && !((first->ol_flags | second->ol_flags) & RTE_MBUF_F_TX_TCP_SEG) &&
+	    ring->multi_packet && ring->max_inline == 0 && ring->max_inline_send == 0)
+		taken = most_mbufs == 1 ? send_interleaved_singles(ring, packets, count)
+					: send_interleaved_pairs(ring, packets, count);
 	return taken == count ? taken
 			      : taken + send_any_interleaved(ring, packets + taken, count - taken);
 }
