@@ -188,87 +188,79 @@ static __rte_always_inline bool point_to(struct tx_ring *ring, struct mlx5_wqe_d
 				 IN_LAST_RANGE));
 }
 
-/*
- * A quicker loop, for packets of one mbuf without TSO on a ring that inlines nothing. With `pairs`
- * it also takes chains of two, whose WQE is still one WQEBB.
- */
-static __rte_always_inline uint32_t write_small_interleaved(struct tx_ring *ring,
-							    struct rte_mbuf **packets,
-							    uint32_t count, const bool pairs)
+/* Writes the WQE of a chain of two mbufs, which is one WQEBB. */
+static __rte_always_inline struct written write_pair(struct tx_ring *ring, struct send_wqe *wqe,
+						     const struct rte_mbuf *packet, uint64_t flags)
 {
-	const uint64_t offloads = ring->offloads,
-		       refused = RTE_MBUF_F_TX_TCP_SEG |
-				 (ring->wqe_vlan_insert ? 0 : RTE_MBUF_F_TX_VLAN);
+	return flags & RTE_MBUF_F_TX_VLAN
+		       ? write_wqe(ring, wqe, NULL, packet, flags,
+				   (struct wqe_form){.tagged = true, .two_mbufs = true})
+		       : write_wqe(ring, wqe, NULL, packet, flags,
+				   (struct wqe_form){.two_mbufs = true});
+}
+
+/* A quicker loop, for packets of one or two mbufs without TSO, on a ring that inlines nothing. */
+static __rte_noinline uint32_t send_small_interleaved(struct tx_ring *ring,
+						      struct rte_mbuf **packets, uint32_t count)
+{
+	const uint64_t refused =
+		RTE_MBUF_F_TX_TCP_SEG | (ring->wqe_vlan_insert ? 0 : RTE_MBUF_F_TX_VLAN);
 	struct wqe_batch batch =
 		batch_begin(ring, RTE_MIN(count, (uint32_t)TX_BATCH), MLX5_OPCODE_ENHANCED_MPSW, 1);
 	struct rte_mbuf **next = packets, **const end = packets + batch.max_packets;
 	uint32_t bytes = 0, chains = 0;
 
 	while (next < end) {
-		const uint64_t flags = (*next)->ol_flags & offloads;
-		const bool tagged = flags & RTE_MBUF_F_TX_VLAN,
-			   pair = pairs && (*next)->nb_segs == 2;
+		const struct rte_mbuf *packet = *next;
+		const uint64_t flags = packet->ol_flags & ring->offloads;
 		struct send_wqe *const wqe = batch.next;
-		struct mlx5_wqe_data_seg *const dsegs = (struct mlx5_wqe_data_seg *)(wqe + 1);
-		uint32_t sum = (*next)->data_len;
-		size_t taken = 1;
+		struct mlx5_wqe_data_seg *dseg = (struct mlx5_wqe_data_seg *)(wqe + 1);
 
 		if (unlikely(flags & refused))
 			break;
-		if (pair) {
-			const struct written written =
-				tagged ? write_wqe(ring, wqe, NULL, *next, flags,
-						   (struct wqe_form){.tagged = true,
-								     .two_mbufs = true})
-				       : write_wqe(ring, wqe, NULL, *next, flags,
-						   (struct wqe_form){.two_mbufs = true});
+		if (packet->nb_segs == 2) {
+			const struct written written = write_pair(ring, wqe, packet, flags);
 
 			if (unlikely(written.outcome != QUEUED) ||
 			    !finish_checksums(ring, wqe, next, 1, flags))
 				break;
 			batch_advance(&batch, written.ds);
 			wqe->opcode = MLX5_OPCODE_SEND;
-			ring->last = wqe;
 			bytes += written.bytes;
 			chains++;
 			next++;
-			continue;
-		}
-		if (!point_to(ring, dsegs, *next))
+		} else if (!point_to(ring, dseg, packet)) {
 			break;
-		tx_init_wqe(wqe, wqe_cs_flags(flags));
-		while (!tagged && next + taken < end &&
-		       may_share_empw(next[taken]->ol_flags & offloads, flags) &&
-		       point_to(ring, dsegs + taken, next[taken]))
-			sum += next[taken++]->data_len;
-		if (!finish_checksums(ring, wqe, next, taken, flags))
-			break;
-		ring->last = wqe;
-		batch_advance(&batch, SEND_WQE_HEADER_DS + taken);
-		if (tagged) {
+		} else if (flags & RTE_MBUF_F_TX_VLAN) {
+			tx_init_wqe(wqe, wqe_cs_flags(flags));
+			if (!finish_checksums(ring, wqe, next, 1, flags))
+				break;
+			let_nic_insert_vlan(wqe, packet->vlan_tci);
+			batch_advance(&batch, SEND_WQE_HEADER_DS + 1);
 			wqe->opcode = MLX5_OPCODE_SEND;
-			let_nic_insert_vlan(wqe, (*next)->vlan_tci);
-			sum += RTE_VLAN_HLEN;
+			bytes += packet->data_len + RTE_VLAN_HLEN;
+			next++;
+		} else {
+			struct rte_mbuf **after = next + 1;
+			uint32_t sum = packet->data_len;
+
+			tx_init_wqe(wqe, wqe_cs_flags(flags));
+			while (after < end &&
+			       may_share_empw((*after)->ol_flags & ring->offloads, flags) &&
+			       point_to(ring, ++dseg, *after))
+				sum += (*after++)->data_len;
+			if (!finish_checksums(ring, wqe, next, after - next, flags))
+				break;
+			batch_advance(&batch, SEND_WQE_HEADER_DS + (after - next));
+			bytes += sum;
+			next = after;
 		}
-		bytes += sum;
-		next += taken;
+		ring->last = wqe;
 	}
 	count = next - packets;
 	copy_pointers(batch.mbufs, packets, count);
 	tx_count_chains(ring, count, count + chains);
 	return batch_end(ring, &batch, ring->last, count, bytes);
-}
-
-static __rte_noinline uint32_t send_interleaved_singles(struct tx_ring *ring,
-							struct rte_mbuf **packets, uint32_t count)
-{
-	return write_small_interleaved(ring, packets, count, false);
-}
-
-static __rte_noinline uint32_t send_interleaved_pairs(struct tx_ring *ring,
-						      struct rte_mbuf **packets, uint32_t count)
-{
-	return write_small_interleaved(ring, packets, count, true);
 }
 
 /* Whether the first packet would be a batch by itself. */
@@ -291,13 +283,13 @@ static __rte_always_inline uint32_t send_interleaved(struct tx_ring *ring,
 						     struct rte_mbuf **packets, uint32_t count)
 {
 	const struct rte_mbuf *first = packets[0], *second = packets[count > 1];
-	const uint32_t most_mbufs = RTE_MAX(first->nb_segs, second->nb_segs);
-	uint32_t taken = 0;
+	const bool small = first->nb_segs <= 2 && second->nb_segs <= 2 &&
+			   !((first->ol_flags | second->ol_flags) & RTE_MBUF_F_TX_TCP_SEG),
+		   by_pointer = ring->multi_packet && ring->max_inline == 0 &&
+				ring->max_inline_send == 0;
+	const uint32_t taken =
+		small && by_pointer ? send_small_interleaved(ring, packets, count) : 0;
 
-	if (most_mbufs <= 2 && !((first->ol_flags | second->ol_flags) & RTE_MBUF_F_TX_TCP_SEG) &&
-	    ring->multi_packet && ring->max_inline == 0 && ring->max_inline_send == 0)
-		taken = most_mbufs == 1 ? send_interleaved_singles(ring, packets, count)
-					: send_interleaved_pairs(ring, packets, count);
 	return taken == count ? taken
 			      : taken + send_any_interleaved(ring, packets + taken, count - taken);
 }
