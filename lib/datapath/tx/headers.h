@@ -9,6 +9,7 @@
 #include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_tcp.h>
+#include <rte_vect.h>
 
 static __rte_always_inline uint16_t load_be16(const uint8_t *bytes)
 {
@@ -83,6 +84,15 @@ static __rte_always_inline bool same_bytes(const uint8_t *a, const uint8_t *b, s
 
 typedef uint64_t ip_start __attribute__((vector_size(16), aligned(1), may_alias));
 
+static __rte_always_inline bool differs_in(ip_start difference, ip_start mask)
+{
+#ifdef __SSE4_1__
+	return !_mm_testz_si128((__m128i)difference, (__m128i)mask);
+#else
+	return ((difference[0] & mask[0]) | (difference[1] & mask[1])) != 0;
+#endif
+}
+
 static __rte_always_inline ip_start ip_difference(const uint8_t *a, const uint8_t *b, size_t at)
 {
 	return *(const ip_start *)(a + at) ^ *(const ip_start *)(b + at);
@@ -97,9 +107,9 @@ static __rte_always_inline bool same_plain_headers(const uint8_t *a, const uint8
 {
 	/* The EtherType, and behind it what same_tunnel_headers() compares of an IP header. */
 	const ip_start decisive = {RTE_BE64(0xffffff0000000000), RTE_BE64(0xffff00ff00000000)},
-		       difference = ip_difference(a, b, l3 - RTE_ETHER_TYPE_LEN) & decisive;
+		       difference = ip_difference(a, b, l3 - RTE_ETHER_TYPE_LEN);
 
-	return likely((difference[0] | difference[1]) == 0) &&
+	return likely(!differs_in(difference, decisive)) &&
 	       same_bytes(a, b, l4 + offsetof(struct rte_tcp_hdr, data_off), 1);
 }
 

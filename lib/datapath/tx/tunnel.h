@@ -179,11 +179,10 @@ static __rte_always_inline bool same_tunnel_headers(const struct tx_ring *ring,
 {
 	/* The version, header length and fragment offset, and the protocol of either version. */
 	const ip_start decisive = {RTE_BE64(0xff0000000000ffff), RTE_BE64(0x00ff000000000000)},
-		       difference = (ip_difference(a, b, at.outer_l3) |
-				     ip_difference(a, b, at.inner_l3)) &
-				    decisive;
+		       difference =
+			       ip_difference(a, b, at.outer_l3) | ip_difference(a, b, at.inner_l3);
 
-	return likely((difference[0] | difference[1]) == 0) &&
+	return likely(!differs_in(difference, decisive)) &&
 	       same_bytes(a, b, at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off), 1) &&
 	       (likely(ring->software_parser) ||
 		same_bytes(a, b, at.outer_l4 + PORT_OFFSET, sizeof(rte_be16_t)));
