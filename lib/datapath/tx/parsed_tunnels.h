@@ -144,19 +144,22 @@ static __rte_always_inline size_t count_parsed_as_named(const struct tx_ring *ri
 			       named->port);
 }
 
-/* DPDK's parser trusts `pkt_len`, so it is not given a broken chain. */
 static inline int outer_protocol(const struct rte_mbuf *packet, struct rte_net_hdr_lens *lengths)
 {
-	const uint32_t layers = RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK |
-				RTE_PTYPE_TUNNEL_MASK,
-		       type = chain_length(packet) == packet->pkt_len
-				      ? rte_net_get_ptype(packet, lengths, layers)
-				      : 0;
+	const uint32_t layers = RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK;
+	uint32_t tunnel;
 
-	if (type & RTE_PTYPE_TUNNEL_MASK)
-		return (type & RTE_PTYPE_TUNNEL_MASK) == RTE_PTYPE_TUNNEL_IP ? IPPROTO_IPIP
-									     : IPPROTO_GRE;
-	return (type & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_UDP ? IPPROTO_UDP : IPPROTO_NONE;
+	/* DPDK's parser trusts `pkt_len`, so it is not given a broken chain. */
+	if (chain_length(packet) != packet->pkt_len)
+		return IPPROTO_NONE;
+	/* This comes first, because newer releases of that parser report tunnels in UDP too. */
+	if ((rte_net_get_ptype(packet, lengths, layers) & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_UDP)
+		return IPPROTO_UDP;
+	tunnel = rte_net_get_ptype(packet, lengths, layers | RTE_PTYPE_TUNNEL_MASK) &
+		 RTE_PTYPE_TUNNEL_MASK;
+	if (tunnel == RTE_PTYPE_TUNNEL_GRE || tunnel == RTE_PTYPE_TUNNEL_NVGRE)
+		return IPPROTO_GRE;
+	return tunnel == RTE_PTYPE_TUNNEL_IP ? IPPROTO_IPIP : IPPROTO_NONE;
 }
 
 /* Reads the first frame's own headers, for mbufs that lack the tunnel's name or outer lengths. */
