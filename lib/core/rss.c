@@ -60,25 +60,21 @@ static uint32_t period(const struct qpmd_device *device, const struct qpmd_rss_a
 	return period_within(attr, device->caps.rss_table_size);
 }
 
-/* Where in the attributes the part starts that a context keeps. */
-static size_t kept_offset(uint32_t kept_entries)
+/* A context keeps the end of its attributes, from the table's last entries on. */
+static size_t kept_size(uint32_t kept_entries)
 {
 	static_assert(offsetof(struct qpmd_rss_attr, table) == 0, "the rest follows the table");
-	return (QPMD_MAX_RSS_TABLE - kept_entries) * sizeof(void *);
+	return sizeof(struct qpmd_rss_attr) - (QPMD_MAX_RSS_TABLE - kept_entries) * sizeof(void *);
 }
 
-static void repeat_entries(struct qpmd_rss_attr *attr, uint32_t kept_entries)
+/* `kept` is the context's `kept_attr`, or a copy of it. */
+static void expand_attr(const struct qpmd_rss *rss, const void *kept, struct qpmd_rss_attr *attr)
 {
-	for (size_t i = QPMD_MAX_RSS_TABLE - kept_entries; i-- > 0;)
-		attr->table[i] = attr->table[i + kept_entries];
-}
+	const size_t size = kept_size(rss->kept_entries);
 
-static void read_attr(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr)
-{
-	const size_t offset = kept_offset(rss->kept_entries);
-
-	memcpy((uint8_t *)attr + offset, rss->kept_attr, sizeof(*attr) - offset);
-	repeat_entries(attr, rss->kept_entries);
+	memcpy(RTE_PTR_SUB(attr + 1, size), kept, size);
+	for (size_t i = QPMD_MAX_RSS_TABLE - rss->kept_entries; i-- > 0;)
+		attr->table[i] = attr->table[i + rss->kept_entries];
 }
 
 static int check_attr(const struct qpmd_device *device, const struct qpmd_rss_attr *attr)
@@ -169,7 +165,7 @@ void rss_add_flow(struct qpmd_rss *rss, enum qpmd_tunnel tunnel, int change)
 	rss->tunnel_flows[tunnel] += change;
 	if (had_some == (rss->tunnel_flows[tunnel] != 0))
 		return;
-	read_attr(rss, &attr);
+	expand_attr(rss, rss->kept_attr, &attr);
 	count_tunnel(rss, &attr, tunnel, change);
 }
 
@@ -198,7 +194,7 @@ static int apply_in_nic(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 static int apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *old,
 		 const struct qpmd_rss_attr *attr)
 {
-	const size_t offset = kept_offset(rss->kept_entries);
+	const size_t size = kept_size(rss->kept_entries);
 	const bool in_nic = rss->device->caps.flags & QPMD_CAP_DEVX;
 	int err;
 
@@ -209,8 +205,7 @@ static int apply(struct qpmd_rss *rss, const struct qpmd_rss_attr *old,
 	if (err != 0 || old != NULL)
 		count_use(rss, err == 0 ? old : attr, -1);
 	if (err == 0)
-		device_write_attr(rss->device, rss->kept_attr, RTE_PTR_ADD(attr, offset),
-				  sizeof(*attr) - offset);
+		device_write_attr(rss->device, rss->kept_attr, RTE_PTR_SUB(attr + 1, size), size);
 	return err;
 }
 
@@ -220,7 +215,7 @@ int qpmd_modify_rss(struct qpmd_rss *rss, const struct qpmd_rss_attr *attr)
 	int err = check_attr(rss->device, attr);
 	struct qpmd_rss_attr old;
 
-	read_attr(rss, &old);
+	expand_attr(rss, rss->kept_attr, &old);
 	if (err == 0)
 		err = check_change(rss, &old, attr);
 	return err != 0 ? err : apply(rss, &old, attr);
@@ -230,7 +225,7 @@ static void release(struct qpmd_rss *rss)
 {
 	struct qpmd_rss_attr attr;
 
-	read_attr(rss, &attr);
+	expand_attr(rss, rss->kept_attr, &attr);
 	nic_rss_destroy(rss->device->nic, rss->in_nic);
 	soft_rss_release(rss);
 	count_use(rss, &attr, -1);
@@ -248,8 +243,7 @@ int rss_create(struct qpmd_device *device, const struct transport_domain *domain
 
 	if (err != 0)
 		return err;
-	rss = nic_allocate(device->nic, sizeof(*rss) + sizeof(*attr) - kept_offset(kept_entries),
-			   0);
+	rss = nic_allocate(device->nic, sizeof(*rss) + kept_size(kept_entries), 0);
 	if (rss == NULL)
 		return error_no_memory("an RSS context");
 	rss->device = device;
@@ -276,11 +270,10 @@ int qpmd_create_rss(struct qpmd_device *device, const struct qpmd_rss_attr *attr
 
 void qpmd_query_rss(const struct qpmd_rss *rss, struct qpmd_rss_attr *attr)
 {
-	const size_t offset = kept_offset(rss->kept_entries);
+	uint8_t kept[sizeof(*attr)];
 
-	device_read_attr(rss->device, RTE_PTR_ADD(attr, offset), rss->kept_attr,
-			 sizeof(*attr) - offset);
-	repeat_entries(attr, rss->kept_entries);
+	device_read_attr(rss->device, kept, rss->kept_attr, kept_size(rss->kept_entries));
+	expand_attr(rss, kept, attr);
 }
 
 int qpmd_destroy_rss(struct qpmd_rss *rss)

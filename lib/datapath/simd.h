@@ -7,13 +7,8 @@
 #ifndef QPMD_DATAPATH_SIMD_H
 #define QPMD_DATAPATH_SIMD_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "datapath/lane.h"
 
-#include <rte_common.h>
-#include <rte_vect.h>
-
-typedef uint64_t lane __attribute__((vector_size(16), may_alias, aligned(1)));
 typedef uint8_t lane_bytes __attribute__((vector_size(16)));
 typedef uint16_t lane_shorts __attribute__((vector_size(16)));
 typedef uint32_t lane_words __attribute__((vector_size(16)));
@@ -24,11 +19,6 @@ typedef int64_t signed_vec __attribute__((vector_size(16 * LANES)));
 #define ZERO 0x80
 
 #define VEC_FN static __rte_always_inline
-
-VEC_FN lane lane_at(const void *base, size_t offset)
-{
-	return *(const lane *)((const char *)base + offset);
-}
 
 #if LANES == 2 /* AVX2 */
 
@@ -154,7 +144,7 @@ VEC_FN vec vec_min16(vec a, vec b)
 
 VEC_FN bool vec_any(vec v)
 {
-	return (v[0] | v[1]) != 0;
+	return lane_any(v, v);
 }
 
 VEC_FN void vec_scatter(void *const to[LANES], vec low, vec high)

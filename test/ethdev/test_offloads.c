@@ -235,7 +235,9 @@ TEST(offload_tso)
 static void spoil_tso(struct rte_mbuf *packet, bool v6, unsigned int which)
 {
 	uint8_t *ip = rte_pktmbuf_mtod_offset(packet, uint8_t *, packet->l2_len);
-	uint8_t *const places[] = {ip - 1, ip,
+	uint8_t *const places[] = {rte_pktmbuf_mtod(packet, uint8_t *) +
+					   offsetof(struct rte_ether_hdr, ether_type),
+				   ip - 1, ip,
 				   ip + (v6 ? offsetof(struct rte_ipv6_hdr, proto)
 					    : offsetof(struct rte_ipv4_hdr, next_proto_id)),
 				   ip + packet->l3_len + offsetof(struct rte_tcp_hdr, data_off)};
@@ -251,7 +253,7 @@ static void spoil_tso(struct rte_mbuf *packet, bool v6, unsigned int which)
 TEST(offload_tso_drops_just_the_packet_whose_lengths_do_not_fit_its_headers)
 {
 	enum {
-		FAULTS = 10,
+		FAULTS = 11,
 		BURST = 6,
 		FRAMES = 2
 	};

@@ -84,31 +84,16 @@ static __rte_always_inline bool must_leave_fast_path(const struct tx_ring *ring,
 }
 
 /* It calls no function, unless the burst turns out not to fit one eMPW. */
-static __rte_noinline uint16_t send_fast(struct tx_ring *ring, struct rte_mbuf **packets,
-					 uint32_t count)
+static __rte_always_inline uint16_t send_as_one_empw(struct tx_ring *ring,
+						     struct rte_mbuf **packets, uint32_t count,
+						     const uint64_t offloads)
 {
+	const uint64_t flags = packets[0]->ol_flags & offloads;
 	struct empw empw;
 
 	if (must_leave_fast_path(ring, count))
 		return send_in_batches(ring, packets, count);
-	empw = write_empw(ring, packets, count, 0, false);
-	if (unlikely(empw.packets != count))
-		return send_in_batches(ring, packets, count);
-	commit_empw(ring, empw);
-	finish_burst(ring, empw.wqe, false);
-	return count;
-}
-
-/* Like send_fast(), for packets that ask only for checksums. The NIC must parse their tunnels. */
-static __rte_noinline uint16_t send_checksums_fast(struct tx_ring *ring, struct rte_mbuf **packets,
-						   uint32_t count)
-{
-	const uint64_t flags = packets[0]->ol_flags & ring->offloads;
-	struct empw empw;
-
-	if (must_leave_fast_path(ring, count))
-		return send_in_batches(ring, packets, count);
-	empw = write_empw(ring, packets, count, ring->offloads, false);
+	empw = write_empw(ring, packets, count, offloads, false);
 	if (unlikely(empw.packets != count))
 		return send_in_batches(ring, packets, count);
 	if (flags & TX_TUNNEL_FLAGS)
@@ -116,6 +101,19 @@ static __rte_noinline uint16_t send_checksums_fast(struct tx_ring *ring, struct 
 	commit_empw(ring, empw);
 	finish_burst(ring, empw.wqe, false);
 	return count;
+}
+
+static __rte_noinline uint16_t send_fast(struct tx_ring *ring, struct rte_mbuf **packets,
+					 uint32_t count)
+{
+	return send_as_one_empw(ring, packets, count, 0);
+}
+
+/* For packets that ask only for checksums. The NIC must parse their tunnels. */
+static __rte_noinline uint16_t send_checksums_fast(struct tx_ring *ring, struct rte_mbuf **packets,
+						   uint32_t count)
+{
+	return send_as_one_empw(ring, packets, count, ring->offloads);
 }
 
 static __rte_noinline uint16_t send_tunnel_fast(struct tx_ring *ring, struct rte_mbuf **packets,
@@ -126,13 +124,6 @@ static __rte_noinline uint16_t send_tunnel_fast(struct tx_ring *ring, struct rte
 	return likely(count_parsed_as_named(ring, named, packets, count) == count)
 		       ? send_checksums_fast(ring, packets, count)
 		       : send_in_batches(ring, packets, count);
-}
-
-/* Some cards need the L2 header inline, and so does inserting a VLAN tag in software. */
-static inline bool needs_inline_header(const struct tx_ring *ring)
-{
-	return ring->min_inline != 0 ||
-	       (!ring->wqe_vlan_insert && ring->offloads & RTE_MBUF_F_TX_VLAN);
 }
 
 /*
@@ -198,7 +189,7 @@ static __rte_always_inline uint32_t write_one_wqebb_each(struct tx_ring *ring,
 static __rte_noinline uint32_t send_one_wqebb(struct tx_ring *ring, struct rte_mbuf **packets,
 					      uint32_t count)
 {
-	const bool inlined = needs_inline_header(ring);
+	const bool inlined = needs_inline_header(ring, ring->offloads);
 
 	if (ring->min_inline > L2_SIZE)
 		return 0;
@@ -315,18 +306,12 @@ static __rte_always_inline uint32_t write_send_wqes(struct tx_ring *ring, struct
 						    uint32_t count, uint64_t flags,
 						    const bool inline_short)
 {
-	const bool tagged = flags & RTE_MBUF_F_TX_VLAN;
+	const struct wqe_form inlined = {true, .inline_short = inline_short},
+			      by_pointer = {.inline_short = inline_short};
 
-	if (ring->min_inline != 0 || (tagged && !ring->wqe_vlan_insert))
-		return tagged ? write_wqes(ring, packets, count,
-					   (struct wqe_form){true, .tagged = true,
-							     .inline_short = inline_short})
-			      : write_wqes(ring, packets, count,
-					   (struct wqe_form){true, .inline_short = inline_short});
-	return tagged ? write_wqes(ring, packets, count,
-				   (struct wqe_form){.tagged = true, .inline_short = inline_short})
-		      : write_wqes(ring, packets, count,
-				   (struct wqe_form){.inline_short = inline_short});
+	return needs_inline_header(ring, flags)
+		       ? WRITE_BY_TAG(write_wqes, inlined, flags, ring, packets, count)
+		       : WRITE_BY_TAG(write_wqes, by_pointer, flags, ring, packets, count);
 }
 
 static __rte_noinline uint32_t write_chain_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
@@ -339,10 +324,8 @@ static __rte_noinline uint32_t write_chain_wqes(struct tx_ring *ring, struct rte
 static __rte_noinline uint32_t write_pair_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
 					       uint32_t count, uint64_t flags)
 {
-	if (flags & RTE_MBUF_F_TX_VLAN)
-		return write_wqes(ring, packets, count,
-				  (struct wqe_form){.tagged = true, .two_mbufs = true});
-	return write_wqes(ring, packets, count, (struct wqe_form){.two_mbufs = true});
+	return WRITE_BY_TAG(write_wqes, (struct wqe_form){.two_mbufs = true}, flags, ring, packets,
+			    count);
 }
 
 static __rte_noinline uint32_t write_inline_wqes(struct tx_ring *ring, struct rte_mbuf **packets,
@@ -361,13 +344,13 @@ static __rte_noinline uint32_t send_general(struct tx_ring *ring, struct rte_mbu
 		taken = write_plain_tso_wqes(ring, packets, count);
 	else if (may_inline)
 		taken = write_inline_wqes(ring, packets, count, flags);
-	else if (packets[0]->nb_segs == 2 && !needs_inline_header(ring))
+	else if (packets[0]->nb_segs == 2 && !needs_inline_header(ring, ring->offloads))
 		taken = write_pair_wqes(ring, packets, count, flags);
 	else
 		taken = write_chain_wqes(ring, packets, count, flags);
 	return taken != 0 ? taken
 			  : write_slow_path_wqes(ring, packets, count, flags, may_inline,
-						 needs_inline_header(ring));
+						 needs_inline_header(ring, ring->offloads));
 }
 
 static __rte_always_inline uint32_t send_batch(struct tx_ring *ring, struct rte_mbuf **packets,
@@ -406,10 +389,12 @@ static __rte_always_inline uint32_t send_tunnel_checksums(struct tx_ring *ring,
 	struct swp swp = {0};
 
 	if (unlikely(alike == 0)) {
-		if (wqe_cs_flags(flags) != 0 &&
+		const bool needs_swp = wqe_cs_flags(flags) != 0;
+
+		if (needs_swp &&
 		    !(ring->software_parser && swp_from_mbuf(&swp, packets[0], tag_size)))
 			return tx_finish_packet(ring, packets[0], DROPPED);
-		alike = count_same_swp(ring, packets, count);
+		alike = count_same_swp(ring, packets, count, needs_swp);
 	}
 	do {
 		flags = packets[sent]->ol_flags & ring->offloads;

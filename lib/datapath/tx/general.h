@@ -22,18 +22,32 @@ static __rte_always_inline void let_nic_insert_vlan(struct send_wqe *wqe, uint16
 	wqe->vlan_tci = rte_cpu_to_be_16(vlan_tci);
 }
 
+/* Some cards need the L2 header inline, and so does inserting a VLAN tag in software. */
+static __rte_always_inline bool needs_inline_header(const struct tx_ring *ring, uint64_t flags)
+{
+	return ring->min_inline != 0 || (flags & RTE_MBUF_F_TX_VLAN && !ring->wqe_vlan_insert);
+}
+
 /* The form of the WQEs in a general batch. Where it is a constant, the compiler leaves out much. */
 struct wqe_form {
 	bool inlined; /* the header is inline */
 	bool tso, tagged;
-	/*
-	 * It takes any packet: a header that spans mbufs, a buffer in any range, or a bad packet.
-	 */
+	/* It also takes a header that spans mbufs, a buffer in any range, and a bad packet. */
 	bool slow_path;
 	bool two_mbufs;    /* every packet is a chain of two */
 	bool inline_short; /* a short packet goes wholly inline */
 	bool tunnel_tso;   /* with `tso`: the TCP header is an inner one */
 };
+
+static __rte_always_inline struct wqe_form with_tag(struct wqe_form form)
+{
+	form.tagged = true;
+	return form;
+}
+
+/* Calls `write(..., form)` with or without a VLAN tag. In both calls the form stays a constant. */
+#define WRITE_BY_TAG(write, form, flags, ...) \
+	((flags)&RTE_MBUF_F_TX_VLAN ? write(__VA_ARGS__, with_tag(form)) : write(__VA_ARGS__, form))
 
 /* The result of writing one packet's WQE. */
 struct written {

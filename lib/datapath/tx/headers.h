@@ -9,7 +9,8 @@
 #include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_tcp.h>
-#include <rte_vect.h>
+
+#include "datapath/lane.h"
 
 static __rte_always_inline uint16_t load_be16(const uint8_t *bytes)
 {
@@ -82,20 +83,17 @@ static __rte_always_inline bool same_bytes(const uint8_t *a, const uint8_t *b, s
 	return likely(memcmp(a + at, b + at, size) == 0);
 }
 
-typedef uint64_t ip_start __attribute__((vector_size(16), aligned(1), may_alias));
-
-static __rte_always_inline bool differs_in(ip_start difference, ip_start mask)
+static __rte_always_inline lane difference_at(const uint8_t *a, const uint8_t *b, size_t at)
 {
-#ifdef __SSE4_1__
-	return !_mm_testz_si128((__m128i)difference, (__m128i)mask);
-#else
-	return ((difference[0] & mask[0]) | (difference[1] & mask[1])) != 0;
-#endif
+	return lane_at(a, at) ^ lane_at(b, at);
 }
 
-static __rte_always_inline ip_start ip_difference(const uint8_t *a, const uint8_t *b, size_t at)
+/* Whether two frames have the same TPIDs in the one or two VLAN tags that they may have. */
+static __rte_always_inline bool same_tpids(const uint8_t *a, const uint8_t *b, size_t l3)
 {
-	return *(const ip_start *)(a + at) ^ *(const ip_start *)(b + at);
+	return likely(l3 == RTE_ETHER_HDR_LEN) ||
+	       (same_bytes(a, b, offsetof(struct rte_ether_hdr, ether_type), RTE_ETHER_TYPE_LEN) &&
+		same_bytes(a, b, l3 - RTE_ETHER_TYPE_LEN - RTE_VLAN_HLEN, RTE_ETHER_TYPE_LEN));
 }
 
 /*
@@ -106,10 +104,10 @@ static __rte_always_inline bool same_plain_headers(const uint8_t *a, const uint8
 						   size_t l4)
 {
 	/* The EtherType, and behind it what same_tunnel_headers() compares of an IP header. */
-	const ip_start decisive = {RTE_BE64(0xffffff0000000000), RTE_BE64(0xffff00ff00000000)},
-		       difference = ip_difference(a, b, l3 - RTE_ETHER_TYPE_LEN);
+	const lane decisive = {RTE_BE64(0xffffff0000000000), RTE_BE64(0xffff00ff00000000)};
 
-	return likely(!differs_in(difference, decisive)) &&
+	return likely(!lane_any(difference_at(a, b, l3 - RTE_ETHER_TYPE_LEN), decisive)) &&
+	       same_tpids(a, b, l3) &&
 	       same_bytes(a, b, l4 + offsetof(struct rte_tcp_hdr, data_off), 1);
 }
 

@@ -161,16 +161,6 @@ static __rte_always_inline uint8_t *fill_empw(struct tx_ring *ring, struct inlin
 	return dseg;
 }
 
-static __rte_always_inline struct wqe_batch wqes_at_head(const struct tx_ring *ring,
-							 uint32_t opcode)
-{
-	void *const first = tx_wqe(ring, ring->head.wqebbs);
-
-	return (struct wqe_batch){
-		first, first,
-		.ctrl = rte_be_to_cpu_64(wqe_ctrl(ring->head.wqebbs, opcode, ring->sqn, 0))};
-}
-
 static __rte_always_inline struct inline_batch
 inline_batch_begin(const struct tx_ring *ring, struct rte_mbuf **packets, uint32_t count,
 		   struct rte_mbuf **places[TX_BATCH])

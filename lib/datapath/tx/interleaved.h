@@ -14,8 +14,7 @@ enum {
 	SHORT_BATCH = 4 /* after a batch of fewer packets, these loops take over */
 };
 
-/* The burst's first TSO packet in a tunnel. Comparing others with it is quicker than parsing them.
- */
+/* The burst's first TSO packet in a tunnel. Others are compared with it instead of parsed. */
 struct known_tso {
 	const struct rte_mbuf *packet;
 	uint64_t flags; /* those that the ring obeys, or 0 until there is such a packet */
@@ -53,7 +52,7 @@ static __rte_always_inline struct written write_known_tso(struct tx_ring *ring,
 	end = write_by_layout(ring, wqe, packet, nb_segs, layout, &payload, COPY_CHUNK, false);
 	if (unlikely(end == NULL))
 		return (struct written){NO_ROOM};
-	frames = (payload - 1) / packet->tso_segsz + 1;
+	frames = 1 + frames_after_first(payload, packet->tso_segsz);
 	return (struct written){QUEUED, frames, payload + frames * layout->header,
 				RTE_PTR_DIFF(end, wqe) / MLX5_SEND_WQE_DS};
 }
@@ -86,23 +85,19 @@ static __rte_always_inline struct written write_send_wqe(struct tx_ring *ring, s
 							 const struct rte_mbuf *packet,
 							 uint64_t flags)
 {
-	const bool tagged = flags & RTE_MBUF_F_TX_VLAN;
-
 	if (packet->pkt_len <= ring->max_inline_send)
 		return (struct written){NO_ROOM};
-	if (!tagged)
-		return ring->min_inline != 0
-			       ? write_wqe(ring, wqe, limit, packet, flags, (struct wqe_form){true})
-			       : write_wqe(ring, wqe, limit, packet, flags, (struct wqe_form){0});
-	return ring->min_inline != 0 || !ring->wqe_vlan_insert
-		       ? write_wqe(ring, wqe, limit, packet, flags,
-				   (struct wqe_form){true, .tagged = true})
-		       : write_wqe(ring, wqe, limit, packet, flags,
-				   (struct wqe_form){.tagged = true});
+	return needs_inline_header(ring, flags)
+		       ? WRITE_BY_TAG(write_wqe, (struct wqe_form){true}, flags, ring, wqe, limit,
+				      packet, flags)
+		       : WRITE_BY_TAG(write_wqe, (struct wqe_form){0}, flags, ring, wqe, limit,
+				      packet, flags);
 }
 
-/* Corrects the WQE of packets without TSO, if they are in a tunnel. False if the NIC might not
- * parse them. */
+/*
+ * Corrects the WQE of packets without TSO, if they are in a tunnel. False if the NIC might not
+ * parse them.
+ */
 static __rte_always_inline bool finish_checksums(const struct tx_ring *ring, struct send_wqe *wqe,
 						 struct rte_mbuf *const *packets, size_t count,
 						 uint64_t flags)
@@ -188,23 +183,13 @@ static __rte_always_inline bool point_to(struct tx_ring *ring, struct mlx5_wqe_d
 				 IN_LAST_RANGE));
 }
 
-/* Writes the WQE of a chain of two mbufs, which is one WQEBB. */
-static __rte_always_inline struct written write_pair(struct tx_ring *ring, struct send_wqe *wqe,
-						     const struct rte_mbuf *packet, uint64_t flags)
-{
-	return flags & RTE_MBUF_F_TX_VLAN
-		       ? write_wqe(ring, wqe, NULL, packet, flags,
-				   (struct wqe_form){.tagged = true, .two_mbufs = true})
-		       : write_wqe(ring, wqe, NULL, packet, flags,
-				   (struct wqe_form){.two_mbufs = true});
-}
-
 /* A quicker loop, for packets of one or two mbufs without TSO, on a ring that inlines nothing. */
 static __rte_noinline uint32_t send_small_interleaved(struct tx_ring *ring,
 						      struct rte_mbuf **packets, uint32_t count)
 {
 	const uint64_t refused =
-		RTE_MBUF_F_TX_TCP_SEG | (ring->wqe_vlan_insert ? 0 : RTE_MBUF_F_TX_VLAN);
+		RTE_MBUF_F_TX_TCP_SEG |
+		(needs_inline_header(ring, RTE_MBUF_F_TX_VLAN) ? RTE_MBUF_F_TX_VLAN : 0);
 	struct wqe_batch batch =
 		batch_begin(ring, RTE_MIN(count, (uint32_t)TX_BATCH), MLX5_OPCODE_ENHANCED_MPSW, 1);
 	struct rte_mbuf **next = packets, **const end = packets + batch.max_packets;
@@ -219,7 +204,9 @@ static __rte_noinline uint32_t send_small_interleaved(struct tx_ring *ring,
 		if (unlikely(flags & refused))
 			break;
 		if (packet->nb_segs == 2) {
-			const struct written written = write_pair(ring, wqe, packet, flags);
+			const struct written written =
+				WRITE_BY_TAG(write_wqe, (struct wqe_form){.two_mbufs = true}, flags,
+					     ring, wqe, NULL, packet, flags);
 
 			if (unlikely(written.outcome != QUEUED) ||
 			    !finish_checksums(ring, wqe, next, 1, flags))

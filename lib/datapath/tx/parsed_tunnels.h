@@ -40,8 +40,7 @@ static inline const struct tx_tunnel *tx_tunnel_of(uint64_t flags)
 
 enum {
 	PORT_OFFSET = offsetof(struct rte_udp_hdr, dst_port),
-	/* From a UDP header's port to the first byte of Geneve, which gives the length of its
-	 * options. */
+	/* To the first byte of Geneve, which gives the length of its options. */
 	PORT_TO_GENEVE = sizeof(struct rte_udp_hdr) - PORT_OFFSET,
 	SHORT_GENEVE_OPTIONS = 14 /* in words of four bytes */
 };
@@ -103,8 +102,7 @@ static __rte_always_inline bool parses_geneve_options(const struct tx_ring *ring
 	       (first_byte & GENEVE_OPTION_LENGTH >> CHAR_BIT) <= SHORT_GENEVE_OPTIONS;
 }
 
-/* How many of the leading packets have Geneve's port at `offset`, and options that the NIC parses.
- */
+/* How many of the leading packets have Geneve's port at `offset`, and options the NIC parses. */
 static __rte_noinline size_t count_parsed_geneve(const struct tx_ring *ring,
 						 struct rte_mbuf *const *packets, size_t count,
 						 size_t offset)
@@ -149,8 +147,7 @@ static inline int outer_protocol(const struct rte_mbuf *packet, struct rte_net_h
 	const uint32_t layers = RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK;
 	uint32_t tunnel;
 
-	/* DPDK's parser trusts `pkt_len`, so it is not given a broken chain. */
-	if (chain_length(packet) != packet->pkt_len)
+	if (!is_whole_chain(packet))
 		return IPPROTO_NONE;
 	/* This comes first, because newer releases of that parser report tunnels in UDP too. */
 	if ((rte_net_get_ptype(packet, lengths, layers) & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_UDP)

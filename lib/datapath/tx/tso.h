@@ -191,7 +191,7 @@ static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct
 		if (unlikely(end == NULL))
 			break;
 		ring->last = batch.next;
-		more_frames += (payload - 1) / mss;
+		more_frames += frames_after_first(payload, mss);
 		payloads += payload;
 		mbufs += nb_segs;
 		batch_advance(&batch,

@@ -38,16 +38,15 @@ static __rte_always_inline bool swp_set(struct swp *swp, struct header_offsets a
 	return ((at.outer_l3 | at.outer_l4 | at.inner_l3 | at.inner_l4) & ~(2u * UINT8_MAX)) == 0;
 }
 
-/* Whether an IP header of the mbuf's version, and for L4 checksums of its `l3_len`, starts at `at`.
- */
+/* Whether the IP header at `at` has the mbuf's version, and for L4 checksums its `l3_len`. */
 static __rte_always_inline bool has_inner_ip(const struct rte_mbuf *packet, uint32_t at)
 {
 	const uint64_t flags = packet->ol_flags;
 	uint8_t copy;
-	const uint8_t *first =
-		likely(at < packet->data_len) ? rte_pktmbuf_mtod_offset(packet, const uint8_t *, at)
-		: chain_length(packet) == packet->pkt_len ? rte_pktmbuf_read(packet, at, 1, &copy)
-							  : NULL;
+	const uint8_t *first = likely(at < packet->data_len)
+				       ? rte_pktmbuf_mtod_offset(packet, const uint8_t *, at)
+			       : is_whole_chain(packet) ? rte_pktmbuf_read(packet, at, 1, &copy)
+							: NULL;
 
 	if (first == NULL || *first >> 4 != (flags & RTE_MBUF_F_TX_IPV6 ? 6 : 4))
 		return false;
@@ -79,9 +78,12 @@ static inline bool swp_from_mbuf(struct swp *swp, const struct rte_mbuf *packet,
 			       (l4 == RTE_MBUF_F_TX_UDP_CKSUM ? MLX5_ETH_WQE_SWP_INNER_L4_UDP : 0));
 }
 
-/* How many of the leading packets give swp_from_mbuf() the same result as the first. */
+/*
+ * How many of the leading packets have the first one's flags and lengths. With `needs_swp`, they
+ * also give swp_from_mbuf() the same result.
+ */
 static inline uint32_t count_same_swp(const struct tx_ring *ring, struct rte_mbuf *const *packets,
-				      uint32_t count)
+				      uint32_t count, bool needs_swp)
 {
 	const uint64_t flags = ring->offloads | RTE_MBUF_F_TX_OUTER_IPV6,
 		       lengths = rte_mbuf_tx_offload(
@@ -89,7 +91,6 @@ static inline uint32_t count_same_swp(const struct tx_ring *ring, struct rte_mbu
 			       RTE_LEN2MASK(RTE_MBUF_L3_LEN_BITS, uint64_t), 0, 0,
 			       RTE_LEN2MASK(RTE_MBUF_OUTL3_LEN_BITS, uint64_t),
 			       RTE_LEN2MASK(RTE_MBUF_OUTL2_LEN_BITS, uint64_t), 0);
-	const bool needs_swp = wqe_cs_flags(packets[0]->ol_flags & ring->offloads) != 0;
 	const uint32_t inner_l3 = header_offsets(packets[0], 0).inner_l3;
 	uint32_t same = 1;
 
@@ -178,11 +179,10 @@ static __rte_always_inline bool same_tunnel_headers(const struct tx_ring *ring,
 						    const uint8_t *b)
 {
 	/* The version, header length and fragment offset, and the protocol of either version. */
-	const ip_start decisive = {RTE_BE64(0xff0000000000ffff), RTE_BE64(0x00ff000000000000)},
-		       difference =
-			       ip_difference(a, b, at.outer_l3) | ip_difference(a, b, at.inner_l3);
+	const lane decisive = {RTE_BE64(0xff0000000000ffff), RTE_BE64(0x00ff000000000000)},
+		   difference = difference_at(a, b, at.outer_l3) | difference_at(a, b, at.inner_l3);
 
-	return likely(!differs_in(difference, decisive)) &&
+	return likely(!lane_any(difference, decisive)) &&
 	       same_bytes(a, b, at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off), 1) &&
 	       (likely(ring->software_parser) ||
 		same_bytes(a, b, at.outer_l4 + PORT_OFFSET, sizeof(rte_be16_t)));

@@ -57,6 +57,17 @@ struct wqe_batch {
 	uint64_t ctrl; /* of the next WQE, in the CPU's byte order and without `ds` */
 };
 
+/* A batch whose caller keeps track of the room in the ring, and of the mbufs. */
+static __rte_always_inline struct wqe_batch wqes_at_head(const struct tx_ring *ring,
+							 uint32_t opcode)
+{
+	void *const first = tx_wqe(ring, ring->head.wqebbs);
+
+	return (struct wqe_batch){
+		first, first,
+		.ctrl = rte_be_to_cpu_64(wqe_ctrl(ring->head.wqebbs, opcode, ring->sqn, 0))};
+}
+
 /* For WQEs of at least `wqebbs_each`. A batch stops at the SQ's end, so its index never wraps. */
 static __rte_always_inline struct wqe_batch batch_begin(const struct tx_ring *ring, uint32_t count,
 							uint32_t opcode, uint32_t wqebbs_each)
@@ -66,14 +77,11 @@ static __rte_always_inline struct wqe_batch batch_begin(const struct tx_ring *ri
 	const uint32_t wqebbs =
 		RTE_MIN((uint32_t)RTE_MAX(tx_free_wqebbs(ring), 0), ring->size - wqebb);
 	const uint32_t slots = RTE_MIN(tx_free_slots(ring), ring->size - slot);
+	struct wqe_batch batch = wqes_at_head(ring, opcode);
 
-	return (struct wqe_batch){
-		.first = tx_wqe(ring, wqebb),
-		.next = tx_wqe(ring, wqebb),
-		.mbufs = &ring->mbufs[slot],
-		.max_packets = RTE_MIN(RTE_MIN(count, slots), wqebbs / wqebbs_each),
-		.ctrl = rte_be_to_cpu_64(wqe_ctrl(ring->head.wqebbs, opcode, ring->sqn, 0)),
-	};
+	batch.mbufs = &ring->mbufs[slot];
+	batch.max_packets = RTE_MIN(RTE_MIN(count, slots), wqebbs / wqebbs_each);
+	return batch;
 }
 
 /* Writes the control segment of the next WQE, and moves past that WQE. */
@@ -131,6 +139,12 @@ static inline uint32_t chain_length(const struct rte_mbuf *packet)
 	return length;
 }
 
+/* DPDK's functions that read a packet trust its `pkt_len`, and so need a whole chain. */
+static inline bool is_whole_chain(const struct rte_mbuf *packet)
+{
+	return chain_length(packet) == packet->pkt_len;
+}
+
 /*
  * The longest payload that TSO can cut into frames behind this packet's headers, or 0 if it cannot.
  * Each frame is `extra` bytes longer than its headers and payload.
@@ -148,6 +162,12 @@ static __rte_always_inline uint32_t tso_max_payload(const struct tx_ring *ring,
 		       0);
 }
 
+/* The payload must not be empty. */
+static __rte_always_inline uint32_t frames_after_first(uint32_t payload, uint32_t mss)
+{
+	return (payload - 1) / mss;
+}
+
 /* The number of frames into which TSO will cut a packet, or 0 if it cannot. */
 static __rte_always_inline uint32_t tso_frames(const struct tx_ring *ring,
 					       const struct rte_mbuf *packet, uint32_t length,
@@ -156,7 +176,7 @@ static __rte_always_inline uint32_t tso_frames(const struct tx_ring *ring,
 	if (unlikely(length - header - 1 >= tso_max_payload(ring, packet, header, extra)) ||
 	    (!tunnel && unlikely(packet->ol_flags & RTE_MBUF_F_TX_TUNNEL_MASK)))
 		return 0;
-	return (length - header - 1) / packet->tso_segsz + 1;
+	return 1 + frames_after_first(length - header, packet->tso_segsz);
 }
 
 /* Where in its chain the rest of a packet starts. */
