@@ -50,6 +50,7 @@ executable('test-ethdev',
   'ethdev/test_tuning.c', 'ethdev/test_phy.c', 'ethdev/test_layout.c',
   'ethdev/random_frame.c',
   'ethdev/rules.c', 'ethdev/test_flow_shared.c', 'ethdev/test_lro.c', 'ethdev/test_tunnels.c',
+  'ethdev/test_tunnel_tso.c', 'ethdev/tunneled.c',
   c_args: dpdk_driver_args + sdk_args,
   dependencies: [test_support, threads])
 

@@ -125,7 +125,8 @@ struct qpmd_txq_attr {
 	 * and counted.
 	 */
 	bool checksum;
-	bool tso;         /**< Obey RTE_MBUF_F_TX_TCP_SEG, in the same tunnels. */
+	/** Obey RTE_MBUF_F_TX_TCP_SEG. Tunnels but VXLAN and GRE need QPMD_CAP_SOFTWARE_PARSER. */
+	bool tso;
 	bool vlan_insert; /**< Obey RTE_MBUF_F_TX_VLAN. */
 	/**
 	 * You promise that all mbufs are direct, have a reference count of 1, and share one pool.

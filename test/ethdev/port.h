@@ -29,7 +29,8 @@ int port_after(void **state);
 extern const struct suite life_suite, rss_suite, filter_suite, offload_suite, buffer_suite,
 	flow_suite, event_suite, fault_suite, failing_suite, death_suite, memory_suite,
 	sequence_suite, subnet_suite, packet_memory_suite, pool_suite, random_flow_suite,
-	tuning_suite, phy_suite, layout_suite, tunnel_suite, lro_suite, shared_flow_suite;
+	tuning_suite, phy_suite, layout_suite, tunnel_suite, tunnel_tso_suite, lro_suite,
+	shared_flow_suite;
 
 extern struct rte_mempool *pool;
 extern struct rte_eth_dev_info info;

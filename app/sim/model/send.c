@@ -49,23 +49,13 @@ static bool is_as_told(const struct packet *packet, size_t l3, size_t l4, bool i
 	       (!l4 || (packet->l4 == l4 && packet->protocol == (udp ? IPPROTO_UDP : IPPROTO_TCP)));
 }
 
-/*
- * Finds the inner packet. The software parser helps only where the card's own parser cannot.
- * ASSUMED: offsets that do not describe the frame leave its inner headers as they are.
- */
-static bool find_inner(const struct send *send, struct packet *outer, struct packet *inner)
+static bool find_inner_as_told(const struct send *send, const struct packet *outer,
+			       struct packet *inner)
 {
 	size_t l3 = 2UL * SEGMENT(send, swp_inner_l3_offset);
 	size_t l4 = 2UL * SEGMENT(send, swp_inner_l4_offset);
 	unsigned flags = SEGMENT(send, swp_flags);
-	struct packet parsed = *outer;
-	struct tunnel tunnel;
 
-	tunnel_parse(send->nic, &parsed, &tunnel);
-	if (packet_inner(&parsed)) {
-		*inner = tunnel.inner;
-		return true;
-	}
 	if (!l3 || l3 >= outer->size ||
 	    !is_as_told(outer, 2UL * SEGMENT(send, swp_outer_l3_offset),
 			2UL * SEGMENT(send, swp_outer_l4_offset), flags & SWP_OUTER_IPV6,
@@ -74,6 +64,24 @@ static bool find_inner(const struct send *send, struct packet *outer, struct pac
 	packet_parse(inner, FRAMING_IP, outer->data + l3, outer->size - l3);
 	return is_as_told(inner, 0, l4 ? l4 - l3 : 0, flags & SWP_INNER_IPV6,
 			  flags & SWP_INNER_UDP);
+}
+
+/*
+ * Finds the inner packet. ASSUMED: the software parser's offsets count before what the card's own
+ * parser finds, unless they do not describe the frame.
+ */
+static bool find_inner(const struct send *send, const struct packet *outer, struct packet *inner)
+{
+	struct packet parsed = *outer;
+	struct tunnel tunnel;
+
+	if (find_inner_as_told(send, outer, inner))
+		return true;
+	tunnel_parse(send->nic, &parsed, &tunnel);
+	if (!packet_inner(&parsed))
+		return false;
+	*inner = tunnel.inner;
+	return true;
 }
 
 static void fill_checksums(const struct send *send, uint8_t *frame, size_t size)

@@ -17,9 +17,7 @@ static uint64_t tunnel_offloads(const struct qpmd_caps *caps)
 {
 	static const uint64_t by_parser[] = {
 		[QPMD_TUNNEL_VXLAN] = RTE_ETH_TX_OFFLOAD_VXLAN_TNL_TSO,
-		[QPMD_TUNNEL_GENEVE] = RTE_ETH_TX_OFFLOAD_GENEVE_TNL_TSO,
 		[QPMD_TUNNEL_GRE] = RTE_ETH_TX_OFFLOAD_GRE_TNL_TSO,
-		[QPMD_TUNNEL_IP] = RTE_ETH_TX_OFFLOAD_IPIP_TNL_TSO,
 	};
 	uint64_t tso = given(caps, QPMD_CAP_SOFTWARE_PARSER, TX_TSO);
 

@@ -61,6 +61,11 @@ static __rte_always_inline bool has_tcp_headers(const struct rte_mbuf *packet, c
 		      packet->l4_len);
 }
 
+static __rte_always_inline uint16_t ether_type_of(const uint8_t *ip)
+{
+	return ip[0] >> 4 == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6;
+}
+
 /* Whether the NIC finds an IP header at offset `l3`. It skips no more than two VLAN tags. */
 static __rte_always_inline bool has_ip_at(const uint8_t *frame, uint32_t l3)
 {
@@ -73,19 +78,13 @@ static __rte_always_inline bool has_ip_at(const uint8_t *frame, uint32_t l3)
 	     end += RTE_VLAN_HLEN)
 		if (type != RTE_ETHER_TYPE_VLAN && type != RTE_ETHER_TYPE_QINQ)
 			return false;
-	return likely(end == l3) &&
-	       likely(type == (frame[l3] >> 4 == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6));
+	return likely(end == l3) && likely(type == ether_type_of(frame + l3));
 }
 
 static __rte_always_inline bool same_bytes(const uint8_t *a, const uint8_t *b, size_t at,
 					   const size_t size)
 {
 	return likely(memcmp(a + at, b + at, size) == 0);
-}
-
-static __rte_always_inline lane difference_at(const uint8_t *a, const uint8_t *b, size_t at)
-{
-	return lane_at(a, at) ^ lane_at(b, at);
 }
 
 /* Whether two frames have the same TPIDs in the one or two VLAN tags that they may have. */
@@ -96,17 +95,24 @@ static __rte_always_inline bool same_tpids(const uint8_t *a, const uint8_t *b, s
 		same_bytes(a, b, l3 - RTE_ETHER_TYPE_LEN - RTE_VLAN_HLEN, RTE_ETHER_TYPE_LEN));
 }
 
-/*
- * Whether the two checks above give the same for two frames that have their headers at these
- * offsets, and no extension headers.
- */
-static __rte_always_inline bool same_plain_headers(const uint8_t *a, const uint8_t *b, size_t l3,
-						   size_t l4)
-{
-	/* The EtherType, and behind it what same_tunnel_headers() compares of an IP header. */
-	const lane decisive = {RTE_BE64(0xffffff0000000000), RTE_BE64(0xffff00ff00000000)};
+/* From an EtherType on: what protocol_behind() reads of an IP header of either version. */
+#define DECISIVE_IP_BITS ((lane){RTE_BE64(0x0000ff0000000000), RTE_BE64(0xffff00ff00000000)})
+#define ETHER_TYPE_BITS  ((lane){RTE_BE64(0xffff000000000000)})
 
-	return likely(!lane_any(difference_at(a, b, l3 - RTE_ETHER_TYPE_LEN), decisive)) &&
+/* The bits that differ between two frames, from the EtherType before an IP header at `l3` on. */
+static __rte_always_inline lane ip_difference(const uint8_t *a, const uint8_t *b, size_t l3)
+{
+	return lane_at(a, l3 - RTE_ETHER_TYPE_LEN) ^ lane_at(b, l3 - RTE_ETHER_TYPE_LEN);
+}
+
+/*
+ * Whether has_ip_at() and has_tcp_headers() are sure to give the same for two frames without
+ * extension headers. `difference` is the ip_difference() at `l3`, and `l4` is the TCP header.
+ */
+static __rte_always_inline bool same_headers(const uint8_t *a, const uint8_t *b, lane difference,
+					     size_t l3, size_t l4)
+{
+	return likely(!lane_any(difference, ETHER_TYPE_BITS | DECISIVE_IP_BITS)) &&
 	       same_tpids(a, b, l3) &&
 	       same_bytes(a, b, l4 + offsetof(struct rte_tcp_hdr, data_off), 1);
 }

@@ -25,8 +25,7 @@ struct known_tso {
 static __rte_noinline void learn_tso(const struct tx_ring *ring, const struct rte_mbuf *packet,
 				     uint64_t flags, struct known_tso *known)
 {
-	if (may_have_extension_headers(packet, true) ||
-	    !find_layout(ring, packet, &known->layout, true))
+	if (!find_layout(ring, packet, &known->layout, true))
 		return;
 	known->packet = packet;
 	known->flags = flags;

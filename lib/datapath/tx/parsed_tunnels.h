@@ -7,8 +7,10 @@
 #ifndef QPMD_DATAPATH_TX_PARSED_TUNNELS_H
 #define QPMD_DATAPATH_TX_PARSED_TUNNELS_H
 
+#include <rte_gre.h>
 #include <rte_net.h>
 #include <rte_udp.h>
+#include <rte_vxlan.h>
 
 #include "common/tunnel.h"
 #include "datapath/tx/headers.h"
@@ -67,6 +69,32 @@ static inline bool nic_parses(const struct tx_ring *ring, int protocol, uint16_t
 		    (protocol != IPPROTO_UDP || tunnel->port == port))
 			return true;
 	return false;
+}
+
+/*
+ * Whether the NIC's own parser gets through VXLAN or GRE to an IP header. `header` follows the
+ * outer IP header, and the inner one is `size` bytes on.
+ */
+static inline bool nic_finds_inner_ip(const struct tx_ring *ring, int protocol,
+				      const uint8_t *header, uint32_t size)
+{
+	const uint16_t gre_flags = load_be16(header),
+		       gre_protocol = load_be16(header + sizeof(gre_flags)),
+		       port = load_be16(header + PORT_OFFSET);
+	const uint32_t gre_size =
+		sizeof(struct rte_gre_hdr) + __builtin_popcount(gre_flags) * sizeof(rte_be32_t);
+
+	if (!nic_parses(ring, protocol, port))
+		return false;
+	if (protocol == IPPROTO_UDP)
+		return port == UDP_PORT_VXLAN &&
+		       has_ip_at(header + RTE_ETHER_VXLAN_HLEN, size - RTE_ETHER_VXLAN_HLEN);
+	if (protocol != IPPROTO_GRE ||
+	    gre_flags & ~(GRE_HAS_CHECKSUM | GRE_HAS_KEY | GRE_HAS_SEQUENCE))
+		return false;
+	return gre_protocol == RTE_ETHER_TYPE_TEB
+		       ? has_ip_at(header + gre_size, size - gre_size)
+		       : size == gre_size && gre_protocol == ether_type_of(header + size);
 }
 
 typedef uint16_t odd_uint16 __attribute__((aligned(1), may_alias));

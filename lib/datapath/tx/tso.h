@@ -26,11 +26,10 @@ static __rte_always_inline bool finish_tso(const struct tx_ring *ring, struct se
 {
 	wqe->mss = rte_cpu_to_be_16(packet->tso_segsz);
 	wqe->cs_flags = MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L4_CSUM;
-	if (!tunnel)
-		return has_ip_at(frame, packet->l2_len + tag_size) &&
-		       has_tcp_headers(packet, frame + packet->l2_len + tag_size);
-	return likely(packet->outer_l2_len >= RTE_ETHER_HDR_LEN) &&
-	       finish_tunnel_tso(ring, wqe, packet, frame, tag_size);
+	if (tunnel)
+		return finish_tunnel_tso(ring, wqe, packet, frame, tag_size);
+	return has_ip_at(frame, packet->l2_len + tag_size) &&
+	       has_tcp_headers(packet, frame + packet->l2_len + tag_size);
 }
 
 /* Packets in a run have equal header lengths. In a `uniform` one, MSS and nb_segs are equal too. */
@@ -80,8 +79,8 @@ static __rte_always_inline bool find_layout(const struct tx_ring *ring,
 	};
 	tx_init_wqe(&layout->wqe, 0);
 	begin_inline_header(&layout->wqe, header);
-	return likely(header >= COPY_CHUNK) && likely(header <= first->data_len) &&
-	       likely(layout->max_payload != 0) &&
+	return can_compare_headers(ring, first, tunnel) && likely(header >= COPY_CHUNK) &&
+	       likely(header <= first->data_len) && likely(layout->max_payload != 0) &&
 	       likely(finish_tso(ring, &layout->wqe, first,
 				 rte_pktmbuf_mtod(first, const uint8_t *), 0, tunnel));
 }
@@ -96,7 +95,8 @@ same_layout(const struct tx_ring *ring, const struct rte_mbuf *packet, const str
 
 	return likely(same_lengths(packet, first, uniform)) && likely(packet->data_len >= header) &&
 	       likely(tunnel ? same_tunnel_headers(ring, at, a, b)
-			     : same_plain_headers(a, b, at.inner_l3, at.inner_l4));
+			     : same_headers(a, b, ip_difference(a, b, at.inner_l3), at.inner_l3,
+					    at.inner_l4));
 }
 
 /*
@@ -120,8 +120,6 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 	struct rte_mbuf *const *next = packets;
 	uint32_t most_chained = 0;
 
-	if (unlikely(may_have_extension_headers(first, tunnel)))
-		count = 1;
 	for (; next < packets + count; next++) {
 		const struct rte_mbuf *packet = *next;
 

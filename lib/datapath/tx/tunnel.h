@@ -143,14 +143,14 @@ static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, st
 	const int protocol = protocol_behind(frame + at.outer_l3, packet->outer_l3_len);
 	struct swp swp;
 
-	if (unlikely(protocol == NOT_IP) ||
+	if (!has_ip_at(frame, at.outer_l3) || unlikely(protocol == NOT_IP) ||
 	    unlikely(tx_tunnel_of(ring->tunnel)->type == QPMD_TUNNEL_GTPU) ||
 	    !has_tcp_headers(packet, frame + at.inner_l3))
 		return false;
 	wqe->cs_flags =
 		MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L3_INNER_CSUM | MLX5_ETH_WQE_L4_INNER_CSUM;
 	if (unlikely(!ring->software_parser))
-		return nic_parses(ring, protocol, load_be16(frame + at.outer_l4 + PORT_OFFSET));
+		return nic_finds_inner_ip(ring, protocol, frame + at.outer_l4, packet->l2_len);
 	if (unlikely(!swp_set(
 		    &swp, at,
 		    (frame[at.outer_l3] >> 4 == 6 ? MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 : 0) |
@@ -163,29 +163,35 @@ static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, st
 	return true;
 }
 
-static __rte_always_inline bool may_have_extension_headers(const struct rte_mbuf *packet,
-							   bool tunnel)
+/*
+ * Whether the few bytes that same_headers() or same_tunnel_headers() compare tell all about headers
+ * of these lengths. They do not with IPv6 extension headers. Without a software parser, they do
+ * only for VXLAN without inner tags.
+ */
+static __rte_always_inline bool can_compare_headers(const struct tx_ring *ring,
+						    const struct rte_mbuf *packet, bool tunnel)
 {
-	return (tunnel && packet->outer_l3_len > sizeof(struct rte_ipv6_hdr)) ||
-	       packet->l3_len > sizeof(struct rte_ipv6_hdr);
+	if (unlikely(packet->l3_len > sizeof(struct rte_ipv6_hdr)))
+		return false;
+	return !tunnel || (likely(packet->outer_l3_len <= sizeof(struct rte_ipv6_hdr)) &&
+			   (likely(ring->software_parser) ||
+			    (tx_tunnel_of(ring->tunnel)->type == QPMD_TUNNEL_VXLAN &&
+			     packet->l2_len == RTE_ETHER_VXLAN_HLEN + RTE_ETHER_HDR_LEN)));
 }
 
-/*
- * Whether finish_tunnel_tso() is sure to give the same for two frames that have their headers at
- * the same offsets, and no extension headers.
- */
+/* Whether finish_tunnel_tso() is sure to give the same for two frames with these offsets. */
 static __rte_always_inline bool same_tunnel_headers(const struct tx_ring *ring,
 						    struct header_offsets at, const uint8_t *a,
 						    const uint8_t *b)
 {
-	/* The version, header length and fragment offset, and the protocol of either version. */
-	const lane decisive = {RTE_BE64(0xff0000000000ffff), RTE_BE64(0x00ff000000000000)},
-		   difference = difference_at(a, b, at.outer_l3) | difference_at(a, b, at.inner_l3);
+	/* Not every tunnel has an EtherType before its inner IP header. */
+	const lane inner = ip_difference(a, b, at.inner_l3) & DECISIVE_IP_BITS;
 
-	return likely(!lane_any(difference, decisive)) &&
-	       same_bytes(a, b, at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off), 1) &&
+	return same_headers(a, b, ip_difference(a, b, at.outer_l3) | inner, at.outer_l3,
+			    at.inner_l4) &&
 	       (likely(ring->software_parser) ||
-		same_bytes(a, b, at.outer_l4 + PORT_OFFSET, sizeof(rte_be16_t)));
+		(same_bytes(a, b, at.outer_l4 + PORT_OFFSET, sizeof(rte_be16_t)) &&
+		 same_bytes(a, b, at.inner_l3 - RTE_ETHER_TYPE_LEN, RTE_ETHER_TYPE_LEN)));
 }
 
 #endif
