@@ -87,34 +87,26 @@ static __rte_always_inline bool same_bytes(const uint8_t *a, const uint8_t *b, s
 	return likely(memcmp(a + at, b + at, size) == 0);
 }
 
-/* Whether two frames have the same TPIDs in the one or two VLAN tags that they may have. */
-static __rte_always_inline bool same_tpids(const uint8_t *a, const uint8_t *b, size_t l3)
-{
-	return likely(l3 == RTE_ETHER_HDR_LEN) ||
-	       (same_bytes(a, b, offsetof(struct rte_ether_hdr, ether_type), RTE_ETHER_TYPE_LEN) &&
-		same_bytes(a, b, l3 - RTE_ETHER_TYPE_LEN - RTE_VLAN_HLEN, RTE_ETHER_TYPE_LEN));
-}
+/*
+ * Two frames are compared in the 16 bytes that start with the last VLAN tag before an IP header.
+ * Of that header, protocol_behind() reads the version, length, fragment offset and protocol.
+ */
+#define TPID_BITS        ((lane){RTE_BE64(0xffff000000000000)})
+#define ETHER_TYPE_BITS  ((lane){RTE_BE64(0x00000000ffff0000)})
+#define DECISIVE_IP_BITS ((lane){RTE_BE64(0x000000000000ff00), RTE_BE64(0x00000000ffff00ff)})
 
-/* From an EtherType on: what protocol_behind() reads of an IP header of either version. */
-#define DECISIVE_IP_BITS ((lane){RTE_BE64(0x0000ff0000000000), RTE_BE64(0xffff00ff00000000)})
-#define ETHER_TYPE_BITS  ((lane){RTE_BE64(0xffff000000000000)})
-
-/* The bits that differ between two frames, from the EtherType before an IP header at `l3` on. */
 static __rte_always_inline lane ip_difference(const uint8_t *a, const uint8_t *b, size_t l3)
 {
-	return lane_at(a, l3 - RTE_ETHER_TYPE_LEN) ^ lane_at(b, l3 - RTE_ETHER_TYPE_LEN);
+	const size_t at = l3 - RTE_ETHER_TYPE_LEN - RTE_VLAN_HLEN;
+
+	return lane_at(a, at) ^ lane_at(b, at);
 }
 
-/*
- * Whether has_ip_at() and has_tcp_headers() are sure to give the same for two frames without
- * extension headers. `difference` is the ip_difference() at `l3`, and `l4` is the TCP header.
- */
-static __rte_always_inline bool same_headers(const uint8_t *a, const uint8_t *b, lane difference,
-					     size_t l3, size_t l4)
+/* The bits that has_ip_at() and protocol_behind() read, in a frame with at most one tag. */
+static __rte_always_inline lane decisive_bits(size_t l3)
 {
-	return likely(!lane_any(difference, ETHER_TYPE_BITS | DECISIVE_IP_BITS)) &&
-	       same_tpids(a, b, l3) &&
-	       same_bytes(a, b, l4 + offsetof(struct rte_tcp_hdr, data_off), 1);
+	return (l3 != RTE_ETHER_HDR_LEN ? TPID_BITS : (lane){0}) | ETHER_TYPE_BITS |
+	       DECISIVE_IP_BITS;
 }
 
 #endif

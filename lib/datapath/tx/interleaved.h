@@ -44,8 +44,7 @@ static __rte_always_inline struct written write_known_tso(struct tx_ring *ring,
 	uint32_t payload = 0, frames;
 	const void *end;
 
-	if (unlikely(!same_layout(ring, packet, known->packet, layout->header, known->at, true,
-				  false)) ||
+	if (unlikely(!same_layout(ring, packet, known->packet, layout, known->at, true, false)) ||
 	    unlikely(size > WQE_MAX_SIZE) || unlikely(RTE_PTR_ADD(wqe, size) > limit))
 		return (struct written){NO_ROOM};
 	end = write_by_layout(ring, wqe, packet, nb_segs, layout, &payload, COPY_CHUNK, false);
@@ -101,7 +100,7 @@ static __rte_always_inline bool finish_checksums(const struct tx_ring *ring, str
 						 struct rte_mbuf *const *packets, size_t count,
 						 uint64_t flags)
 {
-	if (!(flags & TX_TUNNEL_FLAGS))
+	if (likely(!(flags & TX_TUNNEL_FLAGS)))
 		return true;
 	wqe->cs_flags = inner_cs_flags(wqe_cs_flags(flags), flags);
 	return likely(count_parsed_as_named(ring, tx_tunnel_of(flags), packets, count) == count);

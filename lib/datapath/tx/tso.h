@@ -56,12 +56,53 @@ static __rte_always_inline bool may_begin_tso_run(struct rte_mbuf *const *packet
 /* What the packets of a run have in common. */
 struct tso_layout {
 	struct send_wqe wqe;       /* the start of each packet's WQE */
-	size_t header;             /* its length */
+	lane decisive;             /* see decisive_bits() */
+	size_t header;             /* the length of all the headers */
 	size_t dsegs;              /* their offset in the WQE */
 	uint32_t nb_segs;          /* of the longest chain */
 	uint32_t mss, max_payload; /* of the first packet */
 	uint32_t max_mss;
 };
+
+static __rte_always_inline uint32_t first_ip_offset(const struct rte_mbuf *packet, bool tunnel)
+{
+	return tunnel ? packet->outer_l2_len : packet->l2_len;
+}
+
+/*
+ * Whether same_headers() compares all that matters in headers of these lengths. It does not with
+ * two VLAN tags or IPv6 extension headers. Without a software parser, the tunnel must be VXLAN with
+ * no inner tag.
+ */
+static __rte_always_inline bool can_compare_headers(const struct tx_ring *ring,
+						    const struct rte_mbuf *packet, bool tunnel)
+{
+	if (unlikely(first_ip_offset(packet, tunnel) > RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN) ||
+	    unlikely(packet->l3_len > sizeof(struct rte_ipv6_hdr)) ||
+	    (tunnel && unlikely(packet->outer_l3_len > sizeof(struct rte_ipv6_hdr))))
+		return false;
+	return !tunnel || likely(ring->software_parser) ||
+	       (tx_tunnel_of(ring->tunnel)->type == QPMD_TUNNEL_VXLAN &&
+		packet->l2_len == RTE_ETHER_VXLAN_HLEN + RTE_ETHER_HDR_LEN);
+}
+
+/* Whether finish_tso() is sure to give the same for two frames with these offsets. */
+static __rte_always_inline bool same_headers(const struct tx_ring *ring, const uint8_t *a,
+					     const uint8_t *b, struct header_offsets at,
+					     lane decisive, const bool tunnel)
+{
+	lane difference = ip_difference(a, b, at.inner_l3);
+
+	/* Not every tunnel has an EtherType before its inner IP header. */
+	if (tunnel)
+		difference = (difference & DECISIVE_IP_BITS) | ip_difference(a, b, at.outer_l3);
+	if (unlikely(lane_any(difference, decisive)) ||
+	    !same_bytes(a, b, at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off), 1))
+		return false;
+	return !tunnel || likely(ring->software_parser) ||
+	       (same_bytes(a, b, at.outer_l4 + PORT_OFFSET, sizeof(rte_be16_t)) &&
+		same_bytes(a, b, at.inner_l3 - RTE_ETHER_TYPE_LEN, RTE_ETHER_TYPE_LEN));
+}
 
 /* Works out the layout of a packet, all but its `nb_segs`. False if it cannot begin a run. */
 static __rte_always_inline bool find_layout(const struct tx_ring *ring,
@@ -71,6 +112,7 @@ static __rte_always_inline bool find_layout(const struct tx_ring *ring,
 	const uint32_t header = tso_header_size(first, tunnel);
 
 	*layout = (struct tso_layout){
+		.decisive = decisive_bits(first_ip_offset(first, tunnel)),
 		.header = header,
 		.dsegs = (size_t)header_ds(header) * MLX5_SEND_WQE_DS,
 		.mss = first->tso_segsz,
@@ -88,15 +130,15 @@ static __rte_always_inline bool find_layout(const struct tx_ring *ring,
 /* Whether a packet has its headers laid out like `first`, whose offsets are `at`. */
 static __rte_always_inline bool
 same_layout(const struct tx_ring *ring, const struct rte_mbuf *packet, const struct rte_mbuf *first,
-	    uint32_t header, struct header_offsets at, const bool tunnel, const bool uniform)
+	    const struct tso_layout *layout, struct header_offsets at, const bool tunnel,
+	    const bool uniform)
 {
 	const uint8_t *a = rte_pktmbuf_mtod(first, const uint8_t *),
 		      *b = rte_pktmbuf_mtod(packet, const uint8_t *);
 
-	return likely(same_lengths(packet, first, uniform)) && likely(packet->data_len >= header) &&
-	       likely(tunnel ? same_tunnel_headers(ring, at, a, b)
-			     : same_headers(a, b, ip_difference(a, b, at.inner_l3), at.inner_l3,
-					    at.inner_l4));
+	return likely(same_lengths(packet, first, uniform)) &&
+	       likely(packet->data_len >= layout->header) &&
+	       likely(same_headers(ring, a, b, at, layout->decisive, tunnel));
 }
 
 /*
@@ -112,7 +154,6 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 	const uint64_t tested = (ring->offloads & (RTE_MBUF_F_TX_VLAN | TX_TUNNEL_FLAGS)) |
 				RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_TUNNEL_MASK,
 		       flags = RTE_MBUF_F_TX_TCP_SEG | (tunnel ? ring->tunnel : 0);
-	const uint32_t header = layout->header;
 	const struct header_offsets at =
 		tunnel ? header_offsets(first, 0)
 		       : (struct header_offsets){.inner_l3 = first->l2_len,
@@ -124,12 +165,12 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 		const struct rte_mbuf *packet = *next;
 
 		if (unlikely((packet->ol_flags & tested) != flags) ||
-		    unlikely(!same_layout(ring, packet, first, header, at, tunnel, uniform)))
+		    unlikely(!same_layout(ring, packet, first, layout, at, tunnel, uniform)))
 			break;
 		most_chained = RTE_MAX(most_chained, cursor_at(packet, 0).more);
 	}
 	layout->nb_segs = 1 + (uniform ? cursor_at(first, 0).more : most_chained);
-	return header_ds(header) + layout->nb_segs <= WQE_MAX_DS ? next - packets : 0;
+	return header_ds(layout->header) + layout->nb_segs <= WQE_MAX_DS ? next - packets : 0;
 }
 
 /*

@@ -163,35 +163,4 @@ static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, st
 	return true;
 }
 
-/*
- * Whether the few bytes that same_headers() or same_tunnel_headers() compare tell all about headers
- * of these lengths. They do not with IPv6 extension headers. Without a software parser, they do
- * only for VXLAN without inner tags.
- */
-static __rte_always_inline bool can_compare_headers(const struct tx_ring *ring,
-						    const struct rte_mbuf *packet, bool tunnel)
-{
-	if (unlikely(packet->l3_len > sizeof(struct rte_ipv6_hdr)))
-		return false;
-	return !tunnel || (likely(packet->outer_l3_len <= sizeof(struct rte_ipv6_hdr)) &&
-			   (likely(ring->software_parser) ||
-			    (tx_tunnel_of(ring->tunnel)->type == QPMD_TUNNEL_VXLAN &&
-			     packet->l2_len == RTE_ETHER_VXLAN_HLEN + RTE_ETHER_HDR_LEN)));
-}
-
-/* Whether finish_tunnel_tso() is sure to give the same for two frames with these offsets. */
-static __rte_always_inline bool same_tunnel_headers(const struct tx_ring *ring,
-						    struct header_offsets at, const uint8_t *a,
-						    const uint8_t *b)
-{
-	/* Not every tunnel has an EtherType before its inner IP header. */
-	const lane inner = ip_difference(a, b, at.inner_l3) & DECISIVE_IP_BITS;
-
-	return same_headers(a, b, ip_difference(a, b, at.outer_l3) | inner, at.outer_l3,
-			    at.inner_l4) &&
-	       (likely(ring->software_parser) ||
-		(same_bytes(a, b, at.outer_l4 + PORT_OFFSET, sizeof(rte_be16_t)) &&
-		 same_bytes(a, b, at.inner_l3 - RTE_ETHER_TYPE_LEN, RTE_ETHER_TYPE_LEN)));
-}
-
 #endif
