@@ -10,8 +10,6 @@
 #include <rte_ip.h>
 #include <rte_tcp.h>
 
-#include "datapath/lane.h"
-
 static __rte_always_inline uint16_t load_be16(const uint8_t *bytes)
 {
 	return bytes[0] << 8 | bytes[1];
@@ -79,34 +77,6 @@ static __rte_always_inline bool has_ip_at(const uint8_t *frame, uint32_t l3)
 		if (type != RTE_ETHER_TYPE_VLAN && type != RTE_ETHER_TYPE_QINQ)
 			return false;
 	return likely(end == l3) && likely(type == ether_type_of(frame + l3));
-}
-
-static __rte_always_inline bool same_bytes(const uint8_t *a, const uint8_t *b, size_t at,
-					   const size_t size)
-{
-	return likely(memcmp(a + at, b + at, size) == 0);
-}
-
-/*
- * Two frames are compared in the 16 bytes that start with the last VLAN tag before an IP header.
- * Of that header, protocol_behind() reads the version, length, fragment offset and protocol.
- */
-#define TPID_BITS        ((lane){RTE_BE64(0xffff000000000000)})
-#define ETHER_TYPE_BITS  ((lane){RTE_BE64(0x00000000ffff0000)})
-#define DECISIVE_IP_BITS ((lane){RTE_BE64(0x000000000000ff00), RTE_BE64(0x00000000ffff00ff)})
-
-static __rte_always_inline lane ip_difference(const uint8_t *a, const uint8_t *b, size_t l3)
-{
-	const size_t at = l3 - RTE_ETHER_TYPE_LEN - RTE_VLAN_HLEN;
-
-	return lane_at(a, at) ^ lane_at(b, at);
-}
-
-/* The bits that has_ip_at() and protocol_behind() read, in a frame with at most one tag. */
-static __rte_always_inline lane decisive_bits(size_t l3)
-{
-	return (l3 != RTE_ETHER_HDR_LEN ? TPID_BITS : (lane){0}) | ETHER_TYPE_BITS |
-	       DECISIVE_IP_BITS;
 }
 
 #endif

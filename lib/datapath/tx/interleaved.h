@@ -16,9 +16,8 @@ enum {
 
 /* The burst's first TSO packet in a tunnel. Others are compared with it instead of parsed. */
 struct known_tso {
-	const struct rte_mbuf *packet;
 	uint64_t flags; /* those that the ring obeys, or 0 until there is such a packet */
-	struct header_offsets at;
+	struct header_pattern pattern;
 	struct tso_layout layout;
 };
 
@@ -27,9 +26,8 @@ static __rte_noinline void learn_tso(const struct tx_ring *ring, const struct rt
 {
 	if (!find_layout(ring, packet, &known->layout, true))
 		return;
-	known->packet = packet;
 	known->flags = flags;
-	known->at = header_offsets(packet, 0);
+	known->pattern = header_pattern_of(packet, true);
 }
 
 /* Its outcome is NO_ROOM unless the packet has the known one's layout. */
@@ -44,7 +42,7 @@ static __rte_always_inline struct written write_known_tso(struct tx_ring *ring,
 	uint32_t payload = 0, frames;
 	const void *end;
 
-	if (unlikely(!same_layout(ring, packet, known->packet, layout, known->at, true, false)) ||
+	if (unlikely(!matches_pattern(ring, packet, &known->pattern, true, false)) ||
 	    unlikely(size > WQE_MAX_SIZE) || unlikely(RTE_PTR_ADD(wqe, size) > limit))
 		return (struct written){NO_ROOM};
 	end = write_by_layout(ring, wqe, packet, nb_segs, layout, &payload, COPY_CHUNK, false);

@@ -6,18 +6,12 @@
 #ifndef QPMD_DATAPATH_TX_TSO_H
 #define QPMD_DATAPATH_TX_TSO_H
 
-#include "datapath/tx/tunnel.h"
+#include "datapath/tx/header_pattern.h"
 #include "datapath/vector.h"
 
 enum {
 	MIN_TSO_RUN = 4 /* fewer packets are sent sooner one by one */
 };
-
-static __rte_always_inline uint32_t tso_header_size(const struct rte_mbuf *packet, bool tunnel)
-{
-	return (tunnel ? packet->outer_l2_len + packet->outer_l3_len : 0) + packet->l2_len +
-	       packet->l3_len + packet->l4_len;
-}
 
 /* Sets the MSS and the checksums of a WQE. False if the mbuf's header lengths cannot be right. */
 static __rte_always_inline bool finish_tso(const struct tx_ring *ring, struct send_wqe *wqe,
@@ -32,23 +26,13 @@ static __rte_always_inline bool finish_tso(const struct tx_ring *ring, struct se
 	       has_tcp_headers(packet, frame + packet->l2_len + tag_size);
 }
 
-/* Packets in a run have equal header lengths. In a `uniform` one, MSS and nb_segs are equal too. */
-static __rte_always_inline bool same_lengths(const struct rte_mbuf *a, const struct rte_mbuf *b,
-					     const bool uniform)
-{
-	const uint64_t mss = rte_mbuf_tx_offload(0, 0, 0, UINT16_MAX, 0, 0, 0);
-
-	return uniform ? a->tx_offload == b->tx_offload && a->nb_segs == b->nb_segs
-		       : ((a->tx_offload ^ b->tx_offload) & ~mss) == 0;
-}
-
 static __rte_always_inline bool may_begin_tso_run(struct rte_mbuf *const *packets, uint32_t count,
 						  const bool uniform)
 {
 	if (count < MIN_TSO_RUN)
 		return false;
 	for (size_t i = 1; i < MIN_TSO_RUN; i++)
-		if (!same_lengths(packets[i], packets[0], uniform))
+		if (!has_lengths(packets[i], packets[0]->tx_offload, packets[0]->nb_segs, uniform))
 			return false;
 	return true;
 }
@@ -56,53 +40,12 @@ static __rte_always_inline bool may_begin_tso_run(struct rte_mbuf *const *packet
 /* What the packets of a run have in common. */
 struct tso_layout {
 	struct send_wqe wqe;       /* the start of each packet's WQE */
-	lane decisive;             /* see decisive_bits() */
 	size_t header;             /* the length of all the headers */
 	size_t dsegs;              /* their offset in the WQE */
 	uint32_t nb_segs;          /* of the longest chain */
 	uint32_t mss, max_payload; /* of the first packet */
 	uint32_t max_mss;
 };
-
-static __rte_always_inline uint32_t first_ip_offset(const struct rte_mbuf *packet, bool tunnel)
-{
-	return tunnel ? packet->outer_l2_len : packet->l2_len;
-}
-
-/*
- * Whether same_headers() compares all that matters in headers of these lengths. It does not with
- * two VLAN tags or IPv6 extension headers. Without a software parser, the tunnel must be VXLAN with
- * no inner tag.
- */
-static __rte_always_inline bool can_compare_headers(const struct tx_ring *ring,
-						    const struct rte_mbuf *packet, bool tunnel)
-{
-	if (unlikely(first_ip_offset(packet, tunnel) > RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN) ||
-	    unlikely(packet->l3_len > sizeof(struct rte_ipv6_hdr)) ||
-	    (tunnel && unlikely(packet->outer_l3_len > sizeof(struct rte_ipv6_hdr))))
-		return false;
-	return !tunnel || likely(ring->software_parser) ||
-	       (tx_tunnel_of(ring->tunnel)->type == QPMD_TUNNEL_VXLAN &&
-		packet->l2_len == RTE_ETHER_VXLAN_HLEN + RTE_ETHER_HDR_LEN);
-}
-
-/* Whether finish_tso() is sure to give the same for two frames with these offsets. */
-static __rte_always_inline bool same_headers(const struct tx_ring *ring, const uint8_t *a,
-					     const uint8_t *b, struct header_offsets at,
-					     lane decisive, const bool tunnel)
-{
-	lane difference = ip_difference(a, b, at.inner_l3);
-
-	/* Not every tunnel has an EtherType before its inner IP header. */
-	if (tunnel)
-		difference = (difference & DECISIVE_IP_BITS) | ip_difference(a, b, at.outer_l3);
-	if (unlikely(lane_any(difference, decisive)) ||
-	    !same_bytes(a, b, at.inner_l4 + offsetof(struct rte_tcp_hdr, data_off), 1))
-		return false;
-	return !tunnel || likely(ring->software_parser) ||
-	       (same_bytes(a, b, at.outer_l4 + PORT_OFFSET, sizeof(rte_be16_t)) &&
-		same_bytes(a, b, at.inner_l3 - RTE_ETHER_TYPE_LEN, RTE_ETHER_TYPE_LEN));
-}
 
 /* Works out the layout of a packet, all but its `nb_segs`. False if it cannot begin a run. */
 static __rte_always_inline bool find_layout(const struct tx_ring *ring,
@@ -112,7 +55,6 @@ static __rte_always_inline bool find_layout(const struct tx_ring *ring,
 	const uint32_t header = tso_header_size(first, tunnel);
 
 	*layout = (struct tso_layout){
-		.decisive = decisive_bits(first_ip_offset(first, tunnel)),
 		.header = header,
 		.dsegs = (size_t)header_ds(header) * MLX5_SEND_WQE_DS,
 		.mss = first->tso_segsz,
@@ -121,24 +63,10 @@ static __rte_always_inline bool find_layout(const struct tx_ring *ring,
 	};
 	tx_init_wqe(&layout->wqe, 0);
 	begin_inline_header(&layout->wqe, header);
-	return can_compare_headers(ring, first, tunnel) && likely(header >= COPY_CHUNK) &&
+	return can_be_pattern(ring, first, tunnel) && likely(header >= COPY_CHUNK) &&
 	       likely(header <= first->data_len) && likely(layout->max_payload != 0) &&
 	       likely(finish_tso(ring, &layout->wqe, first,
 				 rte_pktmbuf_mtod(first, const uint8_t *), 0, tunnel));
-}
-
-/* Whether a packet has its headers laid out like `first`, whose offsets are `at`. */
-static __rte_always_inline bool
-same_layout(const struct tx_ring *ring, const struct rte_mbuf *packet, const struct rte_mbuf *first,
-	    const struct tso_layout *layout, struct header_offsets at, const bool tunnel,
-	    const bool uniform)
-{
-	const uint8_t *a = rte_pktmbuf_mtod(first, const uint8_t *),
-		      *b = rte_pktmbuf_mtod(packet, const uint8_t *);
-
-	return likely(same_lengths(packet, first, uniform)) &&
-	       likely(packet->data_len >= layout->header) &&
-	       likely(same_headers(ring, a, b, at, layout->decisive, tunnel));
 }
 
 /*
@@ -154,10 +82,7 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 	const uint64_t tested = (ring->offloads & (RTE_MBUF_F_TX_VLAN | TX_TUNNEL_FLAGS)) |
 				RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_TUNNEL_MASK,
 		       flags = RTE_MBUF_F_TX_TCP_SEG | (tunnel ? ring->tunnel : 0);
-	const struct header_offsets at =
-		tunnel ? header_offsets(first, 0)
-		       : (struct header_offsets){.inner_l3 = first->l2_len,
-						 .inner_l4 = first->l2_len + first->l3_len};
+	const struct header_pattern pattern = header_pattern_of(first, tunnel);
 	struct rte_mbuf *const *next = packets;
 	uint32_t most_chained = 0;
 
@@ -165,7 +90,7 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 		const struct rte_mbuf *packet = *next;
 
 		if (unlikely((packet->ol_flags & tested) != flags) ||
-		    unlikely(!same_layout(ring, packet, first, layout, at, tunnel, uniform)))
+		    unlikely(!matches_pattern(ring, packet, &pattern, tunnel, uniform)))
 			break;
 		most_chained = RTE_MAX(most_chained, cursor_at(packet, 0).more);
 	}
@@ -207,13 +132,14 @@ enum tso_run {
 	MIXED_RUN
 };
 
+/* It takes a copy of the layout, which the compiler then knows that no WQE overwrites. */
 static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct rte_mbuf **packets,
-						    uint32_t count, const struct tso_layout *layout,
+						    uint32_t count, const struct tso_layout layout,
 						    const size_t chunk, const enum tso_run run)
 {
 	const bool chains = run != UNIFORM_RUN, uniform = run != MIXED_RUN;
-	const uint32_t most_segs = chains ? layout->nb_segs : 1;
-	const size_t most_ds = header_ds(layout->header) + most_segs;
+	const uint32_t most_segs = chains ? layout.nb_segs : 1;
+	const size_t most_ds = header_ds(layout.header) + most_segs;
 	struct wqe_batch batch = batch_begin(ring, count, MLX5_OPCODE_TSO, wqe_wqebbs(most_ds));
 	uint64_t payloads = 0;
 	uint32_t more_frames = 0, mbufs = 0;
@@ -222,9 +148,9 @@ static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct
 	for (; taken < batch.max_packets; taken++) {
 		const struct rte_mbuf *packet = packets[taken];
 		const uint32_t nb_segs = uniform ? most_segs : packet->nb_segs;
-		const uint32_t mss = uniform ? layout->mss : packet->tso_segsz;
+		const uint32_t mss = uniform ? layout.mss : packet->tso_segsz;
 		uint32_t payload = 0;
-		const void *end = write_by_layout(ring, batch.next, packet, nb_segs, layout,
+		const void *end = write_by_layout(ring, batch.next, packet, nb_segs, &layout,
 						  &payload, chunk, uniform);
 
 		if (unlikely(end == NULL))
@@ -240,7 +166,7 @@ static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct
 	tx_count_chains(ring, taken, uniform ? taken * most_segs : mbufs);
 	ring->packets += more_frames;
 	return batch_end(ring, &batch, ring->last, taken,
-			 payloads + (taken + more_frames) * layout->header);
+			 payloads + (taken + more_frames) * layout.header);
 }
 
 /* Long and short headers have a loop each. */
@@ -253,8 +179,8 @@ static __rte_always_inline uint32_t write_tso_batch_by_header(struct tx_ring *ri
 	const size_t twice = 2 * (size_t)COPY_CHUNK;
 
 	return layout->header > twice
-		       ? write_tso_batch(ring, packets, count, layout, twice, run)
-		       : write_tso_batch(ring, packets, count, layout, COPY_CHUNK, run);
+		       ? write_tso_batch(ring, packets, count, *layout, twice, run)
+		       : write_tso_batch(ring, packets, count, *layout, COPY_CHUNK, run);
 }
 
 static __rte_noinline uint32_t write_uniform_tso_batch(struct tx_ring *ring,
