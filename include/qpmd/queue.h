@@ -125,7 +125,10 @@ struct qpmd_txq_attr {
 	 * and counted.
 	 */
 	bool checksum;
-	/** Obey RTE_MBUF_F_TX_TCP_SEG. Tunnels but VXLAN and GRE need QPMD_CAP_SOFTWARE_PARSER. */
+	/**
+	 * Obey RTE_MBUF_F_TX_TCP_SEG. In a tunnel other than GRE, or VXLAN on its standard port,
+	 * that needs QPMD_CAP_SOFTWARE_PARSER.
+	 */
 	bool tso;
 	bool vlan_insert; /**< Obey RTE_MBUF_F_TX_VLAN. */
 	/**

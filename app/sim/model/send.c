@@ -67,8 +67,8 @@ static bool find_inner_as_told(const struct send *send, const struct packet *out
 }
 
 /*
- * Finds the inner packet. ASSUMED: the software parser's offsets count before what the card's own
- * parser finds, unless they do not describe the frame.
+ * Finds the inner packet. ASSUMED: the software parser's offsets override the card's own parser,
+ * unless they do not describe the frame.
  */
 static bool find_inner(const struct send *send, const struct packet *outer, struct packet *inner)
 {

@@ -132,7 +132,7 @@ enum tso_run {
 	MIXED_RUN
 };
 
-/* It takes a copy of the layout, which the compiler then knows that no WQE overwrites. */
+/* The layout is a copy, so that the compiler need not read it again after each store to a WQE. */
 static __rte_always_inline uint32_t write_tso_batch(struct tx_ring *ring, struct rte_mbuf **packets,
 						    uint32_t count, const struct tso_layout layout,
 						    const size_t chunk, const enum tso_run run)
