@@ -179,71 +179,112 @@ static __rte_always_inline bool point_to(struct tx_ring *ring, struct mlx5_wqe_d
 				 IN_LAST_RANGE));
 }
 
-/* A quicker loop, for packets of one or two mbufs without TSO, on a ring that inlines nothing. */
+/* How far send_small_interleaved() has got. */
+struct small_batch {
+	struct wqe_batch wqes;
+	struct rte_mbuf **next, **end;
+	uint32_t bytes, chains;
+};
+
+/* Completes the next WQE, unless the NIC might not parse its packets. */
+static __rte_always_inline bool add_small_wqe(struct tx_ring *ring, struct small_batch *batch,
+					      uint64_t flags, uint8_t opcode, size_t ds,
+					      size_t packets, uint32_t bytes)
+{
+	struct send_wqe *const wqe = batch->wqes.next;
+
+	if (!finish_checksums(ring, wqe, batch->next, packets, flags))
+		return false;
+	batch_advance(&batch->wqes, ds);
+	if (opcode != MLX5_OPCODE_ENHANCED_MPSW)
+		wqe->opcode = opcode;
+	ring->last = wqe;
+	batch->next += packets;
+	batch->bytes += bytes;
+	return true;
+}
+
+/* Takes the next packet, if that is one mbuf and needs a tag. */
+static __rte_always_inline void take_tagged(struct tx_ring *ring, struct small_batch *batch)
+{
+	const struct rte_mbuf *packet = *batch->next;
+	const uint64_t flags = packet->ol_flags & ring->offloads;
+	struct send_wqe *const wqe = batch->wqes.next;
+
+	if ((flags & (RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_VLAN)) != RTE_MBUF_F_TX_VLAN ||
+	    !point_to(ring, (struct mlx5_wqe_data_seg *)(wqe + 1), packet))
+		return;
+	tx_init_wqe(wqe, wqe_cs_flags(flags));
+	let_nic_insert_vlan(wqe, packet->vlan_tci);
+	add_small_wqe(ring, batch, flags, MLX5_OPCODE_SEND, SEND_WQE_HEADER_DS + 1, 1,
+		      packet->data_len + RTE_VLAN_HLEN);
+}
+
+/* Takes the next packet, which is a chain of two mbufs, unless it has a `refused` flag. */
+static __rte_always_inline void take_pair(struct tx_ring *ring, struct small_batch *batch,
+					  uint64_t refused)
+{
+	const struct rte_mbuf *packet = *batch->next;
+	const uint64_t flags = packet->ol_flags & ring->offloads;
+	struct written written;
+
+	if (unlikely(flags & refused))
+		return;
+	written = WRITE_BY_TAG(write_wqe, (struct wqe_form){.two_mbufs = true}, flags, ring,
+			       batch->wqes.next, NULL, packet, flags);
+	if (likely(written.outcome == QUEUED))
+		batch->chains += add_small_wqe(ring, batch, flags, MLX5_OPCODE_SEND, written.ds, 1,
+					       written.bytes);
+}
+
+/* Takes as many of the next packets as can share an eMPW, which may be none. */
+static __rte_always_inline void take_untagged(struct tx_ring *ring, struct small_batch *batch)
+{
+	const struct rte_mbuf *packet = *batch->next;
+	const uint64_t flags = packet->ol_flags & ring->offloads;
+	struct send_wqe *const wqe = batch->wqes.next;
+	struct mlx5_wqe_data_seg *dseg = (struct mlx5_wqe_data_seg *)(wqe + 1);
+	struct rte_mbuf **after = batch->next + 1;
+	uint32_t bytes = packet->data_len;
+
+	if (flags & (RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_VLAN) || !point_to(ring, dseg, packet))
+		return;
+	tx_init_wqe(wqe, wqe_cs_flags(flags));
+	while (after < batch->end && may_share_empw((*after)->ol_flags & ring->offloads, flags) &&
+	       point_to(ring, ++dseg, *after))
+		bytes += (*after++)->data_len;
+	add_small_wqe(ring, batch, flags, MLX5_OPCODE_ENHANCED_MPSW,
+		      SEND_WQE_HEADER_DS + (after - batch->next), after - batch->next, bytes);
+}
+
+/*
+ * A quicker loop, for packets of one or two mbufs without TSO, on a ring that inlines nothing. Each
+ * turn tries for a packet with a WQE of its own, and then for an eMPW. With one branch that chooses
+ * between the two, the loop takes up to twice as long, depending on its address.
+ */
 static __rte_noinline uint32_t send_small_interleaved(struct tx_ring *ring,
 						      struct rte_mbuf **packets, uint32_t count)
 {
-	const uint64_t refused =
-		RTE_MBUF_F_TX_TCP_SEG |
-		(needs_inline_header(ring, RTE_MBUF_F_TX_VLAN) ? RTE_MBUF_F_TX_VLAN : 0);
-	struct wqe_batch batch =
-		batch_begin(ring, RTE_MIN(count, (uint32_t)TX_BATCH), MLX5_OPCODE_ENHANCED_MPSW, 1);
-	struct rte_mbuf **next = packets, **const end = packets + batch.max_packets;
-	uint32_t bytes = 0, chains = 0;
+	const bool nic_tags = !needs_inline_header(ring, RTE_MBUF_F_TX_VLAN);
+	struct small_batch batch = {
+		batch_begin(ring, RTE_MIN(count, (uint32_t)TX_BATCH), MLX5_OPCODE_ENHANCED_MPSW, 1),
+		packets};
 
-	while (next < end) {
-		const struct rte_mbuf *packet = *next;
-		const uint64_t flags = packet->ol_flags & ring->offloads;
-		struct send_wqe *const wqe = batch.next;
-		struct mlx5_wqe_data_seg *dseg = (struct mlx5_wqe_data_seg *)(wqe + 1);
-
-		if (unlikely(flags & refused))
-			break;
-		if (packet->nb_segs == 2) {
-			const struct written written =
-				WRITE_BY_TAG(write_wqe, (struct wqe_form){.two_mbufs = true}, flags,
-					     ring, wqe, NULL, packet, flags);
-
-			if (unlikely(written.outcome != QUEUED) ||
-			    !finish_checksums(ring, wqe, next, 1, flags))
-				break;
-			batch_advance(&batch, written.ds);
-			wqe->opcode = MLX5_OPCODE_SEND;
-			bytes += written.bytes;
-			chains++;
-			next++;
-		} else if (!point_to(ring, dseg, packet)) {
-			break;
-		} else if (flags & RTE_MBUF_F_TX_VLAN) {
-			tx_init_wqe(wqe, wqe_cs_flags(flags));
-			if (!finish_checksums(ring, wqe, next, 1, flags))
-				break;
-			let_nic_insert_vlan(wqe, packet->vlan_tci);
-			batch_advance(&batch, SEND_WQE_HEADER_DS + 1);
-			wqe->opcode = MLX5_OPCODE_SEND;
-			bytes += packet->data_len + RTE_VLAN_HLEN;
-			next++;
-		} else {
-			struct rte_mbuf **after = next + 1;
-			uint32_t sum = packet->data_len;
-
-			tx_init_wqe(wqe, wqe_cs_flags(flags));
-			while (after < end &&
-			       may_share_empw((*after)->ol_flags & ring->offloads, flags) &&
-			       point_to(ring, ++dseg, *after))
-				sum += (*after++)->data_len;
-			if (!finish_checksums(ring, wqe, next, after - next, flags))
-				break;
-			batch_advance(&batch, SEND_WQE_HEADER_DS + (after - next));
-			bytes += sum;
-			next = after;
-		}
-		ring->last = wqe;
+	batch.end = packets + batch.wqes.max_packets;
+	for (struct rte_mbuf **before = NULL; batch.next != before && batch.next < batch.end;) {
+		before = batch.next;
+		if ((*batch.next)->nb_segs == 2)
+			take_pair(ring, &batch,
+				  RTE_MBUF_F_TX_TCP_SEG | (nic_tags ? 0 : RTE_MBUF_F_TX_VLAN));
+		else if (nic_tags)
+			take_tagged(ring, &batch);
+		if (batch.next < batch.end)
+			take_untagged(ring, &batch);
 	}
-	count = next - packets;
-	copy_pointers(batch.mbufs, packets, count);
-	tx_count_chains(ring, count, count + chains);
-	return batch_end(ring, &batch, ring->last, count, bytes);
+	count = batch.next - packets;
+	copy_pointers(batch.wqes.mbufs, packets, count);
+	tx_count_chains(ring, count, count + batch.chains);
+	return batch_end(ring, &batch.wqes, ring->last, count, batch.bytes);
 }
 
 /* Whether the first packet would be a batch by itself. */
