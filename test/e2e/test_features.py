@@ -56,7 +56,7 @@ def pmd(tmp_path_factory):
 def test_every_advertised_offload_is_turned_on_by_a_test(pmd, direction):
     shown = pmd(f"show port 0 {direction}_offload capabilities")
     advertised = set(" ".join(re.findall(r"Per \w+ +:(.*)", shown)).split())
-    used = set(re.findall(rf"RTE_ETH_{direction.upper()}_OFFLOAD_(\w+)", sources("ethdev/*.c")))
+    used = set(re.findall(rf"RTE_ETH_{direction.upper()}_OFFLOAD_(\w+)", sources("ethdev/*.[ch]")))
     if "CHECKSUM" in used:
         used |= {"IPV4_CKSUM", "TCP_CKSUM", "UDP_CKSUM"}
     assert advertised and advertised <= used
