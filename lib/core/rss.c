@@ -72,7 +72,7 @@ static void expand_attr(const struct qpmd_rss *rss, const void *kept, struct qpm
 {
 	const size_t size = kept_size(rss->kept_entries);
 
-	memcpy(RTE_PTR_SUB(attr + 1, size), kept, size);
+	memcpy((uint8_t *)attr + sizeof(*attr) - size, kept, size);
 	for (size_t i = QPMD_MAX_RSS_TABLE - rss->kept_entries; i-- > 0;)
 		attr->table[i] = attr->table[i + rss->kept_entries];
 }
