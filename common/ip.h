@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include <rte_ether.h>
+#include <rte_ip.h>
 #include <rte_mbuf_ptype.h>
 
 struct ip_address {
@@ -17,6 +18,17 @@ struct ip_address {
 static inline size_t ip_size(uint8_t version)
 {
 	return version == 4 ? 4 : 16;
+}
+
+/* Without options or extension headers. */
+static inline size_t ip_header_size(uint8_t version)
+{
+	return version == 4 ? sizeof(struct rte_ipv4_hdr) : sizeof(struct rte_ipv6_hdr);
+}
+
+static inline uint16_t ip_ether_type(uint8_t version)
+{
+	return version == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6;
 }
 
 static inline struct ip_address ip_address(uint8_t version, const void *bytes)
@@ -58,10 +70,9 @@ static inline struct ip_address ip_solicited_node(const struct ip_address *ip)
 }
 
 /* The EtherType for an mbuf's `packet_type`, which must be IPv4 or IPv6. */
-static inline rte_be16_t ip_ether_type(uint32_t packet_type)
+static inline rte_be16_t ptype_ether_type(uint32_t packet_type)
 {
-	return RTE_ETH_IS_IPV4_HDR(packet_type) ? RTE_BE16(RTE_ETHER_TYPE_IPV4)
-						: RTE_BE16(RTE_ETHER_TYPE_IPV6);
+	return rte_cpu_to_be_16(ip_ether_type(RTE_ETH_IS_IPV4_HDR(packet_type) ? 4 : 6));
 }
 
 #endif

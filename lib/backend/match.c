@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "backend/rule.h"
+#include "common/ip.h"
 #include "common/tunnel.h"
 #include "prm/steering.h"
 
@@ -25,9 +26,7 @@ static void encode_ip(const struct nic *nic, const struct headers *headers)
 		prm_set(to, match_ip_version, from->ip_version);
 	else
 		prm_set(to, match_ethertype,
-			headers->is_mask ? UINT16_MAX
-			: v4             ? RTE_ETHER_TYPE_IPV4
-					 : RTE_ETHER_TYPE_IPV6);
+			headers->is_mask ? UINT16_MAX : ip_ether_type(headers->value->ip_version));
 	memcpy(to + (v4 ? MATCH_SRC_IPV4 : match_src_ipv4_src_ipv6), &from->src_ip,
 	       v4 ? sizeof(from->src_ip.v4) : sizeof(from->src_ip.v6));
 	memcpy(to + (v4 ? MATCH_DST_IPV4 : match_dst_ipv4_dst_ipv6), &from->dst_ip,

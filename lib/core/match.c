@@ -2,6 +2,7 @@
 /* Which matches make sense, and which of those the device can do. */
 #include <netinet/in.h>
 
+#include "common/ip.h"
 #include "common/tunnel.h"
 #include "core/flow.h"
 
@@ -85,7 +86,7 @@ static const char *l4_contradiction(const struct qpmd_fields *value, const struc
 
 static const char *contradiction(const struct qpmd_fields *value, const struct qpmd_fields *mask)
 {
-	const uint16_t ip_type = value->ip_version == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6;
+	const uint16_t ip_type = ip_ether_type(value->ip_version);
 	const uint8_t first_tag = value->tagged & QPMD_TAG_MASK;
 
 	if (first_tag == QPMD_TAG_MASK || value->tagged & ~(QPMD_TAG_MASK | QPMD_SECOND_TAG_MASK))

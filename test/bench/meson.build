@@ -10,5 +10,4 @@ executable('bench-in-virtual-time', 'virtual_time.c', 'virtual_path.c', bench_li
   objects: qpmd_bench.extract_objects('ceiling.c', 'setup.c'),
   c_args: ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing',
     '-include', meson.current_source_dir() / 'virtual_time.h'],
-  include_directories: common_headers, dependencies: bench_live, link_with: pmd,
-  export_dynamic: true)
+  dependencies: bench_live, link_with: pmd, export_dynamic: true)

@@ -19,7 +19,7 @@ static struct tunneled large(struct tunneled from)
 	    from.tunnel->size == sizeof(from.tunnel->header))
 		from.tunnel = tunnels;
 	from.inner.protocol = IPPROTO_TCP;
-	from.inner.length = l2_size(from.inner.vlan) + ip_size(from.inner.v6) +
+	from.inner.length = frame_l2_length(&from.inner) + frame_l3_length(&from.inner) +
 			    sizeof(struct rte_tcp_hdr) + PAYLOAD;
 	return from;
 }

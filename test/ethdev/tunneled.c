@@ -97,40 +97,30 @@ void set_outer_lengths(struct image *image, const struct tunnel *tunnel, uint16_
 					     rte_cpu_to_be_16(image->length - image->outer_l4)};
 }
 
-uint32_t l2_size(uint16_t vlan)
-{
-	return RTE_ETHER_HDR_LEN + (vlan != 0 ? RTE_VLAN_HLEN : 0);
-}
-
-uint32_t ip_size(bool v6)
-{
-	return v6 ? sizeof(struct rte_ipv6_hdr) : sizeof(struct rte_ipv4_hdr);
-}
-
 void draw(struct image *image, const struct tunneled *from, uint16_t vlan)
 {
 	const struct tunnel *tunnel = from->tunnel;
 	const uint8_t ip_in_ip = from->inner.v6 ? IPPROTO_IPV6 : IPPROTO_IPIP;
 	const uint32_t skipped = tunnel->has_ethernet ? 0 : RTE_ETHER_HDR_LEN;
+	const struct frame outer = {.vlan = vlan,
+				    .v6 = from->outer_v6,
+				    .serial = from->inner.serial,
+				    .protocol =
+					    tunnel->protocol != 0 ? tunnel->protocol : ip_in_ip};
 	uint8_t inner[FRAME_MAX] __rte_aligned(16);
 	const uint32_t size = frame_write(&from->inner, inner) - skipped;
 	uint32_t at;
 
-	frame_write(
-		&(struct frame){.vlan = vlan,
-				.v6 = from->outer_v6,
-				.serial = from->inner.serial,
-				.protocol = tunnel->protocol != 0 ? tunnel->protocol : ip_in_ip},
-		image->bytes);
-	image->outer_l3 = l2_size(vlan);
-	image->outer_l4 = image->outer_l3 + ip_size(from->outer_v6);
+	frame_write(&outer, image->bytes);
+	image->outer_l3 = frame_l2_length(&outer);
+	image->outer_l4 = image->outer_l3 + frame_l3_length(&outer);
 	at = image->outer_l4 + (tunnel->protocol == IPPROTO_UDP ? UDP_SIZE : 0);
 	memcpy(image->bytes + at, tunnel->header, tunnel->size);
 	at += tunnel->size;
 	memcpy(image->bytes + at, inner + skipped, size);
 	image->length = at + size;
-	image->inner_l3 = at + l2_size(from->inner.vlan) - skipped;
-	image->inner_l4 = image->inner_l3 + ip_size(from->inner.v6);
+	image->inner_l3 = at + frame_l2_length(&from->inner) - skipped;
+	image->inner_l4 = image->inner_l3 + frame_l3_length(&from->inner);
 	set_outer_lengths(image, tunnel, 0);
 }
 

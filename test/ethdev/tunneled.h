@@ -43,8 +43,6 @@ struct image {
 
 void set_ip_length(uint8_t *ip, uint32_t size, uint16_t id_step);
 void set_outer_lengths(struct image *image, const struct tunnel *tunnel, uint16_t id_step);
-uint32_t l2_size(uint16_t vlan);
-uint32_t ip_size(bool v6);
 void draw(struct image *image, const struct tunneled *from, uint16_t vlan);
 /* Its checksums are wrong, and its flags ask the NIC for right ones. */
 struct rte_mbuf *request(const struct tunneled *from, uint32_t segment);

@@ -52,12 +52,12 @@ static uint8_t protocol_of(const struct frame *frame)
 	return frame->protocol != 0 ? frame->protocol : IPPROTO_UDP;
 }
 
-static uint32_t l2_length(const struct frame *frame)
+uint32_t frame_l2_length(const struct frame *frame)
 {
 	return RTE_ETHER_HDR_LEN + (frame->vlan != 0 ? RTE_VLAN_HLEN : 0);
 }
 
-static uint32_t l3_length(const struct frame *frame)
+uint32_t frame_l3_length(const struct frame *frame)
 {
 	if (!frame->v6)
 		return sizeof(struct rte_ipv4_hdr);
@@ -140,7 +140,8 @@ static void write_l4(const struct frame *frame, const void *l3, void *l4, uint32
 uint32_t frame_write(const struct frame *frame, uint8_t bytes[FRAME_MAX])
 {
 	const uint32_t length = frame->length != 0 ? frame->length : USUAL_LENGTH;
-	uint8_t *l3 = bytes + l2_length(frame), *l4 = l3 + l3_length(frame), *end = bytes + length;
+	uint8_t *l3 = bytes + frame_l2_length(frame), *l4 = l3 + frame_l3_length(frame),
+		*end = bytes + length;
 
 	/* Counted from the end, so that a tag more or less leaves the payload as it is. */
 	for (uint32_t i = 0; i < length; i++)
@@ -175,8 +176,8 @@ struct rte_mbuf *frame_packet(const struct frame *frame, struct rte_mempool *poo
 		else
 			assert_int_equal(rte_pktmbuf_chain(packet, mbuf), 0);
 	}
-	packet->l2_len = l2_length(frame);
-	packet->l3_len = l3_length(frame);
+	packet->l2_len = frame_l2_length(frame);
+	packet->l3_len = frame_l3_length(frame);
 	packet->l4_len = protocol_of(frame) == IPPROTO_TCP ? sizeof(struct rte_tcp_hdr)
 							   : sizeof(struct rte_udp_hdr);
 	return packet;

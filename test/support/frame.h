@@ -34,6 +34,9 @@ bool frame_uses_ipoib(void);
 /* A TCP or UDP flow over IPv4 or IPv6, from rte_rand(). */
 struct frame frame_random(uint32_t serial);
 
+uint32_t frame_l2_length(const struct frame *frame);
+uint32_t frame_l3_length(const struct frame *frame);
+
 /* Writes it with right checksums. Returns its length. */
 uint32_t frame_write(const struct frame *frame, uint8_t bytes[FRAME_MAX]);
 

@@ -9,6 +9,8 @@
 #include <rte_ip.h>
 #include <rte_udp.h>
 
+#include "common/ip.h"
+
 enum {
 	FRAME_MAGIC = 0x7162,
 	/* This many bytes hold any frame up to the end of its stamp, or an ARP or ND message. */
@@ -29,15 +31,10 @@ static inline unsigned int frame_link_length(bool tagged)
 	return RTE_ETHER_HDR_LEN + (tagged ? RTE_VLAN_HLEN : 0);
 }
 
-static inline unsigned int frame_ip_length(uint8_t version)
-{
-	return version == 4 ? sizeof(struct rte_ipv4_hdr) : sizeof(struct rte_ipv6_hdr);
-}
-
 /* The length of a frame that ends with its stamp. */
 static inline unsigned int frame_least_length(bool tagged, uint8_t version)
 {
-	return frame_link_length(tagged) + frame_ip_length(version) + sizeof(struct rte_udp_hdr) +
+	return frame_link_length(tagged) + ip_header_size(version) + sizeof(struct rte_udp_hdr) +
 	       sizeof(struct stamp);
 }
 
@@ -119,7 +116,7 @@ static inline void frame_turn_round(struct rte_mbuf *packet)
 		frame_swap(ip + offsetof(struct rte_ipv4_hdr, src_addr), sizeof(struct in_addr));
 	else
 		frame_swap(ip + offsetof(struct rte_ipv6_hdr, src_addr), sizeof(struct in6_addr));
-	frame_swap(ip + frame_ip_length(ipv4 ? 4 : 6), sizeof(rte_be16_t));
+	frame_swap(ip + ip_header_size(ipv4 ? 4 : 6), sizeof(rte_be16_t));
 }
 
 /* What one queue has seen of a flow. */

@@ -8,5 +8,5 @@ bench_live = declare_dependency(dependencies: bench_live_needs,
     'ports.c', 'prediction.c', 'quiescence.c', 'results.c', 'search.c', 'signals.c', 'stream.c',
     'table.c', 'tune.c', 'tune_text.c', 'values.c',
     c_args: ['-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing'],
-    include_directories: [dpdk_compat, common_headers],
+    include_directories: dpdk_compat,
     dependencies: bench_live_needs))

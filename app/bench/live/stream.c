@@ -68,7 +68,7 @@ static __rte_always_inline void fill(const struct stream *stream, uint64_t sent,
 				     const uint8_t version, const bool mixed)
 {
 	const size_t size = template_size(version), ip_at = stream->link_length;
-	const size_t udp_at = ip_at + frame_ip_length(version);
+	const size_t udp_at = ip_at + ip_header_size(version);
 	const uint8_t *const first = stream->templates, *const end =
 								first + stream->flow_count * size;
 	const uint8_t *template = first + sent % stream->flow_count * size;
@@ -158,18 +158,17 @@ static void *write_template(uint8_t *frame, const struct ports *ports, uint16_t 
 			    uint32_t flow)
 {
 	const struct headers *headers = &ports->plan->headers;
-	const bool ipv4 = headers->ip_version == 4;
 	const struct ip_address source = range_address(&headers->src_ip, flow),
 				destination = range_address(&headers->dst_ip, flow);
 	void *ip = frame_write_link(frame, &ports->next_hop, &ports->mac[TX], headers->vlan,
-				    ipv4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6);
-	struct rte_udp_hdr *udp = RTE_PTR_ADD(ip, frame_ip_length(headers->ip_version));
+				    ip_ether_type(headers->ip_version));
+	struct rte_udp_hdr *udp = RTE_PTR_ADD(ip, ip_header_size(headers->ip_version));
 
 	udp->src_port = rte_cpu_to_be_16(range_port(&headers->src_port, flow));
 	udp->dst_port = rte_cpu_to_be_16(range_port(&headers->dst_port, flow));
 	*(struct stamp *)(udp + 1) = (struct stamp){RTE_BE16(FRAME_MAGIC), rte_cpu_to_le_16(trial),
 						    rte_cpu_to_le_16(flow)};
-	if (ipv4)
+	if (headers->ip_version == 4)
 		write_ipv4(ip, &source, &destination);
 	else
 		write_ipv6(ip, &source, &destination);
@@ -179,7 +178,7 @@ static void *write_template(uint8_t *frame, const struct ports *ports, uint16_t 
 static void set_lengths(struct stream *stream, const struct ports *ports, unsigned int size)
 {
 	const struct mix mix = ports_mix(ports, size);
-	const unsigned int ip_header = frame_ip_length(ports->plan->headers.ip_version);
+	const unsigned int ip_header = ip_header_size(ports->plan->headers.ip_version);
 
 	for (size_t i = 0; i < RTE_DIM(stream->lengths); i++) {
 		const uint16_t frame = mix.lengths[i % MIX_PERIOD],

@@ -3,6 +3,8 @@
 
 #include <rte_cycles.h>
 
+#include "common/ip.h"
+
 enum {
 	FIRST_SOURCE_PORT = 10000,
 	SETTLING_US = 20000,
@@ -89,17 +91,17 @@ static void write_l4(struct frame *frame)
 
 struct frame frame_make(struct loop *loop, struct shape shape)
 {
+	const uint8_t ip_version = shape.v6 ? 6 : 4;
 	struct frame frame = {shape};
 
-	frame.l4 = RTE_ETHER_HDR_LEN +
-		   (shape.v6 ? sizeof(struct rte_ipv6_hdr) : sizeof(struct rte_ipv4_hdr));
+	frame.l4 = RTE_ETHER_HDR_LEN + ip_header_size(ip_version);
 	frame.payload =
 		frame.l4 + (shape.tcp ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr));
 	frame.size = shape.size != 0 ? RTE_MIN(shape.size, (uint16_t)LONGEST_FRAME) : USUAL_SIZE;
 	frame.size = RTE_MAX(frame.size, frame.payload);
-	*(struct rte_ether_hdr *)frame.bytes = (struct rte_ether_hdr){
-		shape.to_group ? group_mac(loop) : own_mac(loop), loop->port.mac,
-		rte_cpu_to_be_16(shape.v6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4)};
+	*(struct rte_ether_hdr *)frame.bytes =
+		(struct rte_ether_hdr){shape.to_group ? group_mac(loop) : own_mac(loop),
+				       loop->port.mac, rte_cpu_to_be_16(ip_ether_type(ip_version))};
 	write_ip(loop, &frame);
 	write_l4(&frame);
 	frame_seal(&frame);

@@ -12,6 +12,7 @@
 #include <rte_cycles.h>
 #include <rte_ip.h>
 
+#include "common/ip.h"
 #include "fragment_filter.h"
 #include "ipoib/error.h"
 #include "packet_socket.h"
@@ -66,7 +67,7 @@ static void pass_to_worker(const uint8_t *ip, uint32_t length, void *arg __rte_u
 	}
 	ether = (void *)rte_pktmbuf_append(packet, sizeof(*ether) + length);
 	*ether = (struct rte_ether_hdr){config->own_mac, config->own_mac,
-					htons(ip[0] >> 4 == 4 ? ETH_P_IP : ETH_P_IPV6)};
+					htons(ip_ether_type(ip[0] >> 4))};
 	memcpy(ether + 1, ip, length);
 	while (rte_ring_sp_enqueue(config->from_kernel, packet) != 0) {
 		if (reader.stopping) {

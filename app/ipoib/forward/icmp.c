@@ -4,6 +4,7 @@
 #include <netinet/icmp6.h>
 #include <netinet/ip_icmp.h>
 
+#include "common/ip.h"
 #include "neighbours.h"
 
 enum {
@@ -87,7 +88,7 @@ static void send_error(struct worker *worker, enum side to, const struct in6_add
 		       const struct datagram *cause, struct icmp_error error)
 {
 	const bool v4 = cause->v4 != NULL;
-	const uint32_t header = v4 ? sizeof(struct rte_ipv4_hdr) : sizeof(struct rte_ipv6_hdr);
+	const uint32_t header = ip_header_size(v4 ? 4 : 6);
 	const uint32_t most =
 		RTE_MIN(v4 ? V4_ERROR_SIZE : V6_ERROR_SIZE, (int)worker->config->mtu[to]);
 	const uint32_t room = most - header - sizeof(error);

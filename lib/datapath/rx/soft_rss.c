@@ -29,8 +29,7 @@ static __rte_always_inline bool set_hash(const struct soft_rss *rss, struct rte_
 	const uint32_t types = v6 ? rss->types / QPMD_RSS_IPV6 : rss->types; /* as IPv4's */
 	const bool by_ports = (l4 == RTE_PTYPE_L4_TCP && types & QPMD_RSS_IPV4_TCP) ||
 			      (l4 == RTE_PTYPE_L4_UDP && types & QPMD_RSS_IPV4_UDP);
-	const size_t size = 2 * (v6 ? IPV6_SIZE : IPV4_SIZE),
-		     header = v6 ? sizeof(struct rte_ipv6_hdr) : sizeof(struct rte_ipv4_hdr);
+	const size_t size = 2 * (v6 ? IPV6_SIZE : IPV4_SIZE), header = ip_header_size(v6 ? 6 : 4);
 	const uint8_t *ip = rte_pktmbuf_mtod_offset(packet, const uint8_t *, l2_length);
 	const byte_hashes *hashes = v6 ? rss->v6 : rss->v4;
 
@@ -66,7 +65,7 @@ static __rte_noinline bool parse_and_hash_raw_ip(const struct soft_rss *rss,
 
 	if (ether == NULL)
 		return false;
-	ether->ether_type = ip_ether_type(packet->packet_type);
+	ether->ether_type = ptype_ether_type(packet->packet_type);
 	hashed = parse_and_hash(rss, packet);
 	rte_pktmbuf_adj(packet, sizeof(*ether));
 	return hashed;

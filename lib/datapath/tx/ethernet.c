@@ -96,8 +96,7 @@ static __rte_always_inline uint16_t send_as_one_empw(struct tx_ring *ring,
 	empw = write_empw(ring, packets, count, offloads, false);
 	if (unlikely(empw.packets != count))
 		return send_in_batches(ring, packets, count);
-	if (flags & TX_TUNNEL_FLAGS)
-		empw.wqe->cs_flags = inner_cs_flags(wqe_cs_flags(flags), flags);
+	set_tunnel_checksums(empw.wqe, flags);
 	commit_empw(ring, empw);
 	finish_burst(ring, empw.wqe, false);
 	return count;

@@ -6,9 +6,9 @@
 #ifndef QPMD_DATAPATH_TX_HEADERS_H
 #define QPMD_DATAPATH_TX_HEADERS_H
 
-#include <rte_ether.h>
-#include <rte_ip.h>
 #include <rte_tcp.h>
+
+#include "common/ip.h"
 
 static __rte_always_inline uint16_t load_be16(const uint8_t *bytes)
 {
@@ -59,11 +59,6 @@ static __rte_always_inline bool has_tcp_headers(const struct rte_mbuf *packet, c
 		      packet->l4_len);
 }
 
-static __rte_always_inline uint16_t ether_type_of(const uint8_t *ip)
-{
-	return ip[0] >> 4 == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6;
-}
-
 /* Whether the NIC finds an IP header at offset `l3`. It skips no more than two VLAN tags. */
 static __rte_always_inline bool has_ip_at(const uint8_t *frame, uint32_t l3)
 {
@@ -76,7 +71,7 @@ static __rte_always_inline bool has_ip_at(const uint8_t *frame, uint32_t l3)
 	     end += RTE_VLAN_HLEN)
 		if (type != RTE_ETHER_TYPE_VLAN && type != RTE_ETHER_TYPE_QINQ)
 			return false;
-	return likely(end == l3) && likely(type == ether_type_of(frame + l3));
+	return likely(end == l3) && likely(type == ip_ether_type(frame[l3] >> 4));
 }
 
 #endif

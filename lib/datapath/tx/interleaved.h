@@ -98,10 +98,8 @@ static __rte_always_inline bool finish_checksums(const struct tx_ring *ring, str
 						 struct rte_mbuf *const *packets, size_t count,
 						 uint64_t flags)
 {
-	if (likely(!(flags & TX_TUNNEL_FLAGS)))
-		return true;
-	wqe->cs_flags = inner_cs_flags(wqe_cs_flags(flags), flags);
-	return likely(count_parsed_as_named(ring, tx_tunnel_of(flags), packets, count) == count);
+	return !set_tunnel_checksums(wqe, flags) ||
+	       likely(count_parsed_as_named(ring, tx_tunnel_of(flags), packets, count) == count);
 }
 
 /* Writes an eMPW for the next packets, and moves `batch` past them. Returns its `ds`, or 0. */

@@ -94,7 +94,7 @@ static inline bool nic_finds_inner_ip(const struct tx_ring *ring, int protocol,
 		return false;
 	return gre_protocol == RTE_ETHER_TYPE_TEB
 		       ? has_ip_at(header + gre_size, size - gre_size)
-		       : size == gre_size && gre_protocol == ether_type_of(header + size);
+		       : size == gre_size && gre_protocol == ip_ether_type(header[size] >> 4);
 }
 
 typedef uint16_t odd_uint16 __attribute__((aligned(1), may_alias));

@@ -116,6 +116,15 @@ static __rte_always_inline uint8_t inner_cs_flags(uint8_t plain, uint64_t ol_fla
 	       (ol_flags & RTE_MBUF_F_TX_OUTER_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0);
 }
 
+/* Returns whether `flags` are a tunnel's, and if so sets the WQE's `cs_flags` for that. */
+static __rte_always_inline bool set_tunnel_checksums(struct send_wqe *wqe, uint64_t flags)
+{
+	if (likely(!(flags & TX_TUNNEL_FLAGS)))
+		return false;
+	wqe->cs_flags = inner_cs_flags(wqe_cs_flags(flags), flags);
+	return true;
+}
+
 /* Makes the checksums of the WQEs from WQEBB `first` on apply to the inner headers. */
 static inline void move_checksums_inwards(struct tx_ring *ring, uint32_t first, struct swp swp)
 {

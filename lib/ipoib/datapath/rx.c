@@ -178,7 +178,7 @@ static __rte_always_inline size_t convert_plain(const struct ipoib_shared *share
 		struct rte_mbuf *packet = packets[i];
 		struct rte_ether_hdr *header = rte_pktmbuf_mtod(packet, struct rte_ether_hdr *);
 		const rte_be32_t source_qpn = cqe->flags_rqpn;
-		const rte_be16_t type = ip_ether_type(packet->packet_type);
+		const rte_be16_t type = ptype_ether_type(packet->packet_type);
 		rte_be16_t route = cqe->slid;
 
 		if (unlikely(by_lid && has_grh(cqe)) || unlikely(packet->data_len < SHORTEST) ||

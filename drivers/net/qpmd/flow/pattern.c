@@ -5,6 +5,7 @@
  */
 #include <netinet/in.h>
 
+#include "common/ip.h"
 #include "common/tunnel.h"
 #include "flow/items.h"
 #include "flow/tags.h"
@@ -181,11 +182,6 @@ static const char *imply_vlan(struct headers *headers)
 	return next_header_is_impossible(&headers->after_eth) ? "type or has_vlan" : NULL;
 }
 
-static uint16_t ether_type_of(uint8_t ip_version)
-{
-	return ip_version == 4 ? RTE_ETHER_TYPE_IPV4 : RTE_ETHER_TYPE_IPV6;
-}
-
 static const char *imply_ip(struct headers *headers, uint8_t version)
 {
 	struct next_header *next =
@@ -193,7 +189,7 @@ static const char *imply_ip(struct headers *headers, uint8_t version)
 
 	headers->value.fields.ip_version = version;
 	headers->mask.fields.ip_version = UINT8_MAX;
-	next->excluded[NEXT_PAYLOAD] |= !next_header_allows(next, ether_type_of(version));
+	next->excluded[NEXT_PAYLOAD] |= !next_header_allows(next, ip_ether_type(version));
 	if (!next_header_is_impossible(next))
 		return NULL;
 	return headers->has_vlan_item ? "inner_type" : "type";
@@ -236,7 +232,7 @@ static const char *imply_payload(struct reader *reader, const struct kind *kind)
 				  *mask = &reader->outer.mask.tunnel;
 	const bool gpe = reader->tunnel == QPMD_TUNNEL_VXLAN_GPE;
 	const uint16_t ethernet = gpe ? RTE_VXLAN_GPE_TYPE_ETH : RTE_ETHER_TYPE_TEB,
-		       ip = !gpe                    ? ether_type_of(kind->ip_version)
+		       ip = !gpe                    ? ip_ether_type(kind->ip_version)
 			    : kind->ip_version == 4 ? RTE_VXLAN_GPE_TYPE_IPV4
 						    : RTE_VXLAN_GPE_TYPE_IPV6;
 	const uint16_t protocol =
