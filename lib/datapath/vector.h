@@ -373,14 +373,16 @@ VEC_FN size_t vector_write_dsegs(const struct tx_ring *ring, struct mlx5_wqe_dat
 				 size_t count, const struct batch_key *key, uint32_t *bytes)
 {
 	const uint64_t flags = flags_in_lane(key->flags);
+	/* Taken from both `bias` and `limit`, this raises the minimum length to the key's. */
+	const lane longer = {0, RTE_MAX(key->shortest, ring->shortest) - ring->shortest};
 	const struct dseg_writer with = {
-		.bias = vec_repeat(lane_at(ring->bounds.bias, 0)),
-		.limit = vec_repeat(lane_at(ring->bounds.limit, 0)),
+		.bias = vec_repeat(lane_at(ring->bounds.bias, 0) - longer),
+		.limit = vec_repeat(lane_at(ring->bounds.limit, 0) - longer),
 		.lkey = vec_repeat(lane_at(ring->bounds.lkey, 0) - (lane){0, flags}),
 		.care = vec_repeat((lane){UINT64_MAX,
 					  flags_in_lane(key->tested) | ~flags_in_lane(UINT64_MAX)}),
-		.other_bias = vec_repeat(lane_at(ring->other_bounds.bias, 0)),
-		.other_limit = vec_repeat(lane_at(ring->other_bounds.limit, 0)),
+		.other_bias = vec_repeat(lane_at(ring->other_bounds.bias, 0) - longer),
+		.other_limit = vec_repeat(lane_at(ring->other_bounds.limit, 0) - longer),
 		.other_lkey = vec_repeat(lane_at(ring->other_bounds.lkey, 0)),
 		.key = key,
 		.tests_flags = !__builtin_constant_p(key->tested) || key->tested != 0,
@@ -389,6 +391,8 @@ VEC_FN size_t vector_write_dsegs(const struct tx_ring *ring, struct mlx5_wqe_dat
 	vec sum = {0};
 	size_t i = 0;
 
+	if (unlikely(key->shortest > ring->longest))
+		return 0;
 	while (i + GROUP <= count &&
 	       write_dsegs_group(&with, dsegs + i * stride, slots + i, packets + i, GROUP, &sum))
 		i += GROUP;

@@ -2,8 +2,12 @@
 /* Checksums, UDP ports and packet types in tunnels. */
 #include <rte_ip.h>
 #include <rte_random.h>
+#include <rte_udp.h>
 
 #include "tunneled.h"
+
+/* Only a port that inserts no VLAN tags has the fast path. */
+#define FAST_CHECKSUMS (CHECKSUMS & ~RTE_ETH_TX_OFFLOAD_VLAN_INSERT)
 
 /* Runs of like packets, among which some have no tunnel but ask for checksums too. */
 TEST(offload_checksums_in_any_mixture_of_tunnels)
@@ -80,32 +84,116 @@ TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums)
 	}
 }
 
-/* As Open vSwitch sends them when its VXLAN ports differ in `dst_port`. */
-TEST(offload_checksums_are_right_for_one_packet_on_another_port_anywhere_in_a_burst)
-{
-	struct tunnel other = tunnels[0];
+/* Ways in which a packet is not VXLAN to the NIC. */
+enum oddity {
+	OTHER_PORT,           /* as when Open vSwitch's VXLAN ports differ in `dst_port` */
+	OTHER_PORT_OVER_IPV6, /* at PORT_OVER_IPV4, its source address holds VXLAN's port */
+	CUT_WITHIN_THE_PORT,
+	ODDITIES
+};
 
-	other.port++;
+enum {
+	VECTOR_BURST = 16, /* it fills whole vectors */
+	SHORT_BURST = 27,  /* it fits one eMPW, and fills no whole number of vectors */
+	PORT_OVER_IPV4 = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) +
+			 offsetof(struct rte_udp_hdr, dst_port)
+};
+
+static struct rte_mbuf *request_odd(enum oddity oddity, uint32_t serial, struct image *expected)
+{
+	const struct tunneled from = {&tunnels[oddity == CUT_WITHIN_THE_PORT ? 0 : FIRST_MISNAMED],
+				      oddity == OTHER_PORT_OVER_IPV6, .inner.serial = serial};
+	const rte_be16_t port = rte_cpu_to_be_16(tunnels[0].port);
+	struct rte_mbuf *packet = request(&from, 0);
+
+	draw(expected, &from, 0);
+	if (oddity == OTHER_PORT_OVER_IPV6) {
+		memcpy(rte_pktmbuf_mtod_offset(packet, void *, PORT_OVER_IPV4), &port,
+		       sizeof(port));
+		memcpy(expected->bytes + PORT_OVER_IPV4, &port, sizeof(port));
+		packet->ol_flags |= RTE_MBUF_F_TX_OUTER_IP_CKSUM; /* as the others have */
+	}
+	if (oddity == CUT_WITHIN_THE_PORT)
+		packet->pkt_len = packet->data_len = PORT_OVER_IPV4 + 1;
+	return packet;
+}
+
+static void check_odd_packet(enum oddity oddity, uint32_t odd, uint32_t count)
+{
+	const uint32_t lost = oddity == CUT_WITHIN_THE_PORT || !can_send(&tunnels[FIRST_MISNAMED]);
+	const uint64_t dropped = port_stats().oerrors;
+	struct rte_mbuf *packets[BATCH];
+	const struct arrival *arrivals;
+	struct image usual, unusual;
+
+	for (uint32_t i = 0; i < count; i++)
+		packets[i] = i == odd ? request_odd(oddity, i, &unusual)
+				      : request(&(struct tunneled){tunnels, .inner.serial = i}, 0);
+	port_send(packets, count);
+	assert_int_equal(port_stats().oerrors, dropped + lost);
+	arrivals = port_receive(count - lost);
+	for (uint32_t i = 0; i < count - lost; i++) {
+		const uint32_t serial = i < odd ? i : i + lost;
+
+		draw(&usual, &(struct tunneled){tunnels, .inner.serial = serial}, 0);
+		assert_image(arrivals[i].packet, serial == odd ? &unusual : &usual);
+	}
+}
+
+TEST(offload_checksums_are_right_for_one_odd_packet_anywhere_in_a_long_burst)
+{
 	port_start((struct setup){.tx_offloads = CHECKSUMS});
-	for (uint32_t odd = 0; odd < BATCH; odd++) {
-		const uint32_t lost = !(info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO);
-		struct tunneled sent[BATCH];
-		struct rte_mbuf *packets[BATCH];
+	for (uint32_t odd = 0; odd < BATCH; odd++)
+		check_odd_packet(odd % ODDITIES, odd, BATCH);
+}
+
+TEST(offload_checksums_are_right_for_one_odd_packet_anywhere_on_the_fast_path)
+{
+	port_start((struct setup){.tx_offloads = FAST_CHECKSUMS});
+	for (uint32_t odd = 0; odd < SHORT_BURST; odd++)
+		for (enum oddity oddity = 0; oddity < ODDITIES; oddity++)
+			check_odd_packet(oddity, odd, SHORT_BURST);
+}
+
+TEST(offload_checksums_are_right_for_each_pair_of_tunnels_on_the_fast_path)
+{
+	port_start((struct setup){.tx_offloads = FAST_CHECKSUMS});
+	for (uint32_t pair = 0; pair < TUNNELS * TUNNELS; pair++) {
+		const struct tunneled usual = {&tunnels[pair / TUNNELS]},
+				      last = {&tunnels[pair % TUNNELS]};
+		struct rte_mbuf *packets[VECTOR_BURST];
 		const struct arrival *arrivals;
 		struct image expected;
 
-		for (uint32_t i = 0; i < BATCH; i++) {
-			sent[i] = (struct tunneled){i == odd ? &other : tunnels, .inner.serial = i};
-			packets[i] = request(&sent[i], 0);
-		}
-		port_send(packets, BATCH);
-		assert_int_equal(port_stats().oerrors, (odd + 1) * lost);
-		arrivals = port_receive(BATCH - lost);
-		for (uint32_t i = 0; i < BATCH - lost; i++) {
-			draw(&expected, &sent[i < odd ? i : i + lost], 0);
+		if (!can_send(usual.tunnel) || !can_send(last.tunnel))
+			continue;
+		for (uint32_t i = 0; i < VECTOR_BURST; i++)
+			packets[i] = request(i + 1 < VECTOR_BURST ? &usual : &last, 0);
+		port_send(packets, VECTOR_BURST);
+		arrivals = port_receive(VECTOR_BURST);
+		for (uint32_t i = 0; i < VECTOR_BURST; i++) {
+			draw(&expected, i + 1 < VECTOR_BURST ? &usual : &last, 0);
 			assert_image(arrivals[i].packet, &expected);
 		}
 	}
+}
+
+/* The second burst finds its memory known, and so tries the fast path. */
+TEST(offload_outer_lengths_beyond_the_mtu_let_no_long_frame_out)
+{
+	const struct tunneled gre = {&tunnels[1]}, too_long = {&tunnels[1], .inner.length = 1000};
+	struct rte_mbuf *packets[VECTOR_BURST];
+
+	port_start((struct setup){.mtu = 300, .tx_offloads = FAST_CHECKSUMS});
+	packets[0] = request(&gre, 0);
+	port_send(packets, 1);
+	port_receive(1);
+	for (uint32_t i = 0; i < VECTOR_BURST; i++) {
+		packets[i] = request(&too_long, 0);
+		packets[i]->outer_l3_len = 500;
+	}
+	port_send(packets, VECTOR_BURST);
+	assert_int_equal(port_stats().oerrors, VECTOR_BURST);
 }
 
 /* net_mlx5 reads neither, so programs that were written for it may not set them. */
@@ -254,7 +342,10 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_checksums_in_any_mixture_of_tunnels),
 	PORT_TEST(offload_checksums_with_wrong_lengths_fail_no_queue),
 	PORT_TEST(offload_a_tunnel_that_the_card_lacks_never_leaves_with_wrong_checksums),
-	PORT_TEST(offload_checksums_are_right_for_one_packet_on_another_port_anywhere_in_a_burst),
+	PORT_TEST(offload_checksums_are_right_for_one_odd_packet_anywhere_in_a_long_burst),
+	PORT_TEST(offload_checksums_are_right_for_one_odd_packet_anywhere_on_the_fast_path),
+	PORT_TEST(offload_checksums_are_right_for_each_pair_of_tunnels_on_the_fast_path),
+	PORT_TEST(offload_outer_lengths_beyond_the_mtu_let_no_long_frame_out),
 	PORT_TEST(offload_checksums_in_a_standard_tunnel_need_neither_its_name_nor_the_lengths),
 	PORT_TEST(offload_checksums_in_an_unknown_tunnel_without_lengths_are_dropped),
 	PORT_TEST(offload_checksums_by_the_software_parser_are_right_or_the_packet_is_dropped),

@@ -37,7 +37,7 @@ fits_batch(const struct tx_ring *ring, const struct rte_mbuf *packet, const stru
 {
 	const uint64_t flags = packet->ol_flags & key->tested;
 
-	if (unlikely(packet->nb_segs != 1) ||
+	if (unlikely(packet->nb_segs != 1) || unlikely(packet->data_len < key->shortest) ||
 	    unlikely(packet->data_len < (key->empw ? RTE_ETHER_HDR_LEN : ring->shortest)) ||
 	    unlikely(packet->data_len > (key->empw ? ring->max_frame : ring->longest)))
 		return false;

@@ -7,10 +7,9 @@
  *   send_one_wqebb()     a WQE of one WQEBB for each packet: for VLAN insertion, or without eMPW
  *   send_general()       a WQE of any size for each packet: for chains, TSO and all the rest
  *
- * The fast paths, send_fast() and send_checksums_fast(), are a whole burst in one eMPW.
- * send_tunnel_batch() uses the same four kinds for packets with offloads in a tunnel. tso.h has a
- * quicker loop for runs of like TSO packets, and interleaved.h has loops for bursts in which
- * kinds alternate.
+ * On the fast paths, send_as_one_empw() writes a whole burst as one eMPW. send_tunnel_batch() uses
+ * the same four kinds for packets with offloads in a tunnel. tso.h has a quicker loop for runs of
+ * like TSO packets, and interleaved.h has loops for bursts in which kinds alternate.
  */
 #include "datapath/tx/interleaved.h"
 
@@ -30,10 +29,14 @@ struct empw {
 /* Takes as many of the leading packets as can share a WQE, which may be none. */
 static __rte_always_inline struct empw write_empw(struct tx_ring *ring, struct rte_mbuf **packets,
 						  size_t count, uint64_t offloads,
-						  const bool search)
+						  uint32_t shortest, const bool search)
 {
-	const struct batch_key key = {offloads, packets[0]->ol_flags & offloads, .stride = 1,
-				      .empw = true, .search = search};
+	const struct batch_key key = {offloads,
+				      packets[0]->ol_flags & offloads,
+				      .shortest = shortest,
+				      .stride = 1,
+				      .empw = true,
+				      .search = search};
 	struct empw empw = {tx_wqe(ring, ring->head.wqebbs)};
 
 	tx_init_wqe(empw.wqe, wqe_cs_flags(key.flags));
@@ -55,8 +58,8 @@ static __rte_noinline uint32_t send_empw(struct tx_ring *ring, struct rte_mbuf *
 					 uint32_t count)
 {
 	const int32_t most = RTE_MIN(empw_room(ring, tx_free_slots(ring)), (int32_t)count);
-	const struct empw empw =
-		most > 0 ? write_empw(ring, packets, most, ring->offloads, true) : (struct empw){0};
+	const struct empw empw = most > 0 ? write_empw(ring, packets, most, ring->offloads, 0, true)
+					  : (struct empw){0};
 
 	if (empw.packets != 0) {
 		commit_empw(ring, empw);
@@ -83,20 +86,24 @@ static __rte_always_inline bool must_leave_fast_path(const struct tx_ring *ring,
 	       unlikely(rte_seqcount_read_retry(&ring->mr_table->generation, ring->generation));
 }
 
-/* It calls no function, unless the burst turns out not to fit one eMPW. */
+/*
+ * It calls no function, unless the burst turns out not to fit one eMPW, or is in Geneve. In a
+ * `tunnel`, the eMPW's vector code also checks that each frame is long enough to have a UDP port.
+ */
 static __rte_always_inline uint16_t send_as_one_empw(struct tx_ring *ring,
 						     struct rte_mbuf **packets, uint32_t count,
-						     const uint64_t offloads)
+						     const uint64_t offloads, const bool tunnel)
 {
 	const uint64_t flags = packets[0]->ol_flags & offloads;
+	const uint32_t shortest = tunnel ? port_offset(packets[0]) + sizeof(rte_be16_t) : 0;
 	struct empw empw;
 
 	if (must_leave_fast_path(ring, count))
 		return send_in_batches(ring, packets, count);
-	empw = write_empw(ring, packets, count, offloads, false);
-	if (unlikely(empw.packets != count))
+	empw = write_empw(ring, packets, count, offloads, shortest, false);
+	if (unlikely(empw.packets != count) ||
+	    (tunnel && !finish_checksums(ring, empw.wqe, packets, count, flags, true)))
 		return send_in_batches(ring, packets, count);
-	set_tunnel_checksums(empw.wqe, flags);
 	commit_empw(ring, empw);
 	finish_burst(ring, empw.wqe, false);
 	return count;
@@ -105,23 +112,23 @@ static __rte_always_inline uint16_t send_as_one_empw(struct tx_ring *ring,
 static __rte_noinline uint16_t send_fast(struct tx_ring *ring, struct rte_mbuf **packets,
 					 uint32_t count)
 {
-	return send_as_one_empw(ring, packets, count, 0);
+	return send_as_one_empw(ring, packets, count, 0, false);
 }
 
-/* For packets that ask only for checksums. The NIC must parse their tunnels. */
 static __rte_noinline uint16_t send_checksums_fast(struct tx_ring *ring, struct rte_mbuf **packets,
 						   uint32_t count)
 {
-	return send_as_one_empw(ring, packets, count, ring->offloads);
+	return send_as_one_empw(ring, packets, count, ring->offloads, false);
 }
 
+/* It checks the first frame beforehand, so that a burst on another port is not written twice. */
 static __rte_noinline uint16_t send_tunnel_fast(struct tx_ring *ring, struct rte_mbuf **packets,
 						uint32_t count)
 {
 	const struct tx_tunnel *named = tx_tunnel_of(packets[0]->ol_flags);
 
-	return likely(count_parsed_as_named(ring, named, packets, count) == count)
-		       ? send_checksums_fast(ring, packets, count)
+	return likely(count_parsed_as_named(ring, named, packets, 1, false) == 1)
+		       ? send_as_one_empw(ring, packets, count, ring->offloads, true)
 		       : send_in_batches(ring, packets, count);
 }
 

@@ -109,15 +109,24 @@ static __rte_always_inline uint16_t outer_lengths(const struct rte_mbuf *packet)
 				     RTE_MBUF_OUTL3_LEN_OFS / CHAR_BIT);
 }
 
-/* How many of the leading packets have the first one's outer lengths, and the port at `offset`. */
+static __rte_always_inline size_t port_offset(const struct rte_mbuf *packet)
+{
+	return packet->outer_l2_len + packet->outer_l3_len + PORT_OFFSET;
+}
+
+/*
+ * How many of the leading packets have the first one's outer lengths, and the port at `offset`.
+ * With `long_enough`, the caller knows that each first mbuf reaches past the port.
+ */
 static __rte_always_inline size_t count_with_port(struct rte_mbuf *const *packets, size_t count,
-						  size_t offset, rte_be16_t port)
+						  size_t offset, rte_be16_t port,
+						  const bool long_enough)
 {
 	const uint16_t lengths = outer_lengths(packets[0]), last_byte = offset + 1;
 	size_t i = 0;
 
 	while (i < count && likely(outer_lengths(packets[i]) == lengths) &&
-	       likely(packets[i]->data_len > last_byte) &&
+	       (long_enough || likely(packets[i]->data_len > last_byte)) &&
 	       likely(*rte_pktmbuf_mtod_offset(packets[i], const odd_uint16 *, offset) == port))
 		i++;
 	return i;
@@ -138,7 +147,7 @@ static __rte_noinline size_t count_parsed_geneve(const struct tx_ring *ring,
 	const size_t at = offset + PORT_TO_GENEVE;
 	size_t i = 0;
 
-	count = count_with_port(packets, count, offset, RTE_BE16(UDP_PORT_GENEVE));
+	count = count_with_port(packets, count, offset, RTE_BE16(UDP_PORT_GENEVE), false);
 	while (i < count && packets[i]->data_len > at &&
 	       parses_geneve_options(ring,
 				     *rte_pktmbuf_mtod_offset(packets[i], const uint8_t *, at)))
@@ -148,26 +157,27 @@ static __rte_noinline size_t count_parsed_geneve(const struct tx_ring *ring,
 
 static __rte_always_inline size_t count_parsed_at(const struct tx_ring *ring,
 						  struct rte_mbuf *const *packets, size_t count,
-						  size_t offset, uint16_t port)
+						  size_t offset, uint16_t port,
+						  const bool long_enough)
 {
 	return unlikely(port == UDP_PORT_GENEVE)
 		       ? count_parsed_geneve(ring, packets, count, offset)
-		       : count_with_port(packets, count, offset, rte_cpu_to_be_16(port));
+		       : count_with_port(packets, count, offset, rte_cpu_to_be_16(port),
+					 long_enough);
 }
 
 /* How many of the leading packets the NIC parses, if their flags and outer lengths are right. */
 static __rte_always_inline size_t count_parsed_as_named(const struct tx_ring *ring,
 							const struct tx_tunnel *named,
 							struct rte_mbuf *const *packets,
-							size_t count)
+							size_t count, const bool long_enough)
 {
 	if (unlikely(!nic_knows(ring, named)))
 		return 0;
 	if (unlikely(named->port == 0))
 		return count;
-	return count_parsed_at(ring, packets, count,
-			       packets[0]->outer_l2_len + packets[0]->outer_l3_len + PORT_OFFSET,
-			       named->port);
+	return count_parsed_at(ring, packets, count, port_offset(packets[0]), named->port,
+			       long_enough);
 }
 
 static inline int outer_protocol(const struct rte_mbuf *packet, struct rte_net_hdr_lens *lengths)
@@ -208,7 +218,7 @@ static __rte_noinline size_t count_parsed_by_frame(const struct tx_ring *ring,
 	    (port == UDP_PORT_GENEVE && !parses_geneve_options(ring, from_port[PORT_TO_GENEVE])))
 		return 0;
 	/* The first packet's port may lie in a later mbuf. */
-	count = count_parsed_at(ring, packets, count, offset, port);
+	count = count_parsed_at(ring, packets, count, offset, port, false);
 	return RTE_MAX(count, (size_t)1);
 }
 
@@ -230,7 +240,7 @@ static __rte_always_inline uint32_t count_parsed(const struct tx_ring *ring,
 	if (TX_TUNNEL_INDEX(ring->tunnel) != 0 && !nic_knows(ring, named))
 		return 0;
 	do {
-		more = count_parsed_as_named(ring, named, packets + parsed, count - parsed);
+		more = count_parsed_as_named(ring, named, packets + parsed, count - parsed, false);
 		if (unlikely(more == 0))
 			more = count_parsed_by_frame(ring, packets + parsed, count - parsed);
 		parsed += more;

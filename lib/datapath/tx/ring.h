@@ -65,6 +65,7 @@ struct tx_bounds {
 struct batch_key {
 	uint64_t tested, flags; /* some bits of `ol_flags`, and their values */
 	uint32_t skip;          /* the first bytes of a packet, which its data segment leaves out */
+	uint32_t shortest;      /* a minimum length that applies as well as the ring's, or 0 */
 	uint32_t stride; /* from one packet's data segment to the next one's, in `ds` units */
 	bool empw;       /* they share one WQE, so their flags need only give the same `cs_flags` */
 	bool search;     /* they may lie in another range of memory than the current one */

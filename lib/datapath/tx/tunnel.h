@@ -116,13 +116,19 @@ static __rte_always_inline uint8_t inner_cs_flags(uint8_t plain, uint64_t ol_fla
 	       (ol_flags & RTE_MBUF_F_TX_OUTER_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0);
 }
 
-/* Returns whether `flags` are a tunnel's, and if so sets the WQE's `cs_flags` for that. */
-static __rte_always_inline bool set_tunnel_checksums(struct send_wqe *wqe, uint64_t flags)
+/*
+ * Corrects the WQE of packets without TSO, if they are in a tunnel. False if the NIC might not
+ * parse them. See count_with_port() for `long_enough`.
+ */
+static __rte_always_inline bool finish_checksums(const struct tx_ring *ring, struct send_wqe *wqe,
+						 struct rte_mbuf *const *packets, size_t count,
+						 uint64_t flags, const bool long_enough)
 {
 	if (likely(!(flags & TX_TUNNEL_FLAGS)))
-		return false;
+		return true;
 	wqe->cs_flags = inner_cs_flags(wqe_cs_flags(flags), flags);
-	return true;
+	return likely(count_parsed_as_named(ring, tx_tunnel_of(flags), packets, count,
+					    long_enough) == count);
 }
 
 /* Makes the checksums of the WQEs from WQEBB `first` on apply to the inner headers. */
