@@ -63,10 +63,11 @@ def traffic(name, version, odd, longest=1200):
         yield frame[:rng.randrange(60, 130)] if odd and rng.random() < 0.2 else frame
 
 
-def inner_rss(name, version):
+def inner_rss(name, version, types="ip tcp udp"):
+    """Queue 0 must not come first: see "A tunnel rule's first queue" in doc/net_mlx5.md."""
     items = f"/ {TUNNELS[name][0]}" if name != "ipip" else "proto is 41"
     return [rule(f"eth / ipv{version} {items}",
-                 "mark id 9 / rss level 2 types ip tcp udp end queues 0 1 2 3 end")]
+                 f"mark id 9 / rss level 2 types {types} end queues 1 2 3 0 end")]
 
 
 def on_both(folder, scenario):
@@ -94,6 +95,15 @@ def test_inner_rss_and_packet_types_agree_with_stock(tmp_path, name, version):
     assert ours.wire == sorted(packets)
     assert {mbuf.queue for mbuf in ours.mbufs.values()
             if mbuf.mark and "INNER_L4_TCP" in mbuf.types} == {0, 1, 2, 3}
+
+
+def test_packets_that_inner_rss_does_not_hash_have_inner_types_and_flags_too(tmp_path):
+    packets = frames.numbered(traffic("vxlan", 4, odd=False))
+    ours = on_both(tmp_path, Scenario("cx5", "", QUEUES, [], inner_rss("vxlan", 4, "esp"), "io",
+                                      packets))
+    assert all(mbuf.queue == 1 and "TUNNEL_VXLAN" in mbuf.types for mbuf in ours.mbufs.values())
+    assert any("L4_CKSUM_UNKNOWN" in mbuf.flags and "INNER_L4_TCP" in mbuf.types
+               for mbuf in ours.mbufs.values())
 
 
 def test_inner_rss_agrees_with_stock_on_the_public_captures(tmp_path, shared):

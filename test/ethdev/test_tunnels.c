@@ -264,6 +264,24 @@ TEST(offload_checksums_by_the_software_parser_are_right_or_the_packet_is_dropped
 	}
 }
 
+TEST(offload_inner_checksums_need_no_flag_for_outer_ipv6)
+{
+	port_start((struct setup){.tx_offloads = CHECKSUMS});
+	for (size_t i = 0; i < RTE_DIM(tunnels); i++) {
+		const struct tunneled from = {&tunnels[i], .outer_v6 = true};
+		struct rte_mbuf *packet;
+		struct image expected;
+
+		if (!can_send(from.tunnel))
+			continue;
+		packet = request(&from, 0);
+		packet->ol_flags &= ~RTE_MBUF_F_TX_OUTER_IPV6;
+		port_send(&packet, 1);
+		draw(&expected, &from, 0);
+		assert_image(port_receive(1)->packet, &expected);
+	}
+}
+
 TEST(offload_only_the_standard_port_can_be_given_to_a_tunnel)
 {
 	struct rte_eth_udp_tunnel vxlan = {4789, RTE_ETH_TUNNEL_TYPE_VXLAN};
@@ -349,6 +367,7 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_checksums_in_a_standard_tunnel_need_neither_its_name_nor_the_lengths),
 	PORT_TEST(offload_checksums_in_an_unknown_tunnel_without_lengths_are_dropped),
 	PORT_TEST(offload_checksums_by_the_software_parser_are_right_or_the_packet_is_dropped),
+	PORT_TEST(offload_inner_checksums_need_no_flag_for_outer_ipv6),
 	PORT_TEST(offload_only_the_standard_port_can_be_given_to_a_tunnel),
 	PORT_TEST(flow_a_tunnels_rule_gives_inner_packet_types_even_after_it_is_destroyed),
 };

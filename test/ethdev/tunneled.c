@@ -71,6 +71,28 @@ const struct tunnel tunnels[] = {
 	 true,
 	 68,
 	 {15, 0, 0x65, 0x58}},
+	/* ERSPAN, and twice NSH. */
+	{RTE_MBUF_F_TX_TUNNEL_GRE,
+	 RTE_ETH_TX_OFFLOAD_IP_TNL_TSO,
+	 IPPROTO_GRE,
+	 0,
+	 true,
+	 16,
+	 {0x10, 0, 0x88, 0xbe, [8] = 0x10}},
+	{RTE_MBUF_F_TX_TUNNEL_VXLAN_GPE,
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO,
+	 IPPROTO_UDP,
+	 4790,
+	 true,
+	 16,
+	 {0xc, 0, 0, 4, [9] = 2, 2, 3}},
+	{RTE_MBUF_F_TX_TUNNEL_GENEVE,
+	 RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO,
+	 IPPROTO_UDP,
+	 6081,
+	 true,
+	 16,
+	 {0, 0, 0x89, 0x4f, [9] = 2, 2, 3}},
 };
 
 void set_ip_length(uint8_t *ip, uint32_t size, uint16_t id_step)

@@ -10,7 +10,7 @@ enum {
 	MSS = 1000,
 	STANDARD_TUNNELS = 4, /* the first so many of `tunnels` */
 	FIRST_MISNAMED = 8,
-	TUNNELS = 11
+	TUNNELS = 14
 };
 
 #define CHECKSUMS                                                             \

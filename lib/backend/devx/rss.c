@@ -197,14 +197,11 @@ static int apply_default(struct nic *nic, struct nic_rss *rss)
 {
 	struct object tir = {0};
 	const struct nic_rule rule = {&(struct qpmd_match){.priority = UNHASHED}, .to.tir = &tir};
-	struct nic_rss_conf conf = rss->conf;
 	int err;
 
-	if (rss->default_queue == conf.default_queue)
+	if (rss->default_queue == rss->conf.default_queue)
 		return 0;
-	/* As in net_mlx5, what an inner hash does not cover is described by its outer headers. */
-	conf.tunneled &= !conf.inner;
-	err = create_direct_tir(&conf, &tir);
+	err = create_direct_tir(&rss->conf, &tir);
 	if (err == 0)
 		err = rss->default_queue == NULL ? table_add(rss->ttc, &rule, &rss->default_entry)
 						 : nic_redirect_rule(&rule, &rss->default_entry);

@@ -87,23 +87,30 @@ static __rte_always_inline bool must_leave_fast_path(const struct tx_ring *ring,
 }
 
 /*
- * It calls no function, unless the burst turns out not to fit one eMPW, or is in Geneve. In a
- * `tunnel`, the eMPW's vector code also checks that each frame is long enough to have a UDP port.
+ * It calls no function, unless the burst turns out not to fit one eMPW. The caller has checked that
+ * the NIC parses the first packet's `tunnel`, if there is one. The eMPW's vector code checks that
+ * the others are long enough to be compared with it.
  */
 static __rte_always_inline uint16_t send_as_one_empw(struct tx_ring *ring,
 						     struct rte_mbuf **packets, uint32_t count,
-						     const uint64_t offloads, const bool tunnel)
+						     const uint64_t offloads,
+						     const struct tx_tunnel *tunnel)
 {
 	const uint64_t flags = packets[0]->ol_flags & offloads;
-	const uint32_t shortest = tunnel ? port_offset(packets[0]) + sizeof(rte_be16_t) : 0;
+	const size_t l4 = tunnel != NULL ? outer_l4_offset(packets[0]) : 0;
 	struct empw empw;
 
 	if (must_leave_fast_path(ring, count))
 		return send_in_batches(ring, packets, count);
-	empw = write_empw(ring, packets, count, offloads, shortest, false);
-	if (unlikely(empw.packets != count) ||
-	    (tunnel && !finish_checksums(ring, empw.wqe, packets, count, flags, true)))
+	empw = write_empw(ring, packets, count, offloads, tunnel != NULL ? l4 + TUNNEL_START : 0,
+			  false);
+	if (unlikely(empw.packets != count))
 		return send_in_batches(ring, packets, count);
+	if (tunnel != NULL) {
+		if (unlikely(!all_like_first(tunnel, packets, count, l4)))
+			return send_in_batches(ring, packets, count);
+		empw.wqe->cs_flags = tunnel_cs_flags(flags);
+	}
 	commit_empw(ring, empw);
 	finish_burst(ring, empw.wqe, false);
 	return count;
@@ -112,23 +119,22 @@ static __rte_always_inline uint16_t send_as_one_empw(struct tx_ring *ring,
 static __rte_noinline uint16_t send_fast(struct tx_ring *ring, struct rte_mbuf **packets,
 					 uint32_t count)
 {
-	return send_as_one_empw(ring, packets, count, 0, false);
+	return send_as_one_empw(ring, packets, count, 0, NULL);
 }
 
 static __rte_noinline uint16_t send_checksums_fast(struct tx_ring *ring, struct rte_mbuf **packets,
 						   uint32_t count)
 {
-	return send_as_one_empw(ring, packets, count, ring->offloads, false);
+	return send_as_one_empw(ring, packets, count, ring->offloads, NULL);
 }
 
-/* It checks the first frame beforehand, so that a burst on another port is not written twice. */
 static __rte_noinline uint16_t send_tunnel_fast(struct tx_ring *ring, struct rte_mbuf **packets,
 						uint32_t count)
 {
 	const struct tx_tunnel *named = tx_tunnel_of(packets[0]->ol_flags);
 
-	return likely(count_parsed_as_named(ring, named, packets, 1, false) == 1)
-		       ? send_as_one_empw(ring, packets, count, ring->offloads, true)
+	return likely(parses_as_named(ring, named, packets[0]))
+		       ? send_as_one_empw(ring, packets, count, ring->offloads, named)
 		       : send_in_batches(ring, packets, count);
 }
 

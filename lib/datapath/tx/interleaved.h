@@ -90,6 +90,20 @@ static __rte_always_inline struct written write_send_wqe(struct tx_ring *ring, s
 				      packet, flags);
 }
 
+/*
+ * Corrects the WQE of packets without TSO, if they are in a tunnel. False if the NIC might not
+ * parse them.
+ */
+static __rte_always_inline bool finish_checksums(const struct tx_ring *ring, struct send_wqe *wqe,
+						 struct rte_mbuf *const *packets, size_t count,
+						 uint64_t flags)
+{
+	if (likely(!(flags & TX_TUNNEL_FLAGS)))
+		return true;
+	wqe->cs_flags = tunnel_cs_flags(flags);
+	return likely(count_parsed_as_named(ring, tx_tunnel_of(flags), packets, count) == count);
+}
+
 /* Writes an eMPW for the next packets, and moves `batch` past them. Returns its `ds`, or 0. */
 static __rte_always_inline size_t write_short_empw(struct tx_ring *ring, struct send_wqe *wqe,
 						   const uint8_t *limit, struct inline_batch *batch,
@@ -103,7 +117,7 @@ static __rte_always_inline size_t write_short_empw(struct tx_ring *ring, struct 
 	if (unlikely(after.next == batch->next))
 		return 0;
 	tx_init_wqe(wqe, wqe_cs_flags(flags));
-	if (!finish_checksums(ring, wqe, batch->next, after.next - batch->next, flags, false))
+	if (!finish_checksums(ring, wqe, batch->next, after.next - batch->next, flags))
 		return 0;
 	*batch = after;
 	return RTE_PTR_DIFF(end, wqe) / MLX5_SEND_WQE_DS;
@@ -139,7 +153,7 @@ static __rte_noinline uint32_t send_any_interleaved(struct tx_ring *ring, struct
 			written = tso ? write_tso_wqe(ring, wqe, limit, packet, flags, &known)
 				      : write_send_wqe(ring, wqe, limit, packet, flags);
 			if (unlikely(written.outcome != QUEUED) ||
-			    (!tso && !finish_checksums(ring, wqe, batch.next, 1, flags, false)))
+			    (!tso && !finish_checksums(ring, wqe, batch.next, 1, flags)))
 				break;
 			*batch.places++ = batch.next++;
 			batch.bytes += written.bytes;
@@ -179,7 +193,7 @@ static __rte_always_inline bool add_small_wqe(struct tx_ring *ring, struct small
 {
 	struct send_wqe *const wqe = batch->wqes.next;
 
-	if (!finish_checksums(ring, wqe, batch->next, packets, flags, false))
+	if (!finish_checksums(ring, wqe, batch->next, packets, flags))
 		return false;
 	batch_advance(&batch->wqes, ds);
 	if (opcode != MLX5_OPCODE_ENHANCED_MPSW)

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Which packets the NIC's own parser sees as tunnels. The mbuf's flags alone do not tell, because
- * the NIC knows a UDP tunnel only by its standard port. In any other packet it would leave the
- * inner checksums as they are.
+ * the NIC knows a UDP tunnel only by its standard port, and parses only Ethernet and IP in a
+ * tunnel. In any other packet it would leave the inner checksums as they are.
  */
 #ifndef QPMD_DATAPATH_TX_PARSED_TUNNELS_H
 #define QPMD_DATAPATH_TX_PARSED_TUNNELS_H
 
+#include <rte_geneve.h>
 #include <rte_gre.h>
 #include <rte_net.h>
 #include <rte_udp.h>
 #include <rte_vxlan.h>
 
 #include "common/tunnel.h"
+#include "datapath/lane.h"
 #include "datapath/tx/headers.h"
 #include "datapath/tx/wqe.h"
 
@@ -20,16 +22,27 @@
 	(((flags)&RTE_MBUF_F_TX_TUNNEL_MASK) >> __builtin_ctzll(RTE_MBUF_F_TX_TUNNEL_MASK))
 #define TX_TUNNEL(name) [TX_TUNNEL_INDEX(RTE_MBUF_F_TX_TUNNEL_##name)]
 
+#define PORT_BITS   RTE_BE64(0x0000ffff00000000) /* GRE has its protocol there */
+#define GPE_BITS    RTE_BE64(0x000000ff00000000) /* the next protocol */
+#define GENEVE_BITS RTE_BE64(0x3f00ffff00000000) /* the options' length, and the protocol */
+
 static const struct tx_tunnel {
 	uint8_t type;     /* enum qpmd_tunnel */
 	uint8_t protocol; /* behind the outer IP header; IPPROTO_IPIP stands for IPv6 too */
 	uint16_t port;
+	lane checked; /* behind the outer IP header, the bits that parses_header() reads */
 } tx_tunnels[TX_TUNNEL_INDEX(RTE_MBUF_F_TX_TUNNEL_MASK) + 1] = {
-	TX_TUNNEL(VXLAN) = {QPMD_TUNNEL_VXLAN, IPPROTO_UDP, UDP_PORT_VXLAN},
-	TX_TUNNEL(VXLAN_GPE) = {QPMD_TUNNEL_VXLAN_GPE, IPPROTO_UDP, UDP_PORT_VXLAN_GPE},
-	TX_TUNNEL(GENEVE) = {QPMD_TUNNEL_GENEVE, IPPROTO_UDP, UDP_PORT_GENEVE},
-	TX_TUNNEL(GTP) = {QPMD_TUNNEL_GTPU, IPPROTO_UDP, UDP_PORT_GTPU},
-	TX_TUNNEL(GRE) = {QPMD_TUNNEL_GRE, IPPROTO_GRE},
+	TX_TUNNEL(VXLAN) = {QPMD_TUNNEL_VXLAN, IPPROTO_UDP, UDP_PORT_VXLAN, {PORT_BITS}},
+	TX_TUNNEL(VXLAN_GPE) = {QPMD_TUNNEL_VXLAN_GPE,
+				IPPROTO_UDP,
+				UDP_PORT_VXLAN_GPE,
+				{PORT_BITS, GPE_BITS}},
+	TX_TUNNEL(GENEVE) = {QPMD_TUNNEL_GENEVE,
+			     IPPROTO_UDP,
+			     UDP_PORT_GENEVE,
+			     {PORT_BITS, GENEVE_BITS}},
+	TX_TUNNEL(GTP) = {QPMD_TUNNEL_GTPU, IPPROTO_UDP, UDP_PORT_GTPU, {PORT_BITS}},
+	TX_TUNNEL(GRE) = {QPMD_TUNNEL_GRE, IPPROTO_GRE, 0, {PORT_BITS}},
 	TX_TUNNEL(IPIP) = {QPMD_TUNNEL_IP, IPPROTO_IPIP},
 	TX_TUNNEL(MPLSINUDP) = {.protocol = IPPROTO_UDP},
 	TX_TUNNEL(UDP) = {.protocol = IPPROTO_UDP},
@@ -42,8 +55,10 @@ static inline const struct tx_tunnel *tx_tunnel_of(uint64_t flags)
 
 enum {
 	PORT_OFFSET = offsetof(struct rte_udp_hdr, dst_port),
-	/* To the first byte of Geneve, which gives the length of its options. */
-	PORT_TO_GENEVE = sizeof(struct rte_udp_hdr) - PORT_OFFSET,
+	TUNNEL_START = sizeof(lane), /* the bytes behind an outer IP header that are read */
+	GRE_PROTOCOL = offsetof(struct rte_gre_hdr, proto),
+	GENEVE_PROTOCOL = offsetof(struct rte_geneve_hdr, proto),
+	GPE_PROTOCOL = offsetof(struct rte_vxlan_gpe_hdr, proto),
 	SHORT_GENEVE_OPTIONS = 14 /* in words of four bytes */
 };
 
@@ -53,10 +68,11 @@ static inline bool nic_knows(const struct tx_ring *ring, const struct tx_tunnel 
 }
 
 /*
- * Whether the NIC finds the batch's tunnel behind an IP header, or any tunnel if the batch names
- * none. `port` counts only in UDP.
+ * The tunnel that the NIC finds behind an IP header, or NULL. If the batch names a tunnel, only
+ * that one counts. `port` counts only in UDP.
  */
-static inline bool nic_parses(const struct tx_ring *ring, int protocol, uint16_t port)
+static inline const struct tx_tunnel *parsed_tunnel(const struct tx_ring *ring, int protocol,
+						    uint16_t port)
 {
 	const size_t named = TX_TUNNEL_INDEX(ring->tunnel),
 		     last = named != 0 ? named : RTE_DIM(tx_tunnels) - 1;
@@ -67,8 +83,8 @@ static inline bool nic_parses(const struct tx_ring *ring, int protocol, uint16_t
 	     tunnel++)
 		if (nic_knows(ring, tunnel) && tunnel->protocol == protocol &&
 		    (protocol != IPPROTO_UDP || tunnel->port == port))
-			return true;
-	return false;
+			return tunnel;
+	return NULL;
 }
 
 /*
@@ -79,12 +95,12 @@ static inline bool nic_finds_inner_ip(const struct tx_ring *ring, int protocol,
 				      const uint8_t *header, uint32_t size)
 {
 	const uint16_t gre_flags = load_be16(header),
-		       gre_protocol = load_be16(header + sizeof(gre_flags)),
+		       gre_protocol = load_be16(header + GRE_PROTOCOL),
 		       port = load_be16(header + PORT_OFFSET);
 	const uint32_t gre_size =
 		sizeof(struct rte_gre_hdr) + __builtin_popcount(gre_flags) * sizeof(rte_be32_t);
 
-	if (!nic_parses(ring, protocol, port))
+	if (parsed_tunnel(ring, protocol, port) == NULL)
 		return false;
 	if (protocol == IPPROTO_UDP)
 		return port == UDP_PORT_VXLAN &&
@@ -109,75 +125,106 @@ static __rte_always_inline uint16_t outer_lengths(const struct rte_mbuf *packet)
 				     RTE_MBUF_OUTL3_LEN_OFS / CHAR_BIT);
 }
 
-static __rte_always_inline size_t port_offset(const struct rte_mbuf *packet)
+static __rte_always_inline size_t outer_l4_offset(const struct rte_mbuf *packet)
 {
-	return packet->outer_l2_len + packet->outer_l3_len + PORT_OFFSET;
+	return packet->outer_l2_len + packet->outer_l3_len;
+}
+
+static __rte_always_inline bool is_ethernet_or_ip(uint16_t ether_type)
+{
+	return ether_type == RTE_ETHER_TYPE_TEB || ether_type == RTE_ETHER_TYPE_IPV4 ||
+	       ether_type == RTE_ETHER_TYPE_IPV6;
+}
+
+/* Whether the NIC gets through a tunnel's header. `l4` follows the outer IP header. */
+static __rte_always_inline bool parses_header(const struct tx_ring *ring,
+					      const struct tx_tunnel *tunnel,
+					      const uint8_t l4[TUNNEL_START])
+{
+	const uint8_t *header = l4 + sizeof(struct rte_udp_hdr);
+
+	if (tunnel->port != 0 && unlikely(load_be16(l4 + PORT_OFFSET) != tunnel->port))
+		return false;
+	switch (tunnel->type) {
+	case QPMD_TUNNEL_GRE:
+		return is_ethernet_or_ip(load_be16(l4 + GRE_PROTOCOL));
+	case QPMD_TUNNEL_GENEVE:
+		return is_ethernet_or_ip(load_be16(header + GENEVE_PROTOCOL)) &&
+		       (ring->long_geneve_options ||
+			(header[0] & GENEVE_OPTION_LENGTH >> CHAR_BIT) <= SHORT_GENEVE_OPTIONS);
+	case QPMD_TUNNEL_VXLAN_GPE:
+		return header[GPE_PROTOCOL] >= RTE_VXLAN_GPE_TYPE_IPV4 &&
+		       header[GPE_PROTOCOL] <= RTE_VXLAN_GPE_TYPE_ETH;
+	default:
+		return true;
+	}
+}
+
+/* Whether the NIC parses a packet, if its flags and outer lengths are right. */
+static __rte_always_inline bool parses_as_named(const struct tx_ring *ring,
+						const struct tx_tunnel *named,
+						const struct rte_mbuf *packet)
+{
+	const size_t l4 = outer_l4_offset(packet);
+
+	return likely(nic_knows(ring, named)) &&
+	       (unlikely(named->type == QPMD_TUNNEL_IP) ||
+		(likely(packet->data_len >= l4 + TUNNEL_START) &&
+		 parses_header(ring, named, rte_pktmbuf_mtod_offset(packet, const uint8_t *, l4))));
+}
+
+static __rte_always_inline lane tunnel_lane(const struct rte_mbuf *packet, size_t l4)
+{
+	return lane_at(rte_pktmbuf_mtod(packet, const void *), l4);
 }
 
 /*
- * How many of the leading packets have the first one's outer lengths, and the port at `offset`.
- * With `long_enough`, the caller knows that each first mbuf reaches past the port.
+ * How many of the leading packets have the first one's outer lengths, and its `checked` bits from
+ * offset `l4` on. The first packet must have those bits in its first mbuf.
  */
-static __rte_always_inline size_t count_with_port(struct rte_mbuf *const *packets, size_t count,
-						  size_t offset, rte_be16_t port,
-						  const bool long_enough)
+static __rte_always_inline size_t count_like_first(const struct tx_tunnel *tunnel,
+						   struct rte_mbuf *const *packets, size_t count,
+						   size_t l4)
 {
-	const uint16_t lengths = outer_lengths(packets[0]), last_byte = offset + 1;
-	size_t i = 0;
+	const uint16_t lengths = outer_lengths(packets[0]), end = l4 + TUNNEL_START;
+	size_t i = 1;
 
-	while (i < count && likely(outer_lengths(packets[i]) == lengths) &&
-	       (long_enough || likely(packets[i]->data_len > last_byte)) &&
-	       likely(*rte_pktmbuf_mtod_offset(packets[i], const odd_uint16 *, offset) == port))
-		i++;
+	if (unlikely(tunnel->type == QPMD_TUNNEL_IP))
+		return count;
+	for (const lane first = tunnel_lane(packets[0], l4), checked = tunnel->checked; i < count;
+	     i++)
+		if (unlikely(outer_lengths(packets[i]) != lengths) ||
+		    unlikely(packets[i]->data_len < end) ||
+		    unlikely(lane_any(tunnel_lane(packets[i], l4) ^ first, checked)))
+			break;
 	return i;
 }
 
-static __rte_always_inline bool parses_geneve_options(const struct tx_ring *ring,
-						      uint8_t first_byte)
+/* Quicker than count_like_first(), for packets that are known to be long enough. */
+static __rte_always_inline bool all_like_first(const struct tx_tunnel *tunnel,
+					       struct rte_mbuf *const *packets, size_t count,
+					       size_t l4)
 {
-	return ring->long_geneve_options ||
-	       (first_byte & GENEVE_OPTION_LENGTH >> CHAR_BIT) <= SHORT_GENEVE_OPTIONS;
+	const uint16_t lengths = outer_lengths(packets[0]);
+	const lane first = tunnel_lane(packets[0], l4);
+	lane difference = {0};
+
+	for (size_t i = 1; i < count; i++) {
+		if (unlikely(outer_lengths(packets[i]) != lengths))
+			return false;
+		difference |= tunnel_lane(packets[i], l4) ^ first;
+	}
+	return !lane_any(difference, tunnel->checked);
 }
 
-/* How many of the leading packets have Geneve's port at `offset`, and options the NIC parses. */
-static __rte_noinline size_t count_parsed_geneve(const struct tx_ring *ring,
-						 struct rte_mbuf *const *packets, size_t count,
-						 size_t offset)
-{
-	const size_t at = offset + PORT_TO_GENEVE;
-	size_t i = 0;
-
-	count = count_with_port(packets, count, offset, RTE_BE16(UDP_PORT_GENEVE), false);
-	while (i < count && packets[i]->data_len > at &&
-	       parses_geneve_options(ring,
-				     *rte_pktmbuf_mtod_offset(packets[i], const uint8_t *, at)))
-		i++;
-	return i;
-}
-
-static __rte_always_inline size_t count_parsed_at(const struct tx_ring *ring,
-						  struct rte_mbuf *const *packets, size_t count,
-						  size_t offset, uint16_t port,
-						  const bool long_enough)
-{
-	return unlikely(port == UDP_PORT_GENEVE)
-		       ? count_parsed_geneve(ring, packets, count, offset)
-		       : count_with_port(packets, count, offset, rte_cpu_to_be_16(port),
-					 long_enough);
-}
-
-/* How many of the leading packets the NIC parses, if their flags and outer lengths are right. */
 static __rte_always_inline size_t count_parsed_as_named(const struct tx_ring *ring,
 							const struct tx_tunnel *named,
 							struct rte_mbuf *const *packets,
-							size_t count, const bool long_enough)
+							size_t count)
 {
-	if (unlikely(!nic_knows(ring, named)))
-		return 0;
-	if (unlikely(named->port == 0))
-		return count;
-	return count_parsed_at(ring, packets, count, port_offset(packets[0]), named->port,
-			       long_enough);
+	return likely(parses_as_named(ring, named, packets[0]))
+		       ? count_like_first(named, packets, count, outer_l4_offset(packets[0]))
+		       : 0;
 }
 
 static inline int outer_protocol(const struct rte_mbuf *packet, struct rte_net_hdr_lens *lengths)
@@ -203,23 +250,23 @@ static __rte_noinline size_t count_parsed_by_frame(const struct tx_ring *ring,
 {
 	struct rte_net_hdr_lens lengths = {0};
 	const int protocol = outer_protocol(packets[0], &lengths);
-	const uint32_t offset = lengths.l2_len + lengths.l3_len + PORT_OFFSET;
-	uint8_t copy[PORT_TO_GENEVE + 1];
-	const uint8_t *from_port;
-	uint16_t port;
+	const uint32_t l4 = lengths.l2_len + lengths.l3_len;
+	uint8_t copy[TUNNEL_START];
+	const uint8_t *header = protocol != IPPROTO_NONE
+					? rte_pktmbuf_read(packets[0], l4, sizeof(copy), copy)
+					: NULL;
+	const struct tx_tunnel *tunnel =
+		header != NULL ? parsed_tunnel(ring, protocol, load_be16(header + PORT_OFFSET))
+			       : NULL;
 
-	if (protocol != IPPROTO_UDP)
-		return nic_parses(ring, protocol, 0);
-	from_port = rte_pktmbuf_read(packets[0], offset, sizeof(copy), copy);
-	if (from_port == NULL)
+	if (tunnel == NULL || !parses_header(ring, tunnel, header))
 		return 0;
-	port = load_be16(from_port);
-	if (!nic_parses(ring, IPPROTO_UDP, port) ||
-	    (port == UDP_PORT_GENEVE && !parses_geneve_options(ring, from_port[PORT_TO_GENEVE])))
-		return 0;
-	/* The first packet's port may lie in a later mbuf. */
-	count = count_parsed_at(ring, packets, count, offset, port, false);
-	return RTE_MAX(count, (size_t)1);
+	/* Only a port or the flags can tell that the next packets are in the same tunnel. */
+	if (tunnel->port == 0 && TX_TUNNEL_INDEX(ring->tunnel) == 0)
+		return 1;
+	return packets[0]->data_len >= l4 + TUNNEL_START
+		       ? count_like_first(tunnel, packets, count, l4)
+		       : 1;
 }
 
 /* Whether a packet has the tunnel flags of the batch, and no TSO. */
@@ -240,7 +287,7 @@ static __rte_always_inline uint32_t count_parsed(const struct tx_ring *ring,
 	if (TX_TUNNEL_INDEX(ring->tunnel) != 0 && !nic_knows(ring, named))
 		return 0;
 	do {
-		more = count_parsed_as_named(ring, named, packets + parsed, count - parsed, false);
+		more = count_parsed_as_named(ring, named, packets + parsed, count - parsed);
 		if (unlikely(more == 0))
 			more = count_parsed_by_frame(ring, packets + parsed, count - parsed);
 		parsed += more;

@@ -38,22 +38,36 @@ static __rte_always_inline bool swp_set(struct swp *swp, struct header_offsets a
 	return ((at.outer_l3 | at.outer_l4 | at.inner_l3 | at.inner_l4) & ~(2u * UINT8_MAX)) == 0;
 }
 
-/* Whether the IP header at `at` has the mbuf's version, and for L4 checksums its `l3_len`. */
-static __rte_always_inline bool has_inner_ip(const struct rte_mbuf *packet, uint32_t at)
+/* The first byte of an IP header at offset `at`, or 0 if the packet ends before that. */
+static __rte_always_inline uint8_t ip_start(const struct rte_mbuf *packet, uint32_t at)
 {
-	const uint64_t flags = packet->ol_flags;
 	uint8_t copy;
 	const uint8_t *first = likely(at < packet->data_len)
 				       ? rte_pktmbuf_mtod_offset(packet, const uint8_t *, at)
 			       : is_whole_chain(packet) ? rte_pktmbuf_read(packet, at, 1, &copy)
 							: NULL;
 
-	if (first == NULL || *first >> 4 != (flags & RTE_MBUF_F_TX_IPV6 ? 6 : 4))
+	return first != NULL ? *first : 0;
+}
+
+/* DPDK requires the flag for this only together with an outer checksum. */
+static __rte_always_inline uint8_t outer_ip_version(const struct rte_mbuf *packet)
+{
+	return ip_start(packet, packet->outer_l2_len) >> 4;
+}
+
+/* Whether the IP header at `at` has the mbuf's version, and for L4 checksums its `l3_len`. */
+static __rte_always_inline bool has_inner_ip(const struct rte_mbuf *packet, uint32_t at)
+{
+	const uint64_t flags = packet->ol_flags;
+	const uint8_t first = ip_start(packet, at);
+
+	if (first >> 4 != (flags & RTE_MBUF_F_TX_IPV6 ? 6 : 4))
 		return false;
 	if (!(flags & RTE_MBUF_F_TX_L4_MASK))
 		return true;
 	return flags & RTE_MBUF_F_TX_IPV6 ? packet->l3_len >= sizeof(struct rte_ipv6_hdr)
-					  : packet->l3_len == (*first & RTE_IPV4_HDR_IHL_MASK) *
+					  : packet->l3_len == (first & RTE_IPV4_HDR_IHL_MASK) *
 								      RTE_IPV4_IHL_MULTIPLIER;
 }
 
@@ -61,16 +75,17 @@ static __rte_always_inline bool has_inner_ip(const struct rte_mbuf *packet, uint
 static inline bool swp_from_mbuf(struct swp *swp, const struct rte_mbuf *packet, uint32_t tag_size)
 {
 	const uint64_t flags = packet->ol_flags, l4 = flags & RTE_MBUF_F_TX_L4_MASK;
+	const uint8_t outer = outer_ip_version(packet);
 	struct header_offsets at = header_offsets(packet, tag_size);
 
-	if (packet->outer_l2_len < RTE_ETHER_HDR_LEN ||
-	    packet->outer_l3_len < sizeof(struct rte_ipv4_hdr) ||
+	if (packet->outer_l2_len < RTE_ETHER_HDR_LEN || (outer != 4 && outer != 6) ||
+	    packet->outer_l3_len < ip_header_size(outer) ||
 	    !has_inner_ip(packet, at.inner_l3 - tag_size))
 		return false;
 	if (l4 == 0)
 		at.inner_l4 = 0;
 	return swp_set(swp, at,
-		       (flags & RTE_MBUF_F_TX_OUTER_IPV6 ? MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 : 0) |
+		       (outer == 6 ? MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 : 0) |
 			       (tx_tunnel_of(flags)->protocol == IPPROTO_UDP
 					? MLX5_ETH_WQE_SWP_OUTER_L4_UDP
 					: 0) |
@@ -85,20 +100,27 @@ static inline bool swp_from_mbuf(struct swp *swp, const struct rte_mbuf *packet,
 static inline uint32_t count_same_swp(const struct tx_ring *ring, struct rte_mbuf *const *packets,
 				      uint32_t count, bool needs_swp)
 {
-	const uint64_t flags = ring->offloads | RTE_MBUF_F_TX_OUTER_IPV6,
-		       lengths = rte_mbuf_tx_offload(
-			       RTE_LEN2MASK(RTE_MBUF_L2_LEN_BITS, uint64_t),
-			       RTE_LEN2MASK(RTE_MBUF_L3_LEN_BITS, uint64_t), 0, 0,
-			       RTE_LEN2MASK(RTE_MBUF_OUTL3_LEN_BITS, uint64_t),
-			       RTE_LEN2MASK(RTE_MBUF_OUTL2_LEN_BITS, uint64_t), 0);
-	const uint32_t inner_l3 = header_offsets(packets[0], 0).inner_l3;
+	const uint64_t lengths =
+		rte_mbuf_tx_offload(RTE_LEN2MASK(RTE_MBUF_L2_LEN_BITS, uint64_t),
+				    RTE_LEN2MASK(RTE_MBUF_L3_LEN_BITS, uint64_t), 0, 0,
+				    RTE_LEN2MASK(RTE_MBUF_OUTL3_LEN_BITS, uint64_t),
+				    RTE_LEN2MASK(RTE_MBUF_OUTL2_LEN_BITS, uint64_t), 0);
+	const struct header_offsets at = header_offsets(packets[0], 0);
+	const uint8_t outer = outer_ip_version(packets[0]);
 	uint32_t same = 1;
 
-	count = RTE_MIN(count, (uint32_t)TX_BATCH);
-	while (same < count && !((packets[same]->ol_flags ^ packets[0]->ol_flags) & flags) &&
-	       !((packets[same]->tx_offload ^ packets[0]->tx_offload) & lengths) &&
-	       (!needs_swp || has_inner_ip(packets[same], inner_l3)))
-		same++;
+	for (count = RTE_MIN(count, (uint32_t)TX_BATCH); same < count; same++) {
+		const struct rte_mbuf *packet = packets[same];
+
+		if ((packet->ol_flags ^ packets[0]->ol_flags) & ring->offloads ||
+		    (packet->tx_offload ^ packets[0]->tx_offload) & lengths)
+			break;
+		if (needs_swp &&
+		    (packet->data_len <= at.inner_l3 ||
+		     *rte_pktmbuf_mtod_offset(packet, const uint8_t *, at.outer_l3) >> 4 != outer ||
+		     !has_inner_ip(packet, at.inner_l3)))
+			break;
+	}
 	return same;
 }
 
@@ -116,19 +138,9 @@ static __rte_always_inline uint8_t inner_cs_flags(uint8_t plain, uint64_t ol_fla
 	       (ol_flags & RTE_MBUF_F_TX_OUTER_IP_CKSUM ? MLX5_ETH_WQE_L3_CSUM : 0);
 }
 
-/*
- * Corrects the WQE of packets without TSO, if they are in a tunnel. False if the NIC might not
- * parse them. See count_with_port() for `long_enough`.
- */
-static __rte_always_inline bool finish_checksums(const struct tx_ring *ring, struct send_wqe *wqe,
-						 struct rte_mbuf *const *packets, size_t count,
-						 uint64_t flags, const bool long_enough)
+static __rte_always_inline uint8_t tunnel_cs_flags(uint64_t ol_flags)
 {
-	if (likely(!(flags & TX_TUNNEL_FLAGS)))
-		return true;
-	wqe->cs_flags = inner_cs_flags(wqe_cs_flags(flags), flags);
-	return likely(count_parsed_as_named(ring, tx_tunnel_of(flags), packets, count,
-					    long_enough) == count);
+	return inner_cs_flags(wqe_cs_flags(ol_flags), ol_flags);
 }
 
 /* Makes the checksums of the WQEs from WQEBB `first` on apply to the inner headers. */

@@ -91,8 +91,10 @@ static const char *read_counter(const struct rte_eth_dev *dev, const struct rte_
 		parsed->has_count = true;
 		return NULL;
 	}
-	if (age == NULL || age->timeout == 0 || parsed->age.timeout != 0)
-		return "needs a timeout of at least one second, and may be given only once";
+	if (age == NULL || age->timeout == 0)
+		return "needs a timeout of at least one second";
+	if (parsed->age.timeout != 0)
+		return "may be given only once";
 	parsed->age = *age;
 	return NULL;
 }
