@@ -292,33 +292,77 @@ TEST(offload_tso_in_gre_without_ethernet_and_with_inner_tags)
 		check_tso(large(cases[i]), NO_CHAINS, TSO_BURST);
 }
 
-/* The card's own parser would stop at the first tunnel. */
-TEST(offload_a_nested_tunnel_needs_the_software_parser)
+/* VXLAN, Ethernet, IPv4, UDP and VXLAN again. */
+static struct tunnel nested_vxlan(uint16_t outer_port)
 {
-	/* VXLAN, Ethernet, IPv4, UDP and VXLAN again. */
-	const struct tunnel nested = {
+	return (struct tunnel){
 		RTE_MBUF_F_TX_TUNNEL_UDP,
 		RTE_ETH_TX_OFFLOAD_UDP_TNL_TSO,
 		IPPROTO_UDP,
-		4789,
+		outer_port,
 		true,
 		58,
 		{8, [20] = 0x08, [22] = 0x45, [31] = IPPROTO_UDP, [44] = 0x12, 0xb5, [50] = 8}};
-	const struct tunneled from = {&nested}, whole = large(from);
-	struct rte_mbuf *packets[2];
+}
+
+/* The card's own parser stops at the first tunnel that it knows. */
+TEST(offload_a_nested_tunnel_is_sent_only_behind_one_that_the_card_does_not_parse)
+{
+	const struct tunnel unparsed = nested_vxlan(8472), parsed = nested_vxlan(4789);
+	const struct tunneled sent = {&unparsed}, lost = {&parsed}, whole_sent = large(sent),
+			      whole_lost = large(lost);
+	const uint32_t arriving = can_send(&unparsed) ? TSO_BURST - 1 : 0;
+	struct rte_mbuf *packets[TSO_BURST];
+	const struct arrival *arrivals;
 	struct image expected;
 
 	start_with_tso();
-	packets[0] = request_tso(&whole, 0);
-	packets[0]->ol_flags ^= RTE_MBUF_F_TX_TUNNEL_UDP ^ RTE_MBUF_F_TX_TUNNEL_VXLAN;
-	packets[1] = request(&from, 0);
-	port_send(packets, RTE_DIM(packets));
-	assert_int_equal(port_stats().oerrors, can_send(&nested) ? 0 : RTE_DIM(packets));
-	if (!can_send(&nested))
-		return;
-	expect_segments(&whole);
-	draw(&expected, &from, 0);
-	assert_image(port_receive(1)->packet, &expected);
+	draw(&expected, &sent, 0);
+	for (uint32_t odd = 0; odd < TSO_BURST; odd++) {
+		for (uint32_t i = 0; i < TSO_BURST; i++)
+			packets[i] = request_tso(i == odd ? &whole_lost : &whole_sent, 0);
+		port_send(packets, TSO_BURST);
+		for (uint32_t i = 0; i < arriving; i++)
+			expect_segments(&whole_sent);
+		for (uint32_t i = 0; i < TSO_BURST; i++)
+			packets[i] = request(i == odd ? &lost : &sent, 0);
+		port_send(packets, TSO_BURST);
+		arrivals = port_receive(arriving);
+		for (uint32_t i = 0; i < arriving; i++)
+			assert_image(arrivals[i].packet, &expected);
+		assert_int_equal(port_stats().oerrors, 2 * (odd + 1) * (TSO_BURST - arriving));
+	}
+}
+
+/* Each tunnel that a card may parse, with one more IPv4 header before the inner one. */
+TEST(offload_tso_behind_two_standard_tunnels_is_dropped)
+{
+	const uint64_t udp = RTE_MBUF_F_TX_TUNNEL_UDP, ip = RTE_MBUF_F_TX_TUNNEL_IP;
+	const struct tunnel outer[] = {
+		{ip, .protocol = IPPROTO_IPIP},
+		{ip, .protocol = IPPROTO_GRE, .size = 8, {0x20, 0, 0x08, 0}},
+		{ip, .protocol = IPPROTO_GRE, .size = 18, {0, 0, 0x65, 0x58, [16] = 0x08}},
+		{udp, .protocol = IPPROTO_UDP, 4789, .size = 22, {8, [20] = 0x08}},
+		{udp, .protocol = IPPROTO_UDP, 4790, .size = 8, {0xc, 0, 0, 1}},
+		{udp, .protocol = IPPROTO_UDP, 6081, .size = 16, {2, 0, 0x08, 0}},
+		{udp, .protocol = IPPROTO_UDP, 2152, .size = 8, {0x30, 0xff}},
+	};
+
+	start_with_tso();
+	for (size_t i = 0; i < RTE_DIM(outer); i++) {
+		struct tunnel nested = outer[i];
+		const struct tunneled whole = large((struct tunneled){&nested});
+		struct rte_mbuf *packet;
+
+		nested.header[nested.size] = RTE_IPV4_VHL_DEF;
+		nested.header[nested.size + offsetof(struct rte_ipv4_hdr, next_proto_id)] =
+			IPPROTO_IPIP;
+		nested.size += sizeof(struct rte_ipv4_hdr);
+		packet = request_tso(&whole, 0);
+		port_send(&packet, 1);
+		assert_int_equal(port_stats().oerrors, i + 1);
+	}
+	assert_int_equal(port_stats().opackets, 0);
 }
 
 enum kind {
@@ -401,7 +445,8 @@ static const struct CMUnitTest tests[] = {
 	PORT_TEST(offload_tso_drops_wrong_packets_between_right_ones),
 	PORT_TEST(offload_tso_with_any_header_bit_changed_fails_no_queue),
 	PORT_TEST(offload_tso_in_gre_without_ethernet_and_with_inner_tags),
-	PORT_TEST(offload_a_nested_tunnel_needs_the_software_parser),
+	PORT_TEST(offload_a_nested_tunnel_is_sent_only_behind_one_that_the_card_does_not_parse),
+	PORT_TEST(offload_tso_behind_two_standard_tunnels_is_dropped),
 	PORT_TEST(offload_tso_and_other_packets_take_turns_in_a_burst),
 };
 const struct suite tunnel_tso_suite = {tests, RTE_DIM(tests)};

@@ -49,6 +49,7 @@ static bool is_as_told(const struct packet *packet, size_t l3, size_t l4, bool i
 	       (!l4 || (packet->l4 == l4 && packet->protocol == (udp ? IPPROTO_UDP : IPPROTO_TCP)));
 }
 
+/* ASSUMED: the software parser ignores offsets that do not describe the frame. */
 static bool find_inner_as_told(const struct send *send, const struct packet *outer,
 			       struct packet *inner)
 {
@@ -67,19 +68,17 @@ static bool find_inner_as_told(const struct send *send, const struct packet *out
 }
 
 /*
- * Finds the inner packet. ASSUMED: the software parser's offsets override the card's own parser,
- * unless they do not describe the frame.
+ * Finds the inner packet. net_mlx5's source says that from the ConnectX-5 on, the software parser
+ * is used only where the card's own parser cannot reach a header.
  */
 static bool find_inner(const struct send *send, const struct packet *outer, struct packet *inner)
 {
 	struct packet parsed = *outer;
 	struct tunnel tunnel;
 
-	if (find_inner_as_told(send, outer, inner))
-		return true;
 	tunnel_parse(send->nic, &parsed, &tunnel);
-	if (!packet_inner(&parsed))
-		return false;
+	if (!packet_inner(&parsed) || !tunnel.inner.ip_version)
+		return find_inner_as_told(send, outer, inner);
 	*inner = tunnel.inner;
 	return true;
 }

@@ -33,6 +33,10 @@ static __rte_always_inline bool has_lengths(const struct rte_mbuf *packet, uint6
 #define ETHER_TYPE_BITS ((lane){RTE_BE64(0x00000000ffff0000)})
 #define IP_BITS         ((lane){RTE_BE64(0x000000000000ff00), RTE_BE64(0x00000000ffff00ff)})
 
+/* Of the 16 bytes behind the outer IP header, those that tell a tunnel's kind and size. */
+#define UDP_TUNNEL_BITS ((lane){PORT_BITS, GENEVE_BITS | GPE_BITS})
+#define GRE_BITS        ((lane){RTE_BE64(0xffffffff00000000)})
+
 static __rte_always_inline lane ip_lane(const uint8_t *frame, size_t l3)
 {
 	return lane_at(frame, l3 - RTE_ETHER_TYPE_LEN - RTE_VLAN_HLEN);
@@ -56,6 +60,9 @@ struct header_pattern {
 	lane outer, inner;
 	lane compared; /* the bits of the first IP header's lane */
 	uint8_t data_off;
+	/* Set without a software parser, and for a tunnel that may hide another. */
+	bool with_tunnel;
+	lane tunnel, tunnel_bits;
 };
 
 /*
@@ -75,8 +82,8 @@ static __rte_always_inline bool can_be_pattern(const struct tx_ring *ring,
 		packet->l2_len == RTE_ETHER_VXLAN_HLEN + RTE_ETHER_HDR_LEN);
 }
 
-static __rte_always_inline struct header_pattern header_pattern_of(const struct rte_mbuf *packet,
-								   const bool tunnel)
+static __rte_always_inline struct header_pattern
+header_pattern_of(const struct tx_ring *ring, const struct rte_mbuf *packet, const bool tunnel)
 {
 	const uint8_t *frame = rte_pktmbuf_mtod(packet, const uint8_t *);
 	const struct header_offsets at =
@@ -84,6 +91,8 @@ static __rte_always_inline struct header_pattern header_pattern_of(const struct 
 		       : (struct header_offsets){.inner_l3 = packet->l2_len,
 						 .inner_l4 = packet->l2_len + packet->l3_len};
 	const bool tagged = first_ip_offset(packet, tunnel) != RTE_ETHER_HDR_LEN;
+	const int protocol =
+		tunnel ? protocol_behind(frame + at.outer_l3, packet->outer_l3_len) : NOT_IP;
 
 	return (struct header_pattern){
 		.tx_offload = packet->tx_offload,
@@ -94,11 +103,14 @@ static __rte_always_inline struct header_pattern header_pattern_of(const struct 
 		.inner = ip_lane(frame, at.inner_l3),
 		.compared = (tagged ? TPID_BITS : (lane){0}) | ETHER_TYPE_BITS | IP_BITS,
 		.data_off = tcp_data_off(frame, at.inner_l4),
+		.with_tunnel = tunnel &&
+			       (!ring->software_parser || may_be_nested(protocol, packet->l2_len)),
+		.tunnel = tunnel ? lane_at(frame, at.outer_l4) : (lane){0},
+		.tunnel_bits = protocol == IPPROTO_UDP ? UDP_TUNNEL_BITS : GRE_BITS,
 	};
 }
 
-static __rte_always_inline bool matches_pattern(const struct tx_ring *ring,
-						const struct rte_mbuf *packet,
+static __rte_always_inline bool matches_pattern(const struct rte_mbuf *packet,
 						const struct header_pattern *pattern,
 						const bool tunnel, const bool uniform)
 {
@@ -116,8 +128,8 @@ static __rte_always_inline bool matches_pattern(const struct tx_ring *ring,
 	if (unlikely(lane_any(difference, pattern->compared)) ||
 	    unlikely(tcp_data_off(frame, at.inner_l4) != pattern->data_off))
 		return false;
-	return !tunnel || likely(ring->software_parser) ||
-	       (load_be16(frame + at.outer_l4 + PORT_OFFSET) == UDP_PORT_VXLAN &&
+	return !tunnel || likely(!pattern->with_tunnel) ||
+	       (!lane_any(lane_at(frame, at.outer_l4) ^ pattern->tunnel, pattern->tunnel_bits) &&
 		!lane_any(inner, ETHER_TYPE_BITS));
 }
 

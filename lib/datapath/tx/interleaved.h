@@ -27,7 +27,7 @@ static __rte_noinline void learn_tso(const struct tx_ring *ring, const struct rt
 	if (!find_layout(ring, packet, &known->layout, true))
 		return;
 	known->flags = flags;
-	known->pattern = header_pattern_of(packet, true);
+	known->pattern = header_pattern_of(ring, packet, true);
 }
 
 /* Its outcome is NO_ROOM unless the packet has the known one's layout. */
@@ -42,7 +42,7 @@ static __rte_always_inline struct written write_known_tso(struct tx_ring *ring,
 	uint32_t payload = 0, frames;
 	const void *end;
 
-	if (unlikely(!matches_pattern(ring, packet, &known->pattern, true, false)) ||
+	if (unlikely(!matches_pattern(packet, &known->pattern, true, false)) ||
 	    unlikely(size > WQE_MAX_SIZE) || unlikely(RTE_PTR_ADD(wqe, size) > limit))
 		return (struct written){NO_ROOM};
 	end = write_by_layout(ring, wqe, packet, nb_segs, layout, &payload, COPY_CHUNK, false);

@@ -82,7 +82,7 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 	const uint64_t tested = (ring->offloads & (RTE_MBUF_F_TX_VLAN | TX_TUNNEL_FLAGS)) |
 				RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_TUNNEL_MASK,
 		       flags = RTE_MBUF_F_TX_TCP_SEG | (tunnel ? ring->tunnel : 0);
-	const struct header_pattern pattern = header_pattern_of(first, tunnel);
+	const struct header_pattern pattern = header_pattern_of(ring, first, tunnel);
 	struct rte_mbuf *const *next = packets;
 	uint32_t most_chained = 0;
 
@@ -90,7 +90,7 @@ static __rte_always_inline uint32_t count_same_layout(const struct tx_ring *ring
 		const struct rte_mbuf *packet = *next;
 
 		if (unlikely((packet->ol_flags & tested) != flags) ||
-		    unlikely(!matches_pattern(ring, packet, &pattern, tunnel, uniform)))
+		    unlikely(!matches_pattern(packet, &pattern, tunnel, uniform)))
 			break;
 		most_chained = RTE_MAX(most_chained, cursor_at(packet, 0).more);
 	}

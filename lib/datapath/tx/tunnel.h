@@ -6,6 +6,7 @@
 #ifndef QPMD_DATAPATH_TX_TUNNEL_H
 #define QPMD_DATAPATH_TX_TUNNEL_H
 
+#include "datapath/tx/nested.h"
 #include "datapath/tx/parsed_tunnels.h"
 
 /* Where an mbuf says that its headers start, in a frame that has gained `tag_size` bytes. */
@@ -80,7 +81,7 @@ static inline bool swp_from_mbuf(struct swp *swp, const struct rte_mbuf *packet,
 
 	if (packet->outer_l2_len < RTE_ETHER_HDR_LEN || (outer != 4 && outer != 6) ||
 	    packet->outer_l3_len < ip_header_size(outer) ||
-	    !has_inner_ip(packet, at.inner_l3 - tag_size))
+	    !has_inner_ip(packet, at.inner_l3 - tag_size) || packet_is_nested(packet))
 		return false;
 	if (l4 == 0)
 		at.inner_l4 = 0;
@@ -118,7 +119,7 @@ static inline uint32_t count_same_swp(const struct tx_ring *ring, struct rte_mbu
 		if (needs_swp &&
 		    (packet->data_len <= at.inner_l3 ||
 		     *rte_pktmbuf_mtod_offset(packet, const uint8_t *, at.outer_l3) >> 4 != outer ||
-		     !has_inner_ip(packet, at.inner_l3)))
+		     !has_inner_ip(packet, at.inner_l3) || packet_is_nested(packet)))
 			break;
 	}
 	return same;
@@ -178,6 +179,9 @@ static __rte_always_inline bool finish_tunnel_tso(const struct tx_ring *ring, st
 		MLX5_ETH_WQE_L3_CSUM | MLX5_ETH_WQE_L3_INNER_CSUM | MLX5_ETH_WQE_L4_INNER_CSUM;
 	if (unlikely(!ring->software_parser))
 		return nic_finds_inner_ip(ring, protocol, frame + at.outer_l4, packet->l2_len);
+	if (may_be_nested(protocol, packet->l2_len) &&
+	    is_nested(protocol, frame + at.outer_l4, packet->l2_len))
+		return false;
 	if (unlikely(!swp_set(
 		    &swp, at,
 		    (frame[at.outer_l3] >> 4 == 6 ? MLX5_ETH_WQE_SWP_OUTER_L3_IPV6 : 0) |
