@@ -100,9 +100,9 @@ static __rte_always_inline lane tunnel_lane(const struct rte_mbuf *packet, size_
  * How many of the leading packets have the first one's outer lengths, and its `checked` bits from
  * offset `l4` on. The first packet must have those bits in its first mbuf.
  */
-static __rte_always_inline size_t count_like_first(const struct tx_tunnel *tunnel,
-						   struct rte_mbuf *const *packets, size_t count,
-						   size_t l4)
+static __rte_noinline size_t count_like_first(const struct tx_tunnel *tunnel,
+					      struct rte_mbuf *const *packets, size_t count,
+					      size_t l4)
 {
 	const uint16_t lengths = outer_lengths(packets[0]), end = l4 + TUNNEL_START;
 	size_t i = 1;
@@ -140,9 +140,10 @@ static __rte_always_inline size_t count_parsed_as_named(const struct tx_ring *ri
 							struct rte_mbuf *const *packets,
 							size_t count)
 {
-	return likely(parses_as_named(ring, named, packets[0]))
-		       ? count_like_first(named, packets, count, outer_l4_offset(packets[0]))
-		       : 0;
+	if (unlikely(!parses_as_named(ring, named, packets[0])))
+		return 0;
+	return count == 1 ? 1
+			  : count_like_first(named, packets, count, outer_l4_offset(packets[0]));
 }
 
 /* Reads the first frame's own headers, for mbufs that lack the tunnel's name or outer lengths. */
