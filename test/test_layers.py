@@ -36,7 +36,7 @@ def headers_read_by(folder, sources_in=""):
     ("lib", ("include", "common", "compat")),
     ("drivers", ("include", "common", "compat")),
     ("app/common", ("common",)),
-    ("app/info", ("include", "app/common")),
+    ("app/info", ("include", "common", "app/common")),
     ("app/ipoib", ("include", "common", "compat")),
     ("app/bench", ("include", "common", "compat", "app/common", "app/ipoib")),
     ("examples", ("include",)),
