@@ -10,6 +10,8 @@ import pytest
 from harness import BUILD, ROOT, leave_out, output_of, run, sources
 
 GCC_ONLY = r" -(fno-tree-loop\S+|m\w+-max=\S+|mno-stv|Wno-format-truncation)"
+# The static analyzer gives up on a function after this many steps. Its own limit is 225,000.
+SHORTER_ANALYSIS = "-Xclang -analyzer-config -Xclang max-nodes=50000"
 
 
 def need_llvm_14(tool):
@@ -23,16 +25,24 @@ def test_c_is_formatted():
     output_of("clang-format", "--dry-run", "--Werror", *sources("*.c", "*.h"))
 
 
-def test_clang_tidy_finds_nothing(tmp_path):
-    need_llvm_14("clang-tidy")
-    # A file that is built several ways is checked each way, but for options that only GCC knows.
-    commands = json.loads((BUILD / "compile_commands.json").read_text())
-    for entry in commands:
+def commands_for_clang():
+    """One for each set of macros that a file is built with. cmocka's only silences warnings."""
+    commands = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         entry["command"] = re.sub(GCC_ONLY, "", entry["command"])
-    (tmp_path / "compile_commands.json").write_text(json.dumps(commands))
+        macros = frozenset(re.findall(r" '?-D(?!CMOCKA_)(\S+)", entry["command"]))
+        commands.setdefault((entry["file"], macros), entry)
+    return list(commands.values())
+
+
+def test_clang_tidy_finds_nothing(tmp_path, pytestconfig):
+    need_llvm_14("clang-tidy")
+    (tmp_path / "compile_commands.json").write_text(json.dumps(commands_for_clang()))
+    command = ["clang-tidy", "--quiet", "-p", tmp_path]
+    if not pytestconfig.getoption("--long"):
+        command += (f"--extra-arg={word}" for word in SHORTER_ANALYSIS.split())
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda path: run("clang-tidy", "--quiet", "-p", tmp_path, path),
-                                sources("*.c")))
+        results = list(pool.map(lambda path: run(*command, path), sources("*.c")))
     findings = "".join(result.stdout for result in results if result.returncode)
     if findings:
         pytest.fail(findings, pytrace=False)

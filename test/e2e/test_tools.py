@@ -126,7 +126,7 @@ def test_info_notes_what_would_slow_the_card(files, notes, tmp_path):
     assert len(found) == len(notes) and all(map(re.search, notes, found)), found
 
 
-@pytest.mark.default
+@pytest.mark.long
 def test_an_installed_prefix_works_with_checkout_and_build_gone(tmp_path):
     source, prefix = tmp_path / "the source", tmp_path / "prefix"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".git", "test"))

@@ -151,6 +151,7 @@ def test_a_program_that_bundles_dpdk_gets_qpmd_from_its_link_command_alone(tmp_p
     assert unselected.returncode == 1 and "mlx5_net: " in unselected.stdout
 
 
+@pytest.mark.long
 def test_a_meson_project_takes_it_as_a_subproject(tmp_path):
     shutil.copytree(CONSUMER, tmp_path, dirs_exist_ok=True)
     shutil.copytree(ROOT, tmp_path / "subprojects/qpmd",
