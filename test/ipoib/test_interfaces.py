@@ -72,9 +72,8 @@ class TestPartitions:
                     until(lambda: guest.attempt(ping)[0] == 0, f"{group} to answer")
             yield
 
-    @pytest.mark.parametrize("devargs, groups", [
-        ("", GROUPS), pytest.param(",devx=0", GROUPS[:1], marks=pytest.mark.long),
-    ], ids=["devx", "verbs"])
+    @pytest.mark.parametrize("devargs, groups", [("", GROUPS), (",devx=0", GROUPS[:1])],
+                             ids=["devx", "verbs"])
     def test_a_group_claim_takes_nothing_from_another_partition(self, guest, devargs, groups):
         claims = "".join(f",claim={group}" for group in groups) + devargs
         with receiving(guest, f"dev=child{claims}", f"dev=ib0{devargs}") as testpmd:

@@ -36,7 +36,6 @@ class TestRecoversFrom:
             await_traffic(guest)
             yield
 
-    @pytest.mark.long
     def test_its_pod_being_replaced(self, guest, sidecar):
         for _ in range(2):
             with next_pod(guest):
